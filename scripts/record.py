@@ -47,8 +47,9 @@ def run_test(network: Network, plan: Plan, pcap: Path, sipp_files: Path) -> dict
             server.check_running()
         summary = dataclasses.asdict(step) | {"sipp_directory": run}
         if plan.has_media:
-            summary["rtp_packets_dropped"] = dut.relay_drops(network) - earlier_drops
-            earlier_drops += summary["rtp_packets_dropped"]
+            drops = dut.relay_drops(network)
+            summary["rtp_packets_dropped"] = drops - earlier_drops
+            earlier_drops = drops
         steps.append(summary)
         print(
             f"step {number}/{len(plan.loads)}, load {step.load}: {step.attempts} attempts, "
