@@ -1,0 +1,100 @@
+"""The benchmark's results as Markdown, each figure beside its goal."""
+
+from dataclasses import dataclass, field
+
+from timing import Timing
+from workloads import Workload
+
+HELP_GOAL_S = 0.3
+SMALL_CAPTURE_GOAL_S = 1
+
+
+@dataclass
+class Result:
+    workload: Workload
+    size_bytes: int
+    packets: int
+    sipcap: Timing
+    wrong_counts: list[str]
+    peers: dict[str, Timing] = field(default_factory=dict)
+
+    @property
+    def ns_per_packet(self) -> float:
+        return self.sipcap.seconds / self.packets * 1e9
+
+
+def render(results: dict[str, Result], help_timing: Timing) -> str:
+    tables = (_workloads(results), _peers(results), _costs(results), _start_up(results, help_timing))
+    return "\n\n".join(filter(None, tables))
+
+
+def _table(title: str, heads: list[str], rows: list[list[str]]) -> str:
+    lines = ("| " + " | ".join(cells) + " |" for cells in (heads, ["---"] * len(heads), *rows))
+    return f"## {title}\n\n" + "\n".join(lines) if rows else ""
+
+
+def _at_most(value: float, goal: float | None, unit: str = "") -> str:
+    return "" if goal is None else f"at most {goal:g}{unit}: {'met' if value <= goal else 'MISSED'}"
+
+
+def _at_least(value: float, goal: float | None) -> str:
+    return "" if goal is None else f"at least {goal:g}: {'met' if value >= goal else 'MISSED'}"
+
+
+def _workloads(results: dict[str, Result]) -> str:
+    rows = [
+        [
+            name,
+            f"{result.packets:,}",
+            f"{result.size_bytes / 1e6:,.0f} MB",
+            f"{result.sipcap.seconds:.2f} s",
+            f"{result.ns_per_packet:,.0f} ns",
+            f"{result.sipcap.peak_mb:,.0f} MB",
+            _at_most(result.sipcap.peak_mb, result.workload.most_memory_mb, " MB"),
+            "WRONG" if result.wrong_counts else "right",
+        ]
+        for name, result in results.items()
+    ]
+    heads = ["Workload", "Packets", "File", "Time", "Per packet", "Peak memory", "Memory goal", "Counts"]
+    return _table("sipcap analyze FILE --json", heads, rows)
+
+
+def _peers(results: dict[str, Result]) -> str:
+    rows = []
+    for name, result in results.items():
+        for tool, timing in result.peers.items():
+            ratio = timing.seconds / result.sipcap.seconds
+            goal = _at_least(ratio, result.workload.least_tshark_ratio if tool.startswith("tshark") else None)
+            rows.append(
+                [name, tool, f"{timing.seconds:.2f} s", f"{timing.peak_mb:,.0f} MB", f"{ratio:.2f}", goal]
+            )
+    heads = ["Workload", "Tool", "Time", "Peak memory", "Its time over sipcap's", "Goal"]
+    return _table("Other tools on the same files", heads, rows)
+
+
+def _costs(results: dict[str, Result]) -> str:
+    rows = []
+    for name, result in results.items():
+        if baseline := results.get(result.workload.baseline or ""):
+            cost = result.ns_per_packet / baseline.ns_per_packet
+            rows.append(
+                [
+                    name,
+                    baseline.workload.name,
+                    f"{result.packets / baseline.packets:.2f}",
+                    f"{result.sipcap.seconds / baseline.sipcap.seconds:.2f}",
+                    f"{result.sipcap.peak_mb / baseline.sipcap.peak_mb:.2f}",
+                    f"{cost:.2f}",
+                    _at_most(cost, result.workload.most_cost_ratio),
+                ]
+            )
+    heads = ["Workload", "Over", "Packets", "Time", "Peak memory", "Cost of a packet", "Cost goal"]
+    return _table("Longer and harder tests, as multiples of the clean one", heads, rows)
+
+
+def _start_up(results: dict[str, Result], help_timing: Timing) -> str:
+    timed = [("`sipcap --help`", help_timing.seconds, HELP_GOAL_S)]
+    if small := results.get("small"):
+        timed.append((f"A capture of {small.packets:,} packets", small.sipcap.seconds, SMALL_CAPTURE_GOAL_S))
+    rows = [[what, f"{seconds:.2f} s", _at_most(seconds, goal, " s")] for what, seconds, goal in timed]
+    return _table("Start-up", ["Run", "Time", "Goal"], rows)
