@@ -1,0 +1,13 @@
+import itertools
+
+import pytest
+from simulator import simulate
+
+
+@pytest.fixture
+def record(tmp_path):
+    """Simulates a scenario and gives its Truth. The captures are large, so none outlives its test."""
+    numbers = itertools.count()
+    yield lambda scenario: simulate(scenario, tmp_path / f"test-{next(numbers)}.pcap")
+    for capture in tmp_path.glob("*.pcap"):
+        capture.unlink()

@@ -1,0 +1,85 @@
+"""The clock, the hosts, and the tap on the DUT's port that writes the pcap."""
+
+import heapq
+import itertools
+import socket
+import struct
+
+EPOCH = 1_780_000_000  # The capture's clock at simulated time zero.
+SIP_PORT = 5060
+
+PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
+RECORD = struct.Struct("<IIII")
+ETHERNET_IP_UDP = struct.Struct("!6s6sHHHHHHH4s4sHHHH")
+
+
+class Host:
+    """Handles each message after `latency`, with noise. With a `service` time, messages also queue."""
+
+    def __init__(self, name, address, latency, service=0, buffer=0):
+        self.name = name
+        self.address = address.encode()
+        self.ip = socket.inet_aton(address)
+        self.mac = b"\x02\x00" + self.ip
+        self.ip_sum = sum(struct.unpack("!HH", self.ip))
+        self.ip_ids = itertools.count(1)
+        self.latency = latency
+        self.service = service
+        self.buffer = buffer
+        self.busy_until = 0
+        self.last_handled = 0
+
+    def handles_at(self, now, rng):
+        """None when the queue is full. Messages keep their order."""
+        if self.service:
+            if self.busy_until - now > self.buffer:
+                return None
+            now = self.busy_until = max(now, self.busy_until) + self.service * (0.5 + rng.random())
+        self.last_handled = max(self.last_handled, now + self.latency * (0.6 + 1.6 * rng.random() ** 3))
+        return self.last_handled
+
+
+class Network:
+    def __init__(self, file, rng, t1, unseen=None):
+        self.rng = rng
+        self.t1 = t1
+        self.now = 0.0
+        self.packets = 0
+        self.serials = itertools.count(1)
+        self._file = file
+        self._unseen = unseen
+        self._events = []
+        file.write(PCAP_HEADER)
+
+    def at(self, time, action, *arguments):
+        heapq.heappush(self._events, (time, next(self.serials), action, arguments))
+
+    def after(self, delay, action, *arguments):
+        self.at(self.now + delay, action, *arguments)
+
+    def run(self, until=float("inf")):
+        events = self._events
+        while events and events[0][0] <= until:
+            self.now, _, action, arguments = heapq.heappop(events)
+            action(*arguments)
+
+    def send(self, source, target, message, on_arrival, *arguments, lag=0):
+        self.record(source, SIP_PORT, target, SIP_PORT, message)
+        time = target.handles_at(self.now, self.rng)
+        if time is not None:
+            self.at(time + lag, on_arrival, *arguments)
+
+    def record(self, source, source_port, target, target_port, payload):
+        if source is self._unseen or target is self._unseen:
+            return
+        size = len(payload) + 28
+        ip_id = next(source.ip_ids) & 0xFFFF
+        checksum = -(0x4500 + size + ip_id + 0x4011 + source.ip_sum + target.ip_sum) % 0xFFFF
+        seconds, microseconds = divmod(int(self.now * 1e6), 1_000_000)
+        headers = ETHERNET_IP_UDP.pack(
+            *(target.mac, source.mac, 0x0800),
+            *(0x4500, size, ip_id, 0, 0x4011, checksum, source.ip, target.ip),
+            *(source_port, target_port, size - 20, 0),
+        )
+        self._file.write(RECORD.pack(EPOCH + seconds, microseconds, size + 14, size + 14) + headers + payload)
+        self.packets += 1
