@@ -1,0 +1,47 @@
+//! Bounds-checked reads from a slice.
+
+pub fn array<const N: usize>(data: &[u8], at: usize) -> Option<[u8; N]> {
+    data.get(at..)?.first_chunk().copied()
+}
+
+pub fn be16(data: &[u8], at: usize) -> Option<u16> {
+    array(data, at).map(u16::from_be_bytes)
+}
+
+pub fn be32(data: &[u8], at: usize) -> Option<u32> {
+    array(data, at).map(u32::from_be_bytes)
+}
+
+/// The decimal number that `text` starts with, after any white space.
+pub fn leading_number(text: &[u8]) -> Option<u32> {
+    let mut digits = text.trim_ascii_start().iter().take_while(|byte| byte.is_ascii_digit());
+    let first = u32::from(digits.next()? - b'0');
+    Some(digits.fold(first, |sum, digit| sum.saturating_mul(10).saturating_add(u32::from(digit - b'0'))))
+}
+
+pub fn strip_prefix_any_case<'a>(text: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
+    let (head, rest) = text.split_at_checked(prefix.len())?;
+    head.eq_ignore_ascii_case(prefix).then_some(rest)
+}
+
+/// What is before and after the first `separator`; without one, everything and nothing.
+pub fn split_once(text: &[u8], separator: u8) -> (&[u8], &[u8]) {
+    match memchr::memchr(separator, text) {
+        Some(at) => (&text[..at], &text[at + 1..]),
+        None => (text, &[]),
+    }
+}
+
+/// Appends UTF-8 as it is, and anything else as Latin-1, so that no byte is lost.
+pub fn push_text(target: &mut String, bytes: &[u8]) {
+    match std::str::from_utf8(bytes) {
+        Ok(text) => target.push_str(text),
+        Err(_) => target.extend(bytes.iter().map(|&byte| char::from(byte))),
+    }
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    push_text(&mut text, bytes);
+    text
+}

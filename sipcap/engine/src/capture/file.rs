@@ -1,0 +1,163 @@
+//! One capture file, whatever its format and compression.
+
+use std::collections::VecDeque;
+use std::io::Read;
+
+use super::pcap::Pcap;
+use super::pcapng::{self, Pcapng};
+use super::strays::{JUMP, LOOK_AHEAD, is_stray};
+use super::window::Window;
+use super::{FileHealth, OwnedPacket, Packet, Record, Stop, decompress};
+use crate::bytes::array;
+use crate::error::Error;
+use crate::time::Nanos;
+
+enum Format {
+    Pcap(Pcap),
+    Pcapng(Pcapng),
+}
+
+pub struct CaptureFile {
+    name: String,
+    window: Window,
+    format: Format,
+    stop: Option<Stop>,
+    packets_read: u64,
+    record: Record,
+    /// Packets read ahead to judge a jump in time. The first, if any, is the current packet.
+    held: VecDeque<OwnedPacket>,
+    last_good_time: Option<Nanos>,
+    stray: bool,
+}
+
+impl CaptureFile {
+    /// None for a file without a byte in it.
+    pub fn open(name: &str, source: Box<dyn Read + Send>, read_ahead: bool) -> Result<Option<Self>, Error> {
+        let unreadable = |stop| match stop {
+            Stop::Damaged(cause) => Error::in_file(name, format!("cannot be read: {cause}. Copy it again.")),
+            _ => Error::in_file(
+                name,
+                "is cut short before its first packet, or is not a capture. Copy it again.",
+            ),
+        };
+        let reader = decompress::open(source, read_ahead);
+        let mut window = Window::new(reader.map_err(|error| unreadable(Stop::Damaged(error.to_string())))?);
+        let magic = match window.peek(4) {
+            Err(Stop::End) => return Ok(None),
+            other => array(other.map_err(unreadable)?, 0).unwrap_or_default(),
+        };
+        let format = if magic == pcapng::MAGIC {
+            Format::Pcapng(Pcapng::new())
+        } else {
+            let mut pcap =
+                Pcap::recognise(magic).ok_or_else(|| Error::in_file(name, not_a_capture(magic)))?;
+            pcap.read_header(&mut window).map_err(unreadable)?;
+            Format::Pcap(pcap)
+        };
+        Ok(Some(Self {
+            name: name.into(),
+            window,
+            format,
+            stop: None,
+            packets_read: 0,
+            record: Record::default(),
+            held: VecDeque::new(),
+            last_good_time: None,
+            stray: false,
+        }))
+    }
+
+    /// Moves to the next packet, if there is one.
+    #[inline]
+    pub fn advance(&mut self) -> bool {
+        self.held.pop_front();
+        if self.held.is_empty() && !self.read_record() {
+            return false;
+        }
+        let time = self.held.front().map_or(self.record.time, |packet| packet.time);
+        self.stray =
+            self.last_good_time.is_none_or(|last| (time - last).abs() > JUMP) && self.judge_jump(time);
+        if !self.stray {
+            self.last_good_time = Some(time);
+        }
+        true
+    }
+
+    #[inline]
+    pub fn packet(&self) -> Packet<'_> {
+        self.held.front().map_or_else(|| self.packet_in_window(), OwnedPacket::view)
+    }
+
+    /// Whether the current packet's date is wrong.
+    pub fn is_stray(&self) -> bool {
+        self.stray
+    }
+
+    /// Where the current packet belongs among other files' packets.
+    pub fn position(&self) -> Nanos {
+        self.last_good_time.unwrap_or(0)
+    }
+
+    /// Damage before the first packet is an error; later, what was read stands.
+    pub fn close(self, health: &mut FileHealth) -> Result<(), Error> {
+        if let Format::Pcapng(pcapng) = &self.format {
+            health.drops = [health.drops, pcapng.drops()].into_iter().flatten().reduce(u64::saturating_add);
+        }
+        match self.stop {
+            Some(Stop::Damaged(cause)) if self.packets_read == 0 => {
+                let advice = "Copy it again in binary mode, or repair it with pcapfix.";
+                return Err(Error::in_file(&self.name, format!("is damaged: {cause}. {advice}")));
+            }
+            Some(Stop::Damaged(cause)) => {
+                health.damaged.push((self.name, format!("after packet {}, {cause}", self.packets_read)));
+            }
+            Some(Stop::CutShort) => health.cut_short.push(self.name),
+            Some(Stop::End) | None => {}
+        }
+        Ok(())
+    }
+
+    fn packet_in_window(&self) -> Packet<'_> {
+        let Record { time, link, wire_length, start, length } = self.record;
+        Packet { time, link, wire_length, data: self.window.slice(start, length) }
+    }
+
+    #[inline]
+    fn read_record(&mut self) -> bool {
+        if self.stop.is_some() {
+            return false;
+        }
+        let result = match &mut self.format {
+            Format::Pcap(pcap) => pcap.next(&mut self.window),
+            Format::Pcapng(pcapng) => pcapng.next(&mut self.window),
+        };
+        match result {
+            Ok(record) => (self.record, self.packets_read) = (record, self.packets_read + 1),
+            Err(stop) => self.stop = Some(stop),
+        }
+        self.stop.is_none()
+    }
+
+    #[cold]
+    fn judge_jump(&mut self, time: Nanos) -> bool {
+        while self.held.is_empty() || (self.held.len() <= LOOK_AHEAD && self.read_record()) {
+            self.held.push_back(self.packet_in_window().into_owned());
+        }
+        let following: Vec<Nanos> = self.held.iter().skip(1).map(|packet| packet.time).collect();
+        is_stray(self.last_good_time, time, &following)
+    }
+}
+
+fn not_a_capture(magic: [u8; 4]) -> String {
+    let (kind, advice) = match &magic {
+        [b'P', b'K', 3, 4] | b"Rar!" | [b'7', b'z', 0xbc, 0xaf] => ("an archive", "Unpack it first."),
+        b"GMBU" | b"snoo" | b"XCP\0" | b"TRSN" => {
+            ("in another capture format", "Convert it with `editcap -F pcapng IN OUT`.")
+        }
+        _ if magic.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) => {
+            ("text", "Save packets with `tcpdump -w FILE`; redirecting its output gives text.")
+        }
+        _ => ("something else", "Give a file written by tcpdump -w, dumpcap or Wireshark."),
+    };
+    format!("is not a pcap or pcapng capture: it looks like {kind}. {advice}")
+}

@@ -1,0 +1,141 @@
+//! What the decoder tells the tracker. Text that is only compared has become a digest.
+
+use std::ops::Range;
+
+use crate::net::{Arrival, Endpoint, Path, Transport};
+use crate::rtp::formats::Formats;
+use crate::rtp::rtcp::Report;
+use crate::rtp::source::Sample;
+use crate::time::Nanos;
+
+/// An index into the decoder's list of methods, which starts with the standard ones.
+pub type Method = u16;
+
+pub const INVITE: Method = 0;
+pub const ACK: Method = 1;
+pub const BYE: Method = 2;
+pub const CANCEL: Method = 3;
+pub const REGISTER: Method = 4;
+pub const PRACK: Method = 5;
+pub const UPDATE: Method = 6;
+
+/// A part of a batch's text.
+#[derive(Clone, Copy, Default)]
+pub struct Text {
+    start: u32,
+    end: u32,
+}
+
+pub struct Sip {
+    pub arrival: Arrival,
+    pub path: Path,
+    pub transport: Transport,
+    /// A response has its request's.
+    pub method: Method,
+    /// Zero in a request.
+    pub status: u16,
+    pub cseq: u32,
+    /// Equal for a request, its copies and its responses (RFC 3261 §17.1.3, §17.2.3).
+    pub transaction: u64,
+    /// What else a retransmission must repeat.
+    pub variant: u32,
+    pub call_id: u64,
+    pub call_id_text: Text,
+    pub from_tag: u64,
+    pub to_tag: u64,
+    /// The port in the top Via.
+    pub listening_port: u16,
+    pub reason: Text,
+    /// Indexes into the batch's lists.
+    pub opening: Option<u32>,
+    pub media: Range<u32>,
+}
+
+/// What only an initial INVITE or a REGISTER is read for.
+pub struct Opening {
+    pub branch: u64,
+    /// The branch in the second Via: the request that a proxy forwards.
+    pub forwarded_branch: u64,
+    pub caller: Text,
+    /// The To user of an INVITE; the address of record of a REGISTER.
+    pub callee: Text,
+    pub from: u64,
+    pub caller_user: u64,
+    /// The last digits of each number, which survive most rewriting.
+    pub caller_number: u64,
+    pub callee_number: u64,
+    /// The callee is a telephone number, not a name that every call of a generator shares.
+    pub numeric: bool,
+    pub session_ids: [u64; 2],
+    pub other_call_id: u64,
+    pub charging_id: u64,
+    pub binding: Binding,
+}
+
+/// What a REGISTER asks for (RFC 3261 §10.2).
+#[derive(Clone, Copy)]
+pub enum Binding {
+    Add,
+    Remove,
+    Query,
+}
+
+#[derive(Clone)]
+pub struct Medium {
+    /// Where its author receives.
+    pub endpoint: Option<Endpoint>,
+    pub is_audio: bool,
+    pub two_way: bool,
+    pub formats: Formats,
+}
+
+#[derive(Clone, Copy)]
+pub struct Rtp {
+    pub path: Path,
+    pub frame: u64,
+    pub sample: Sample,
+}
+
+pub enum Event {
+    /// An index into the batch's messages.
+    Sip(u32),
+    Rtp(Rtp),
+    Rtcp(Path, Nanos, Report),
+}
+
+#[derive(Default)]
+pub struct Batch {
+    pub events: Vec<Event>,
+    pub messages: Vec<Sip>,
+    pub openings: Vec<Opening>,
+    pub media: Vec<Medium>,
+    text: String,
+}
+
+impl Batch {
+    pub fn is_full(&self) -> bool {
+        self.events.len() >= 4096 || self.messages.len() >= 1024 || self.text.len() >= 1 << 20
+    }
+
+    pub fn clear(&mut self) {
+        self.events.clear();
+        self.messages.clear();
+        self.openings.clear();
+        self.media.clear();
+        self.text.clear();
+    }
+
+    pub fn keep_text(&mut self, parts: &[&[u8]]) -> Text {
+        let start = self.text.len() as u32;
+        parts.iter().for_each(|part| crate::bytes::push_text(&mut self.text, part));
+        Text { start, end: self.text.len() as u32 }
+    }
+
+    pub fn text(&self, text: Text) -> &str {
+        &self.text[text.start as usize..text.end as usize]
+    }
+
+    pub fn media_of(&self, message: &Sip) -> &[Medium] {
+        &self.media[message.media.start as usize..message.media.end as usize]
+    }
+}

@@ -1,0 +1,173 @@
+//! The way down from a link layer, through any tunnels, to a payload.
+
+use super::{Decoder, Skip};
+use crate::bytes::be16;
+use crate::hash::{digest, digest_text};
+use crate::limits::TUNNEL_DEPTH;
+use crate::net::copies::Sighting;
+use crate::net::framing::{Kind, Sink};
+use crate::net::ip::{self, Ip, SCTP, TCP, UDP};
+use crate::net::link::{self, Typed};
+use crate::net::tcp::Segment;
+use crate::net::{Arrival, Path, Transport, tunnel};
+
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub arrival: Arrival,
+    /// Bytes that the snap length took from the end.
+    pub cut: usize,
+    pub depth: u8,
+}
+
+type Outcome = Result<(), Skip>;
+
+impl Decoder {
+    #[inline]
+    pub(super) fn typed(&mut self, typed: Typed, context: Context) -> Outcome {
+        let packet = link::peel(typed).ok_or(Skip::BadHeader)?.ok_or(Skip::NotIp)?;
+        self.network(ip::parse(packet, context.cut).ok_or(Skip::BadHeader)?, context)
+    }
+
+    #[inline]
+    fn network(&mut self, ip: Ip, context: Context) -> Outcome {
+        if context.depth >= TUNNEL_DEPTH {
+            return Err(Skip::OverLimit);
+        }
+        let context = Context { cut: ip.missing, depth: context.depth + 1, ..context };
+        match ip.protocol {
+            _ if ip.fragment.is_some() => self.fragment(&ip, context),
+            UDP => self.udp(&ip, context),
+            _ => self.other_transport(&ip, context),
+        }
+    }
+
+    #[inline(never)]
+    fn fragment(&mut self, ip: &Ip, context: Context) -> Outcome {
+        let fragment = ip.fragment.ok_or(Skip::BadHeader)?;
+        let path = self.path(ip, 0, 0)?;
+        self.refuse_copy(ip, path, (fragment.id, fragment.offset), ip.payload, context)?;
+        let Some(whole) = self.fragments.add(ip, fragment, context.arrival) else { return Ok(()) };
+        let ip = Ip { fragment: None, payload: &whole.data, missing: whole.missing, ..*ip };
+        self.network(
+            ip.past_extensions().ok_or(Skip::BadHeader)?,
+            Context { arrival: whole.arrival, ..context },
+        )
+    }
+
+    #[inline(never)]
+    fn other_transport(&mut self, ip: &Ip, context: Context) -> Outcome {
+        match ip.protocol {
+            TCP => self.tcp(ip, context),
+            SCTP => self.sctp(ip, context),
+            4 | 41 => self.typed((link::IPV4, ip.payload), context),
+            47 => self.typed(tunnel::gre(ip.payload).ok_or(Skip::BadHeader)?, context),
+            50 => self.esp(ip, ip.payload, context),
+            51 => self.network(ip.past_extensions().ok_or(Skip::BadHeader)?, context),
+            97 => self.typed((link::BRIDGED, ip.payload.get(2..).ok_or(Skip::BadHeader)?), context), // EtherIP
+            137 => self.typed((link::MPLS, ip.payload), context),
+            _ => Err(Skip::OtherProtocol), // ICMP too: the messages that it quotes were not sent again
+        }
+    }
+
+    fn esp(&mut self, ip: &Ip, packet: &[u8], context: Context) -> Outcome {
+        let (protocol, payload) = tunnel::esp_in_clear(packet).ok_or(Skip::Encrypted)?;
+        self.network(Ip { protocol, payload, ..*ip }, context)
+    }
+
+    #[inline]
+    fn udp(&mut self, ip: &Ip, context: Context) -> Outcome {
+        let ([s0, s1, d0, d1, l0, l1, _, _], rest) = ip.payload.split_first_chunk().ok_or(Skip::BadHeader)?;
+        let (src_port, dst_port) = (u16::from_be_bytes([*s0, *s1]), u16::from_be_bytes([*d0, *d1]));
+        let on_wire = rest.len() + ip.missing;
+        let length =
+            usize::from(u16::from_be_bytes([*l0, *l1])).checked_sub(8).map_or(on_wire, |n| n.min(on_wire));
+        let payload = &rest[..length.min(rest.len())];
+        if (src_port == 4500 || dst_port == 4500) && is_esp(src_port, dst_port, payload) {
+            return self.esp(ip, payload, context);
+        }
+        if let Some(inner) = tunnel::over_udp(src_port, dst_port, payload) {
+            return self.tunnelled(inner, context);
+        }
+        let path = self.path(ip, src_port, dst_port)?;
+        if matches!(payload, [0x80..=0xbf, ..]) {
+            return self.output.media(payload, length, path, ip.id, context.arrival);
+        }
+        if tunnel::hep_length(payload).is_some() {
+            self.refuse_copy(ip, path, (0, 0), payload, context)?;
+            return self.output.hep_packet(payload, context.arrival);
+        }
+        let message = super::output::parse_datagram(payload, length > payload.len())?;
+        self.refuse_copy(ip, path, (0, 0), payload, context)?;
+        self.output.sip(&message, Transport::Udp, path, context.arrival)
+    }
+
+    #[inline(never)]
+    fn tunnelled(&mut self, inner: Typed, context: Context) -> Outcome {
+        self.typed(inner, context)
+    }
+
+    fn tcp(&mut self, ip: &Ip, context: Context) -> Outcome {
+        let segment = Segment::parse(ip.payload).ok_or(Skip::BadHeader)?;
+        let path = self.path_by_ports(ip)?;
+        let has_data = !segment.payload.is_empty();
+        if has_data {
+            self.refuse_copy(ip, path, (segment.sequence, 0), segment.payload, context)?;
+        }
+        if segment.closes_window() && self.tcp.carries_sip(path.reversed()) {
+            self.output.closed_windows.insert((context.arrival.time / crate::time::SECOND, path.src));
+        }
+        match self.tcp.add(path, &segment, ip.missing, context.arrival, &mut self.output) {
+            Kind::Tls if has_data => Err(Skip::Encrypted),
+            // The first parts of a flow's first message are not known to be SIP yet.
+            Kind::Unknown if has_data && !self.tcp.awaits_message(path) => Err(Skip::NotSipOrRtp),
+            _ => Ok(()),
+        }
+    }
+
+    fn sctp(&mut self, ip: &Ip, context: Context) -> Outcome {
+        let path = self.path_by_ports(ip)?;
+        self.refuse_copy(ip, path, (0, 0), ip.payload, context)?;
+        let mut outcome = Ok(());
+        for (data, arrival) in self.sctp.add(path, ip.payload, context.arrival) {
+            match super::output::parse_datagram(&data, ip.missing > 0) {
+                Ok(message) => self.output.message(&message, Transport::Sctp, path, arrival),
+                Err(reason) => outcome = Err(reason),
+            }
+        }
+        outcome
+    }
+
+    fn path_by_ports(&mut self, ip: &Ip) -> Result<Path, Skip> {
+        let (src_port, dst_port) = be16(ip.payload, 0).zip(be16(ip.payload, 2)).ok_or(Skip::BadHeader)?;
+        self.path(ip, src_port, dst_port)
+    }
+
+    #[inline]
+    fn path(&mut self, ip: &Ip, src_port: u16, dst_port: u16) -> Result<Path, Skip> {
+        self.last_path = self.output.path((ip.src, src_port), (ip.dst, dst_port));
+        self.last_path.ok_or(Skip::OverLimit)
+    }
+
+    /// Checksums and TTL are left out of the comparison, since they differ between two copies.
+    fn refuse_copy(
+        &mut self,
+        ip: &Ip,
+        path: Path,
+        place: (u32, usize),
+        data: &[u8],
+        context: Context,
+    ) -> Outcome {
+        let path = digest(path);
+        let content = digest((path, digest_text(data), ip.id, place));
+        let sighting = Sighting { path, content, id: ip.id, ttl: ip.ttl, time: context.arrival.time };
+        if self.copies.is_copy(sighting) { Err(Skip::Copy) } else { Ok(()) }
+    }
+}
+
+/// RFC 3948 §2.1. Port 4500 can also be an ordinary media or SIP port.
+fn is_esp(src_port: u16, dst_port: u16, payload: &[u8]) -> bool {
+    let sip = super::output::parse_datagram(payload, true).is_ok();
+    let rtp =
+        src_port != dst_port && matches!(payload, [0x80, second, ..] if !(35..96).contains(&(second & 0x7f)));
+    payload.len() > 8 && !payload.starts_with(&[0; 4]) && !sip && !rtp
+}

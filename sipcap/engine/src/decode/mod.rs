@@ -1,0 +1,222 @@
+//! Takes each packet down through its layers to a SIP or RTP event, or to the reason that it is neither.
+
+pub mod events;
+mod layers;
+mod messages;
+mod output;
+
+use std::collections::BTreeMap;
+
+pub use output::Output;
+
+use crate::capture::{Capture, CaptureFile, FileHealth, Filter, Packet, Sources};
+use crate::error::Error;
+use crate::net::copies::Copies;
+use crate::net::fragments::Fragments;
+use crate::net::sctp::Sctp;
+use crate::net::tcp::Tcp;
+use crate::net::{Arrival, Path, link};
+use crate::time::{MILLISECOND, Nanos, SECOND};
+
+/// Network cards with several queues stamp packets a little out of order; more than this is a fault.
+const BACKWARDS: Nanos = 10 * MILLISECOND;
+
+#[derive(Clone, Copy)]
+pub enum Bound {
+    AfterFirstPacket(Nanos),
+    At(Nanos),
+}
+
+#[derive(Clone)]
+pub struct Options {
+    /// RFC 3261's T1.
+    pub t1: Nanos,
+    pub filter: Option<String>,
+    pub from: Option<Bound>,
+    pub to: Option<Bound>,
+    pub keep_messages: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { t1: 500 * MILLISECOND, filter: None, from: None, to: None, keep_messages: false }
+    }
+}
+
+/// Why a packet gave nothing.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Skip {
+    /// Counted apart, as a duplicate.
+    Copy,
+    Filtered,
+    OutsideTimeRange,
+    StrayTime,
+    UnknownLink,
+    NotIp,
+    BadHeader,
+    OtherProtocol,
+    NotSipOrRtp,
+    KeepAlive,
+    MalformedSip,
+    Encrypted,
+    OverLimit,
+}
+
+pub const SKIP_NAMES: [&str; 13] = [
+    "duplicate",
+    "filtered",
+    "outside_time_range",
+    "stray_time",
+    "unknown_link",
+    "not_ip",
+    "bad_header",
+    "other_protocol",
+    "not_sip_or_rtp",
+    "keep_alive",
+    "malformed_sip",
+    "encrypted",
+    "over_limit",
+];
+
+#[derive(Default)]
+pub struct Counts {
+    pub packets: u64,
+    /// Of the whole capture, which `--from` and `--to` count from.
+    pub origin: Option<Nanos>,
+    /// Of the packets in the time range.
+    pub first_time: Option<Nanos>,
+    pub last_time: Option<Nanos>,
+    pub skipped: [u64; SKIP_NAMES.len()],
+    pub truncated: u64,
+    pub backwards: u64,
+    pub largest_step_back: Nanos,
+    pub unknown_links: BTreeMap<u32, u64>,
+    pub incomplete_datagrams: u64,
+    pub reassembly_over_limit: u64,
+}
+
+pub struct Decoder {
+    options: Options,
+    filter: Option<Filter>,
+    pub counts: Counts,
+    pub output: Output,
+    copies: Copies,
+    fragments: Fragments,
+    tcp: Tcp,
+    sctp: Sctp,
+    previous_time: Option<Nanos>,
+    last_sweep: Nanos,
+    /// Of the last packet's innermost layer; ports are zero in a fragment.
+    pub last_path: Option<Path>,
+}
+
+impl Decoder {
+    pub fn new(options: &Options) -> Result<Self, Error> {
+        Ok(Self {
+            options: options.clone(),
+            filter: options.filter.as_deref().map(Filter::new).transpose()?,
+            counts: Counts::default(),
+            output: Output::new(options.keep_messages),
+            copies: Copies::new(options.t1),
+            fragments: Fragments::default(),
+            tcp: Tcp::default(),
+            sctp: Sctp::default(),
+            previous_time: None,
+            last_sweep: 0,
+            last_path: None,
+        })
+    }
+
+    /// Decodes the capture, calling `after_each` for as long as it returns true.
+    pub fn run(
+        &mut self,
+        sources: Sources,
+        mut after_each: impl FnMut(&mut Self, Packet) -> bool,
+    ) -> Result<FileHealth, Error> {
+        let mut capture = Capture::open(sources)?;
+        while let Some(file) = capture.advance()? {
+            self.add(file)?;
+            if !after_each(self, file.packet()) {
+                break;
+            }
+        }
+        self.finish();
+        Ok(capture.health)
+    }
+
+    /// Decodes the file's current packet.
+    #[inline]
+    pub fn add(&mut self, file: &CaptureFile) -> Result<(), Error> {
+        let packet = file.packet();
+        self.counts.packets += 1;
+        self.last_path = None;
+        let result = if file.is_stray() {
+            Err(Skip::StrayTime)
+        } else if !self.follow_clock(packet.time) {
+            Err(Skip::OutsideTimeRange)
+        } else if !self.filter.as_mut().map_or(Ok(true), |filter| filter.accepts(&packet))? {
+            Err(Skip::Filtered)
+        } else {
+            self.packet(&packet)
+        };
+        if let Err(reason) = result {
+            self.counts.skipped[reason as usize] += 1;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) {
+        self.sweep(None);
+        self.counts.incomplete_datagrams = self.fragments.incomplete;
+        self.counts.reassembly_over_limit =
+            self.fragments.over_limit + self.tcp.over_limit + self.sctp.over_limit;
+    }
+
+    fn packet(&mut self, packet: &Packet) -> Result<(), Skip> {
+        let cut = (packet.wire_length as usize).saturating_sub(packet.data.len());
+        self.counts.truncated += u64::from(cut > 0);
+        let frame = self.counts.packets;
+        let arrival = Arrival { time: packet.time, first_frame: frame, frame };
+        match link::open(packet.link, packet.data) {
+            Some(typed) => self.typed(typed, layers::Context { arrival, cut, depth: 0 }),
+            None if link::is_known(packet.link) => Err(Skip::BadHeader),
+            None => {
+                *self.counts.unknown_links.entry(packet.link).or_default() += 1;
+                Err(Skip::UnknownLink)
+            }
+        }
+    }
+
+    /// Whether `time` is in the range asked for.
+    #[inline]
+    fn follow_clock(&mut self, time: Nanos) -> bool {
+        let origin = *self.counts.origin.get_or_insert(time);
+        let instant = |bound| match bound {
+            Bound::AfterFirstPacket(offset) => origin.saturating_add(offset),
+            Bound::At(instant) => instant,
+        };
+        let Options { from, to, .. } = self.options;
+        if from.is_some_and(|from| time < instant(from)) || to.is_some_and(|to| time > instant(to)) {
+            return false;
+        }
+        let step_back = self.previous_time.replace(time).map_or(0, |previous| previous - time);
+        if step_back > BACKWARDS {
+            self.counts.backwards += 1;
+            self.counts.largest_step_back = self.counts.largest_step_back.max(step_back);
+        }
+        self.counts.first_time = Some(self.counts.first_time.map_or(time, |first| first.min(time)));
+        self.counts.last_time = self.counts.last_time.max(Some(time));
+        if (time - self.last_sweep).abs() > SECOND {
+            self.last_sweep = time;
+            self.sweep(Some(time));
+        }
+        true
+    }
+
+    #[cold]
+    fn sweep(&mut self, now: Option<Nanos>) {
+        self.fragments.expire(now);
+        self.tcp.expire(now, &mut self.output);
+        self.sctp.expire(now);
+    }
+}

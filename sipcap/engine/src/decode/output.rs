@@ -1,0 +1,131 @@
+//! Gathers payloads into the batch of events being filled.
+
+use std::collections::BTreeSet;
+
+use super::Skip;
+use super::events::{Batch, Event, Rtp};
+use super::messages::MessageReader;
+use crate::net::framing::Sink;
+use crate::net::ip::{SCTP, TCP};
+use crate::net::{Address, Arrival, Endpoint, Hosts, Path, Transport, tunnel};
+use crate::rtp::source::Sample;
+use crate::rtp::{packet, rtcp};
+use crate::sip::message::{self, Message};
+use crate::time::Nanos;
+
+pub struct Output {
+    pub batch: Batch,
+    pub hosts: Hosts,
+    pub messages: MessageReader,
+    /// The seconds in which an endpoint told a SIP peer over TCP that it could take no more.
+    pub closed_windows: BTreeSet<(i64, Endpoint)>,
+    pub skipped_stream_bytes: u64,
+    pub too_long: u64,
+    /// The span of the times that HEP agents gave, which need not be the capture's own.
+    pub agent_times: Option<(Nanos, Nanos)>,
+    /// The last agent's clock less the capture's.
+    pub agent_offset: Nanos,
+}
+
+impl Output {
+    pub fn new(keep_reasons: bool) -> Self {
+        Self {
+            batch: Batch::default(),
+            hosts: Hosts::default(),
+            messages: MessageReader::new(keep_reasons),
+            closed_windows: BTreeSet::new(),
+            skipped_stream_bytes: 0,
+            too_long: 0,
+            agent_times: None,
+            agent_offset: 0,
+        }
+    }
+
+    #[inline]
+    pub fn path(&mut self, src: (Address, u16), dst: (Address, u16)) -> Option<Path> {
+        let mut endpoint = |(address, port)| Some(Endpoint { host: self.hosts.number(address)?, port });
+        Some(Path { src: endpoint(src)?, dst: endpoint(dst)? })
+    }
+
+    pub fn sip(
+        &mut self,
+        message: &Message,
+        transport: Transport,
+        path: Path,
+        arrival: Arrival,
+    ) -> Result<(), Skip> {
+        let read = self.messages.read(message, (transport, path, arrival), &mut self.hosts, &mut self.batch);
+        if read { Ok(()) } else { Err(Skip::MalformedSip) }
+    }
+
+    /// Anything that could be RTP is passed on; the tracker knows what was signalled.
+    #[inline]
+    pub fn media(
+        &mut self,
+        data: &[u8],
+        length: usize,
+        path: Path,
+        ip_id: u16,
+        arrival: Arrival,
+    ) -> Result<(), Skip> {
+        let Arrival { time, frame, .. } = arrival;
+        if packet::is_rtcp(data) {
+            // SRTCP hides all but the first header, so a compound that stops making sense is no fault.
+            rtcp::each_report(data, |report| self.batch.events.push(Event::Rtcp(path, time, report)));
+        } else {
+            let header = packet::parse(data, length).ok_or(Skip::NotSipOrRtp)?;
+            self.batch.events.push(Event::Rtp(Rtp { path, frame, sample: Sample { header, time, ip_id } }));
+        }
+        Ok(())
+    }
+
+    /// The agent's time is used: it saw the message before any queue on the way here.
+    pub fn hep_packet(&mut self, packet: &[u8], arrival: Arrival) -> Result<(), Skip> {
+        let hep = tunnel::hep(packet).ok_or(Skip::BadHeader)?;
+        let path = self.path(hep.src, hep.dst).ok_or(Skip::OverLimit)?;
+        let time = hep.time.unwrap_or(arrival.time);
+        if matches!(hep.payload, [0x80..=0xbf, ..]) {
+            self.media(hep.payload, hep.payload.len(), path, 0, Arrival { time, ..arrival })?;
+        } else {
+            let transport = match hep.protocol {
+                TCP => Transport::Tcp,
+                SCTP => Transport::Sctp,
+                _ => Transport::Udp,
+            };
+            self.sip(&parse_datagram(hep.payload, false)?, transport, path, Arrival { time, ..arrival })?;
+        }
+        let (first, last) = self.agent_times.unwrap_or((time, time));
+        (self.agent_times, self.agent_offset) =
+            (Some((first.min(time), last.max(time))), time - arrival.time);
+        Ok(())
+    }
+}
+
+#[inline]
+pub fn parse_datagram(payload: &[u8], cut: bool) -> Result<Message<'_>, Skip> {
+    match payload.trim_ascii_start() {
+        [] => Err(Skip::KeepAlive),
+        text @ [b'A'..=b'Z' | b'a'..=b'z', ..] => message::parse(text, cut).ok_or(Skip::NotSipOrRtp),
+        [0..=1, _, _, _, 0x21, 0x12, 0xa4, 0x42, ..] => Err(Skip::KeepAlive), // STUN (RFC 5626 §3.5.2)
+        _ => Err(Skip::NotSipOrRtp),
+    }
+}
+
+impl Sink for Output {
+    fn message(&mut self, message: &Message, transport: Transport, path: Path, arrival: Arrival) {
+        // A malformed message is counted as one; its segments may hold others that are not.
+        let _ = self.sip(message, transport, path, arrival);
+    }
+
+    fn hep(&mut self, packet: &[u8], arrival: Arrival) {
+        let _ = self.hep_packet(packet, arrival);
+    }
+
+    fn skipped(&mut self, bytes: usize) {
+        self.skipped_stream_bytes += bytes as u64;
+    }
+
+    fn too_long(&mut self) {
+        self.too_long += 1;
+    }
+}

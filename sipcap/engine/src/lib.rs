@@ -1,0 +1,23 @@
+//! One pass over a capture, giving tables of facts. What they mean is decided in Python.
+//!
+//! `capture` reads packets, `decode` turns them into SIP and RTP events with the parsers of `net`, `sip`
+//! and `rtp`, and `track` follows transactions, calls and streams. `pipeline` runs them side by side.
+//! No input may cause a panic: bad bytes are counted, or are an [`error::Error`].
+
+mod bytes;
+pub mod capture;
+pub mod decode;
+pub mod error;
+pub mod extract;
+mod hash;
+pub mod limits;
+pub mod net;
+pub mod partition;
+pub mod pipeline;
+#[cfg(feature = "python")]
+mod python;
+mod rtp;
+mod sip;
+pub mod tables;
+pub mod time;
+pub mod track;

@@ -1,0 +1,23 @@
+//! Bounds on memory and work. docs/captures.md states them for users.
+
+pub const RECORD_BYTES: usize = 16 << 20;
+pub const INTERFACES: usize = 65_536;
+/// IP headers in one packet.
+pub const TUNNEL_DEPTH: u8 = 8;
+pub const SIP_MESSAGE_BYTES: usize = 1 << 20;
+/// All the fragments that wait for the rest of their datagram.
+pub const FRAGMENT_BYTES: usize = 64 << 20;
+/// What waits behind a hole in one TCP direction.
+pub const TCP_HOLE_BYTES: usize = 8 << 20;
+/// What all TCP and SCTP flows hold together.
+pub const STREAM_BYTES: usize = 256 << 20;
+pub const FLOWS: usize = 1_000_000;
+pub const HOSTS: usize = 4_000_000;
+/// Distinct methods and codecs.
+pub const NAMES: usize = 1_000;
+pub const OPEN_TRANSACTIONS: usize = 4_000_000;
+pub const OPEN_CALLS: usize = 2_000_000;
+pub const LEGS_IN_A_CALL: usize = 200;
+pub const OPEN_STREAMS: usize = 1_000_000;
+/// UDP flows that look like RTP and are not yet believed.
+pub const CANDIDATE_STREAMS: usize = 200_000;

@@ -1,0 +1,229 @@
+//! Cuts a byte stream into SIP messages (RFC 3261 §18.3), bare or in WebSocket or HEP, and finds the next
+//! one after a hole.
+
+use memchr::memmem;
+
+use super::tunnel::{HEP_MAGIC, hep_length};
+use super::websocket::{self, Frame};
+use super::{Arrival, Path, Transport};
+use crate::limits::SIP_MESSAGE_BYTES;
+use crate::sip::message::{self, Message};
+use crate::sip::start_line::{self, LONGEST_LINE};
+
+pub trait Sink {
+    fn message(&mut self, message: &Message, transport: Transport, path: Path, arrival: Arrival);
+    fn hep(&mut self, packet: &[u8], arrival: Arrival);
+    /// Bytes of a SIP connection that were lost, or could not be read for what was lost before them.
+    fn skipped(&mut self, bytes: usize);
+    fn too_long(&mut self);
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
+pub enum Kind {
+    #[default]
+    Unknown,
+    Messages,
+    Tls,
+}
+
+/// What must come before the buffer is worth another look.
+#[derive(Clone, Copy, Default)]
+enum Wanted {
+    #[default]
+    Anything,
+    Length(usize),
+    BlankLine,
+}
+
+enum Step {
+    Took(usize),
+    Skip(usize),
+    Wait(Wanted),
+}
+
+#[derive(Default)]
+pub struct Framer {
+    kind: Kind,
+    buffer: Vec<u8>,
+    arrival: Arrival,
+    wanted: Wanted,
+    /// Skipped before the flow was known to be SIP.
+    unreported: usize,
+    /// A WebSocket message that is not finished, and when it began.
+    fragments: Option<(Vec<u8>, Arrival)>,
+}
+
+impl Framer {
+    pub fn kind(&self) -> Kind {
+        self.kind
+    }
+
+    pub fn is_inside_message(&self) -> bool {
+        !self.buffer.is_empty() && !matches!(self.wanted, Wanted::Anything)
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        self.buffer.len() + self.fragments.as_ref().map_or(0, |(data, _)| data.len())
+    }
+
+    pub fn feed(&mut self, data: &[u8], arrival: Arrival, path: Path, sink: &mut impl Sink) {
+        if self.kind == Kind::Unknown && matches!(data, [0x14..=0x17, 3, 0..=4, 0..=0x48, _, ..]) {
+            (self.kind, self.buffer) = (Kind::Tls, Vec::new());
+        }
+        if self.kind == Kind::Tls {
+            return;
+        }
+        if self.buffer.is_empty() {
+            self.arrival = arrival;
+            let used = self.scan(data, 0, arrival, path, sink);
+            self.buffer.extend_from_slice(&data[used..]);
+            return;
+        }
+        let old = self.buffer.len();
+        self.buffer.extend_from_slice(data);
+        self.arrival = self.arrival.joined(arrival);
+        let ready = match self.wanted {
+            Wanted::Anything => true,
+            Wanted::Length(length) => self.buffer.len() >= length,
+            Wanted::BlankLine => {
+                let news = &self.buffer[old.saturating_sub(2)..];
+                let blank = memmem::find(news, b"\n\r\n").or_else(|| memmem::find(news, b"\n\n"));
+                blank.is_some() || self.buffer.len() > SIP_MESSAGE_BYTES
+            }
+        };
+        if ready {
+            let mut buffer = std::mem::take(&mut self.buffer);
+            buffer.drain(..self.scan(&buffer, old, arrival, path, sink));
+            if !buffer.is_empty() {
+                self.buffer = buffer;
+            }
+        }
+    }
+
+    /// `lost` bytes never reached the capture, so the message in progress is lost too.
+    pub fn gap(&mut self, lost: usize, sink: &mut impl Sink) {
+        let unfinished = std::mem::take(&mut self.buffer).len();
+        self.fragments = None;
+        self.skip(lost + unfinished, sink);
+    }
+
+    /// The snap length cut the segment just fed. Its headers may still tell enough.
+    pub fn cut(&mut self, path: Path, sink: &mut impl Sink) {
+        if let Some(message) = message::parse(&std::mem::take(&mut self.buffer), true) {
+            self.kind = Kind::Messages;
+            sink.message(&message, Transport::Tcp, path, self.arrival);
+        }
+    }
+
+    /// How much of `data` was used. Its first `old` bytes came before `newest`.
+    fn scan(&mut self, data: &[u8], old: usize, newest: Arrival, path: Path, sink: &mut impl Sink) -> usize {
+        let mut used = 0;
+        while used < data.len() {
+            match self.step(&data[used..], path, sink) {
+                Step::Took(length) => used += length,
+                Step::Skip(length) => {
+                    used += length;
+                    self.skip(length, sink);
+                }
+                Step::Wait(wanted) => {
+                    self.wanted = wanted;
+                    break;
+                }
+            }
+            if used >= old {
+                self.arrival = newest;
+            }
+        }
+        used
+    }
+
+    fn step(&mut self, rest: &[u8], path: Path, sink: &mut impl Sink) -> Step {
+        if matches!(rest[0], b'\r' | b'\n') {
+            return Step::Took(1); // keep-alives (RFC 5626 §3.5.1)
+        }
+        if let Some(step) = self.websocket(rest, path, sink) {
+            return step;
+        }
+        if let Some(length) = hep_length(rest) {
+            let Some(packet) = rest.get(..length) else { return Step::Wait(Wanted::Length(length)) };
+            self.found_message(sink);
+            sink.hep(packet, self.arrival);
+            return Step::Took(length);
+        }
+        if rest.len() < 6 && rest.iter().zip(HEP_MAGIC).all(|(a, b)| a == b) {
+            return Step::Wait(Wanted::Anything);
+        }
+        if let Some(mut message) = message::parse(rest, true).filter(|message| !message.start.is_clipped()) {
+            let header_length = rest.len() - message.body.len();
+            let length = header_length + message.content_length.unwrap_or(0) as usize;
+            if length > SIP_MESSAGE_BYTES {
+                sink.too_long();
+                return Step::Skip(header_length);
+            }
+            if !message.headers_ended {
+                return Step::Wait(Wanted::BlankLine);
+            }
+            if length > rest.len() {
+                return Step::Wait(Wanted::Length(length));
+            }
+            message.body = &rest[header_length..length];
+            self.found_message(sink);
+            sink.message(&message, Transport::Tcp, path, self.arrival);
+            return Step::Took(length);
+        }
+        if let Some(length) = websocket::handshake_length(rest) {
+            return length.map_or(Step::Wait(Wanted::BlankLine), Step::Took);
+        }
+        match start_line::find(rest) {
+            Some(start) => Step::Skip(start.max(1)),
+            None => {
+                // The last line may yet turn out to be a start line.
+                let last_line = memchr::memrchr(b'\n', rest).map_or(0, |at| at + 1);
+                let binary =
+                    rest.iter().rposition(|byte| !byte.is_ascii() || *byte < b'\t').map_or(0, |at| at + 1);
+                match last_line.max(binary).max(rest.len().saturating_sub(LONGEST_LINE)) {
+                    0 => Step::Wait(Wanted::Anything),
+                    useless => Step::Skip(useless),
+                }
+            }
+        }
+    }
+
+    /// RFC 7118. A frame is known by the SIP in it, since the handshake may be older than the capture.
+    fn websocket(&mut self, rest: &[u8], path: Path, sink: &mut impl Sink) -> Option<Step> {
+        if !websocket::may_start_frame(rest[0], self.fragments.is_some()) {
+            return None;
+        }
+        let Some(frame) = Frame::parse(rest) else { return Some(Step::Wait(Wanted::Anything)) };
+        if frame.length > SIP_MESSAGE_BYTES || !(self.fragments.is_some() || frame.may_be_sip(rest)) {
+            return None;
+        }
+        let Some(whole) = rest.get(..frame.length) else {
+            return Some(Step::Wait(frame.wanted(rest).map_or(Wanted::Anything, Wanted::Length)));
+        };
+        if !frame.is_control() {
+            let (mut data, began) = self.fragments.take().unwrap_or((Vec::new(), self.arrival));
+            data.extend(frame.payload(whole));
+            let arrival = began.joined(self.arrival);
+            if !frame.is_last() {
+                self.fragments = (data.len() <= SIP_MESSAGE_BYTES).then_some((data, arrival));
+            } else if let Some(message) = message::parse(&data, false) {
+                self.found_message(sink);
+                sink.message(&message, Transport::WebSocket, path, arrival);
+            }
+        }
+        Some(Step::Took(frame.length))
+    }
+
+    fn found_message(&mut self, sink: &mut impl Sink) {
+        self.kind = Kind::Messages;
+        self.skip(0, sink);
+    }
+
+    fn skip(&mut self, bytes: usize, sink: &mut impl Sink) {
+        self.unreported += bytes;
+        if self.kind == Kind::Messages && self.unreported > 0 {
+            sink.skipped(std::mem::take(&mut self.unreported));
+        }
+    }
+}

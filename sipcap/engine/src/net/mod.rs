@@ -1,0 +1,113 @@
+//! The layers below SIP and RTP. Parsers borrow, never panic, and give None for a header cut short.
+
+pub mod copies;
+pub mod fragments;
+pub mod framing;
+pub mod ip;
+pub mod link;
+pub mod sctp;
+pub mod tcp;
+pub mod tunnel;
+mod websocket;
+
+use std::net::{IpAddr, Ipv6Addr};
+
+use crate::hash::Map;
+use crate::time::Nanos;
+
+/// An index into [`Hosts`].
+pub type Host = u32;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default)]
+pub struct Endpoint {
+    pub host: Host,
+    pub port: u16,
+}
+
+impl Endpoint {
+    pub fn packed(self) -> u64 {
+        u64::from(self.host) << 16 | u64::from(self.port)
+    }
+}
+
+impl std::hash::Hash for Endpoint {
+    fn hash<H: std::hash::Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(self.packed());
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug, Default)]
+pub struct Path {
+    pub src: Endpoint,
+    pub dst: Endpoint,
+}
+
+impl Path {
+    pub fn reversed(self) -> Self {
+        Self { src: self.dst, dst: self.src }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Transport {
+    Udp,
+    Tcp,
+    Sctp,
+    WebSocket,
+}
+
+/// When something passed, and in which frames.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Arrival {
+    pub time: Nanos,
+    pub first_frame: u64,
+    pub frame: u64,
+}
+
+impl Arrival {
+    /// A whole is timed at its last part.
+    pub fn joined(self, other: Self) -> Self {
+        Self {
+            time: self.time.max(other.time),
+            first_frame: self.first_frame.min(other.first_frame),
+            frame: self.frame.max(other.frame),
+        }
+    }
+}
+
+/// An address as a number. IPv4 is mapped into IPv6 (RFC 4291 §2.5.5.2).
+pub type Address = u128;
+
+pub fn ipv4(octets: [u8; 4]) -> Address {
+    0xffff << 32 | Address::from(u32::from_be_bytes(octets))
+}
+
+/// Numbers addresses in the order met, so that all later state is small.
+#[derive(Default)]
+pub struct Hosts {
+    numbers: Map<Address, Host>,
+    addresses: Vec<Address>,
+}
+
+impl Hosts {
+    #[inline]
+    pub fn number(&mut self, address: Address) -> Option<Host> {
+        if let Some(&known) = self.numbers.get(&address) {
+            return Some(known);
+        }
+        let next = self.addresses.len();
+        (next < crate::limits::HOSTS).then(|| {
+            self.addresses.push(address);
+            self.numbers.insert(address, next as Host);
+            next as Host
+        })
+    }
+
+    pub fn address(&self, host: Host) -> IpAddr {
+        Ipv6Addr::from(self.addresses[host as usize]).to_canonical()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = IpAddr> {
+        (0..self.addresses.len()).map(|host| self.address(host as Host))
+    }
+}

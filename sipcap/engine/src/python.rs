@@ -1,0 +1,215 @@
+//! The only file that knows Python. `sipcap/_engine.pyi` describes it.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::{RecordBatch, RecordBatchIterator};
+use pyo3::prelude::*;
+use pyo3::types::{PyCapsule, PyDict};
+
+use crate::capture::{Progress, Sources};
+use crate::decode::{self, Options, SKIP_NAMES, Skip};
+use crate::error::Error;
+use crate::extract::{self, Wanted};
+use crate::net::{Endpoint, Path};
+use crate::pipeline::{self, Delivery, Totals};
+
+pyo3::import_exception!(sipcap.errors, SipcapError);
+
+/// How often Python gets to hear Ctrl-C and draw progress.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        SipcapError::new_err(error.to_string())
+    }
+}
+
+/// Bounds are nanoseconds, and whether they count from the first packet.
+#[derive(FromPyObject)]
+struct Request {
+    paths: Vec<PathBuf>,
+    t1_ns: i64,
+    filter: Option<String>,
+    start: Option<(i64, bool)>,
+    end: Option<(i64, bool)>,
+    messages: bool,
+}
+
+impl Request {
+    fn split(self) -> (Sources, Options, CancelOnDrop) {
+        let bound = |(nanos, relative)| match relative {
+            true => decode::Bound::AfterFirstPacket(nanos),
+            false => decode::Bound::At(nanos),
+        };
+        let (from, to) = (self.start.map(bound), self.end.map(bound));
+        let options = Options { t1: self.t1_ns, filter: self.filter, from, to, keep_messages: self.messages };
+        let progress = Arc::<Progress>::default();
+        (Sources { paths: self.paths, progress: progress.clone() }, options, CancelOnDrop(progress))
+    }
+}
+
+struct CancelOnDrop(Arc<Progress>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancelled.store(true, Relaxed);
+    }
+}
+
+/// Waits a moment without the GIL. None if nothing came.
+fn receive<T: Send>(py: Python, receiver: &Mutex<Receiver<T>>) -> PyResult<Option<T>> {
+    let received = py
+        .detach(|| receiver.lock().map_or(Err(RecvTimeoutError::Disconnected), |r| r.recv_timeout(PATIENCE)));
+    py.check_signals()?;
+    match received {
+        Err(RecvTimeoutError::Disconnected) => {
+            Err(Error::new("the engine stopped unexpectedly. This is a bug in sipcap; please report it.")
+                .into())
+        }
+        other => Ok(other.ok()),
+    }
+}
+
+#[pyclass(frozen)]
+struct Rows(RecordBatch);
+
+#[pymethods]
+impl Rows {
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        drop(requested_schema); // the protocol lets a producer ignore it
+        let batches = RecordBatchIterator::new([Ok(self.0.clone())], self.0.schema());
+        PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(batches)), c"arrow_array_stream")
+    }
+}
+
+#[pyclass]
+struct Pass {
+    deliveries: Mutex<Receiver<Delivery>>,
+    progress: CancelOnDrop,
+    #[pyo3(get)]
+    totals: Option<Py<PyDict>>,
+}
+
+#[pymethods]
+impl Pass {
+    #[new]
+    fn new(request: Request) -> Self {
+        let (sources, options, progress) = request.split();
+        Self { deliveries: Mutex::new(pipeline::start(sources, options)), progress, totals: None }
+    }
+
+    #[getter]
+    fn bytes_read(&self) -> u64 {
+        self.progress.0.bytes_read.load(Relaxed)
+    }
+
+    fn cancel(&self) {
+        self.progress.0.cancelled.store(true, Relaxed);
+    }
+
+    fn poll(&mut self, py: Python) -> PyResult<Option<(&'static str, Rows)>> {
+        match receive(py, &self.deliveries)? {
+            Some(Delivery::Rows(table, rows)) => return Ok(Some((table, Rows(rows)))),
+            Some(Delivery::Done(totals)) => self.totals = Some(describe(py, *totals?)?.unbind()),
+            None => {}
+        }
+        Ok(None)
+    }
+}
+
+fn describe(py: Python, Totals { files, mut packets, output, tracked }: Totals) -> PyResult<Bound<PyDict>> {
+    packets.skipped[Skip::NotSipOrRtp as usize] += tracked.not_rtp;
+    let skipped = SKIP_NAMES.into_iter().zip(packets.skipped).skip(1).filter(|&(_, count)| count > 0);
+    let messages = &output.messages;
+    let requests = messages.methods.iter().zip(&messages.requests).filter(|(_, count)| **count > 0);
+    let mut agents: Vec<_> = messages.agents.iter().map(|(at, name)| (at.host, at.port, name)).collect();
+    agents.sort_unstable();
+    let totals = PyDict::new(py);
+    macro_rules! set {
+        ($($name:ident: $value:expr,)*) => { $(totals.set_item(stringify!($name), $value)?;)* };
+    }
+    set! {
+        hosts: output.hosts.all().map(|address| address.to_string()).collect::<Vec<_>>(),
+        methods: &messages.methods,
+        agents: agents,
+        closed_windows: output.closed_windows.iter().map(|(second, at)| (*second, at.host, at.port)).collect::<Vec<_>>(),
+        cut_short: files.cut_short,
+        damaged: files.damaged,
+        empty: files.empty,
+        drops: files.drops,
+        packets: packets.packets,
+        origin: packets.origin,
+        first_time: packets.first_time,
+        last_time: packets.last_time,
+        duplicates: packets.skipped[Skip::Copy as usize] + tracked.rtp_copies,
+        truncated: packets.truncated,
+        skipped: skipped.collect::<BTreeMap<_, _>>(),
+        unknown_links: packets.unknown_links.into_iter().collect::<Vec<_>>(),
+        backwards: packets.backwards,
+        largest_step_back: packets.largest_step_back,
+        incomplete_datagrams: packets.incomplete_datagrams,
+        skipped_stream_bytes: output.skipped_stream_bytes,
+        over_limit: packets.reassembly_over_limit + output.too_long + tracked.over_limit + packets.skipped[Skip::OverLimit as usize],
+        requests: requests.collect::<BTreeMap<_, _>>(),
+        responses: messages.responses().into_iter().map(|(status, count)| (status.to_string(), count)).collect::<BTreeMap<_, _>>(),
+        malformed: messages.malformed,
+        retransmissions: tracked.retransmissions,
+        ack_retransmissions: tracked.ack_retransmissions,
+        response_retransmissions: tracked.response_retransmissions,
+        timeouts: tracked.timeouts,
+        transactions: tracked.transactions,
+        answered_transactions: tracked.answered_transactions,
+        orphan_responses: tracked.orphan_responses,
+        early_responses: tracked.early_responses,
+    }
+    Ok(totals)
+}
+
+/// First and last frame, source host and port, destination host and port, SSRC.
+type WantedTuple = (u64, u64, u32, u16, u32, u16, Option<u32>);
+/// Time, link type, length on the wire, bytes.
+type PacketTuple = (i64, u32, u32, Vec<u8>);
+
+#[pyfunction]
+fn extract_packets(py: Python, request: Request, wanted: Vec<WantedTuple>) -> PyResult<Vec<PacketTuple>> {
+    let wanted = wanted.into_iter().map(|(first_frame, last_frame, src, src_port, dst, dst_port, ssrc)| {
+        let path =
+            Path { src: Endpoint { host: src, port: src_port }, dst: Endpoint { host: dst, port: dst_port } };
+        Wanted { first_frame, last_frame, path, ssrc }
+    });
+    let wanted: Vec<_> = wanted.collect();
+    let (sources, options, _cancel) = request.split();
+    let (sender, receiver) = channel();
+    std::thread::spawn(move || sender.send(extract::extract(sources, &options, &wanted)));
+    let receiver = Mutex::new(receiver);
+    loop {
+        if let Some(packets) = receive(py, &receiver)? {
+            return Ok(packets?
+                .into_iter()
+                .map(|one| (one.time, one.link, one.wire_length, one.data))
+                .collect());
+        }
+    }
+}
+
+#[pyfunction]
+fn partition(py: Python, values: Vec<f64>, weights: Vec<f64>, penalty: f64) -> Vec<usize> {
+    py.detach(|| crate::partition::partition(&values, &weights, penalty))
+}
+
+#[pymodule]
+mod _engine {
+    #[pymodule_export]
+    use super::{Pass, Rows, extract_packets, partition};
+}

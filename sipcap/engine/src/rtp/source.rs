@@ -1,0 +1,249 @@
+//! One RTP source's counts and timing.
+
+use super::formats::Role;
+use super::packet::Header;
+use super::sequence::{Order, Sequence};
+use crate::time::{MILLISECOND, Nanos, SECOND};
+
+/// Arrivals are remembered for this many sequence numbers: 1.28 s of 20 ms packets.
+const REMEMBERED: usize = 64;
+/// A number seen again after this long is a file played again, not a duplicate.
+const REPLAY: Nanos = SECOND;
+/// No network gains this much time between two packets, so the sender moved its timestamps.
+const TIMESTAMP_JUMP: f64 = SECOND as f64;
+/// On hold, a gap longer than any packet interval is the sender's own silence.
+const SILENCE: Nanos = 100 * MILLISECOND;
+
+#[derive(Clone, Copy)]
+pub struct Sample {
+    pub header: Header,
+    pub time: Nanos,
+    pub ip_id: u16,
+}
+
+/// What the packet's payload type means. A clock of 0 is unknown.
+#[derive(Clone, Copy)]
+pub struct Meaning {
+    pub clock_hz: u32,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Remembered {
+    /// Microseconds, wrapping. Zero means nothing.
+    micros: u32,
+    sequence: u16,
+    ip_id: u16,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Mean {
+    sum: f64,
+    count: u32,
+}
+
+impl Mean {
+    pub fn add(&mut self, value: f64) {
+        self.sum += value;
+        self.count += 1;
+    }
+
+    pub fn value(self) -> Option<f64> {
+        (self.count > 0).then(|| self.sum / f64::from(self.count))
+    }
+}
+
+/// Figures over some stretch of a stream. Times are in nanoseconds.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub packets: u32,
+    pub max_delta: Option<Nanos>,
+    pub jitter: Mean,
+    pub transit: Mean,
+}
+
+impl Tally {
+    pub fn absorb(&mut self, part: Self) {
+        self.packets += part.packets;
+        self.max_delta = self.max_delta.max(part.max_delta);
+        for (whole, part) in [(&mut self.jitter, part.jitter), (&mut self.transit, part.transit)] {
+            whole.sum += part.sum;
+            whole.count += part.count;
+        }
+    }
+}
+
+pub struct Source {
+    pub sequence: Sequence,
+    /// Since the owner last took it.
+    pub tally: Tally,
+    pub last_time: Nanos,
+    pub max_gap: Option<Nanos>,
+    pub max_jitter: f64,
+    pub distinct: u32,
+    pub duplicates: u32,
+    pub reordered: u32,
+    pub restarts: u32,
+    pub events: u32,
+    pub on_hold: bool,
+    /// An offer or answer has passed since the last packet.
+    pub renegotiated: bool,
+    /// A hold has ended, and its silence may not have.
+    pub resuming: bool,
+    copies: u32,
+    constant_ip_id: bool,
+    last_ip_id: u16,
+    after_comfort_noise: bool,
+    jitter: f64,
+    /// Arrival, timestamp and clock of the last packet that counted for jitter.
+    reference: Option<(Nanos, u32, u32)>,
+    last_event: Option<u32>,
+    jumped_to: Option<u16>,
+    arrivals: [Remembered; REMEMBERED],
+}
+
+impl Source {
+    pub fn new() -> Self {
+        Self {
+            sequence: Sequence::default(),
+            tally: Tally::default(),
+            last_time: 0,
+            max_gap: None,
+            max_jitter: 0.0,
+            distinct: 0,
+            duplicates: 0,
+            reordered: 0,
+            restarts: 0,
+            events: 0,
+            on_hold: false,
+            renegotiated: false,
+            resuming: false,
+            copies: 0,
+            constant_ip_id: true,
+            last_ip_id: 0,
+            after_comfort_noise: false,
+            jitter: 0.0,
+            reference: None,
+            last_event: None,
+            jumped_to: None,
+            arrivals: [Remembered::default(); REMEMBERED],
+        }
+    }
+
+    /// How long before `time` this sequence number arrived, if it is still remembered.
+    pub fn age_of(&self, sequence: u16, time: Nanos) -> Option<Nanos> {
+        let remembered = self.arrivals[usize::from(sequence) % REMEMBERED];
+        let micros = ((time / 1_000) as u32).wrapping_sub(remembered.micros) as i32;
+        (remembered.micros != 0 && remembered.sequence == sequence).then(|| Nanos::from(micros) * 1_000)
+    }
+
+    /// Whether this is a mirror port's second copy; `net::copies` has the reasoning.
+    pub fn take_copy(&mut self, sample: &Sample, window: Nanos) -> bool {
+        let sequence = sample.header.sequence;
+        let same = self.age_of(sequence, sample.time).is_some_and(|age| age.abs() <= window)
+            && self.arrivals[usize::from(sequence) % REMEMBERED].ip_id == sample.ip_id;
+        let copy = same && (!self.constant_ip_id || self.copies + 2 > self.distinct / 4);
+        self.copies += u32::from(copy);
+        copy
+    }
+
+    pub fn add(&mut self, sample: &Sample, meaning: Meaning) {
+        let Sample { header, time, ip_id } = *sample;
+        self.tally.packets += 1;
+        if self.distinct == 0 {
+            self.sequence.restart(header.sequence);
+        } else if !self.place(sample, meaning) {
+            self.duplicates += 1;
+            return;
+        } else {
+            self.constant_ip_id = ip_id == self.last_ip_id;
+            self.time_gap(time - self.last_time, header.marker || meaning.role == Role::ComfortNoise);
+        }
+        self.distinct += 1;
+        (self.last_time, self.last_ip_id, self.renegotiated) = (time, ip_id, false);
+        self.after_comfort_noise = meaning.role == Role::ComfortNoise;
+        self.arrivals[usize::from(header.sequence) % REMEMBERED] =
+            Remembered { micros: ((time / 1_000) as u32).max(1), sequence: header.sequence, ip_id };
+        if meaning.role == Role::TelephoneEvent {
+            // An event's packets share one timestamp (RFC 4733 §2.5.1.2), so they say nothing of jitter.
+            self.events += u32::from(self.last_event.replace(header.timestamp) != Some(header.timestamp));
+        } else if meaning.clock_hz > 0 {
+            self.update_jitter(sample, meaning.clock_hz);
+        }
+    }
+
+    /// Counts the sequence number; false for a duplicate.
+    fn place(&mut self, sample: &Sample, meaning: Meaning) -> bool {
+        let number = sample.header.sequence;
+        let jumped_to = self.jumped_to.take();
+        let order = match self.sequence.classify(number) {
+            Order::Ahead(1) => Order::Ahead(1),
+            _ if jumped_to.is_some_and(|first| (1..=3).contains(&number.wrapping_sub(first))) => {
+                self.sequence.restart(jumped_to.unwrap_or(number));
+                (self.restarts, self.reference) = (self.restarts + 1, None);
+                Order::Ahead(1)
+            }
+            Order::Duplicate if self.age_of(number, sample.time).is_none_or(|age| age > REPLAY) => {
+                Order::Jump
+            }
+            // New bases after a re-INVITE can land anywhere, also just ahead of the old ones.
+            Order::Ahead(_) | Order::Late if self.renegotiated && self.timestamp_is_new(sample, meaning) => {
+                Order::Jump
+            }
+            order => order,
+        };
+        match order {
+            Order::Ahead(_) => self.sequence.receive(number),
+            Order::Late => {
+                self.sequence.receive(number);
+                self.reordered += 1;
+            }
+            Order::Duplicate => {
+                self.jumped_to = jumped_to;
+                return false;
+            }
+            Order::Jump => self.jumped_to = Some(number),
+        }
+        true
+    }
+
+    fn time_gap(&mut self, gap: Nanos, chosen_silence: bool) {
+        let gap = gap.max(0);
+        self.max_gap = self.max_gap.max(Some(gap));
+        if (self.on_hold || self.resuming) && gap > SILENCE {
+            self.reference = None;
+        } else if !chosen_silence && !self.after_comfort_noise {
+            self.tally.max_delta = self.tally.max_delta.max(Some(gap));
+        }
+        self.resuming = false;
+    }
+
+    /// RFC 3550's D, and the part of it that the timestamps give, in nanoseconds.
+    fn difference(&self, sample: &Sample, clock_hz: u32) -> Option<(f64, f64)> {
+        let (time, timestamp, _) = self.reference.filter(|reference| reference.2 == clock_hz)?;
+        let ticks = sample.header.timestamp.wrapping_sub(timestamp) as i32;
+        let sent_gap = f64::from(ticks) * SECOND as f64 / f64::from(clock_hz);
+        Some(((sample.time - time) as f64 - sent_gap, sent_gap))
+    }
+
+    fn timestamp_is_new(&self, sample: &Sample, meaning: Meaning) -> bool {
+        self.difference(sample, meaning.clock_hz)
+            .is_some_and(|(difference, _)| difference.abs() > TIMESTAMP_JUMP)
+    }
+
+    /// RFC 3550 A.8.
+    fn update_jitter(&mut self, sample: &Sample, clock_hz: u32) {
+        if self.jumped_to.is_some() {
+            return;
+        }
+        if let Some((difference, sent_gap)) = self.difference(sample, clock_hz)
+            && difference > -TIMESTAMP_JUMP
+            && sent_gap > -TIMESTAMP_JUMP
+        {
+            self.jitter += (difference.abs() - self.jitter) / 16.0;
+            self.max_jitter = self.max_jitter.max(self.jitter);
+            self.tally.jitter.add(self.jitter);
+        }
+        self.reference = Some((sample.time, sample.header.timestamp, clock_hz));
+    }
+}

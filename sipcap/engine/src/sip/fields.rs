@@ -1,0 +1,135 @@
+//! The insides of header values (RFC 3261 §20, §25.1).
+
+use memchr::{memchr, memchr_iter, memchr2, memrchr};
+
+use crate::bytes::{leading_number, split_once, strip_prefix_any_case};
+
+/// The value of `;name=value`, or nothing.
+pub fn parameter<'a>(text: &'a [u8], name: &[u8]) -> &'a [u8] {
+    let value = memchr_iter(b';', text).find_map(|at| leading_parameter(&text[at + 1..], name));
+    value.unwrap_or(&[])
+}
+
+pub fn leading_parameter<'a>(text: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
+    let rest = strip_prefix_any_case(text.trim_ascii_start(), name)?.trim_ascii_start().strip_prefix(b"=")?;
+    Some(rest[..memchr2(b';', b',', rest).unwrap_or(rest.len())].trim_ascii())
+}
+
+#[derive(Default)]
+pub struct Via<'a> {
+    pub sent_by: &'a [u8],
+    pub branch: &'a [u8],
+}
+
+impl<'a> Via<'a> {
+    pub fn parse(value: &'a [u8]) -> Self {
+        let parameters = memchr(b';', value).unwrap_or(value.len());
+        // After the protocol, whose parts may have white space between them.
+        let mut head = value[..parameters].trim_ascii_end();
+        if let Some(slash) = memrchr(b'/', head) {
+            let transport_on = head[slash + 1..].trim_ascii_start();
+            head = &transport_on[transport_on.iter().position(u8::is_ascii_whitespace).unwrap_or(0)..];
+        }
+        Self { sent_by: head.trim_ascii_start(), branch: parameter(&value[parameters..], b"branch") }
+    }
+
+    /// The top value, and the text of the one below it.
+    pub fn top(lines: [&'a [u8]; 2]) -> (Self, &'a [u8]) {
+        let (top, same_line) = split_once(lines[0], b',');
+        (Self::parse(top), if same_line.is_empty() { lines[1] } else { same_line })
+    }
+
+    /// Where the sender listens.
+    pub fn port(&self) -> u16 {
+        let port = memrchr(b':', self.sent_by).filter(|_| !self.sent_by.ends_with(b"]"));
+        port.and_then(|at| leading_number(&self.sent_by[at + 1..])).map_or(5060, |port| port as u16)
+    }
+
+    /// RFC 3261 §8.1.1.7. Without the cookie, a branch does not identify its transaction.
+    pub fn has_cookie(&self) -> bool {
+        self.branch.starts_with(b"z9hG4bK")
+    }
+}
+
+/// From, To or Contact.
+pub struct NameAddress<'a> {
+    pub uri: &'a [u8],
+    pub parameters: &'a [u8],
+}
+
+impl<'a> NameAddress<'a> {
+    pub fn parse(value: &'a [u8]) -> Self {
+        let value = past_display_name(value);
+        match memchr2(b'<', b';', value) {
+            Some(at) if value[at] == b'<' => {
+                let (uri, parameters) = split_once(&value[at + 1..], b'>');
+                Self { uri, parameters }
+            }
+            Some(at) => Self { uri: value[..at].trim_ascii(), parameters: &value[at..] },
+            None => Self { uri: value.trim_ascii(), parameters: &[] },
+        }
+    }
+
+    pub fn tag(&self) -> &'a [u8] {
+        parameter(self.parameters, b"tag")
+    }
+
+    /// User and host, without scheme, password or parameters. A `tel:` URI has only a user.
+    pub fn user_and_host(&self) -> (&'a [u8], &'a [u8]) {
+        let (scheme, rest) = split_once(self.uri, b':');
+        let before = |text: &'a [u8], a, b| &text[..memchr2(a, b, text).unwrap_or(text.len())];
+        match memchr(b'@', rest) {
+            Some(at) => (before(&rest[..at], b':', b';'), before(&rest[at + 1..], b';', b'?')),
+            None if scheme.eq_ignore_ascii_case(b"tel") => (before(rest, b';', b'?'), &[]),
+            None => (&[], before(rest, b';', b'?')),
+        }
+    }
+}
+
+/// A quoted name may hold anything, such as `<` or `;tag=`.
+fn past_display_name(value: &[u8]) -> &[u8] {
+    let Some(mut rest) = value.strip_prefix(b"\"") else { return value };
+    while let Some(at) = memchr2(b'"', b'\\', rest) {
+        if rest[at] == b'"' {
+            return &rest[at + 1..];
+        }
+        rest = rest.get(at + 2..).unwrap_or(&[]);
+    }
+    value
+}
+
+pub fn cseq(value: &[u8]) -> Option<(u32, &[u8])> {
+    let digits = value.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    Some((leading_number(value)?, value[digits..].trim_ascii()))
+}
+
+/// The local and remote UUIDs (RFC 7989 §5); all zeros means unknown.
+pub fn session_ids(value: &[u8]) -> [&[u8]; 2] {
+    let ids = [split_once(value, b';').0.trim_ascii(), parameter(value, b"remote")];
+    ids.map(|id| if id.iter().all(|&digit| digit == b'0') { &[] } else { id })
+}
+
+pub fn charging_id(value: &[u8]) -> &[u8] {
+    let id = leading_parameter(value, b"icid-value").unwrap_or_else(|| parameter(value, b"icid-value"));
+    id.strip_prefix(b"\"").and_then(|id| id.strip_suffix(b"\"")).unwrap_or(id)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_tag_in_a_name_or_uri_is_not_the_tag() {
+        let from = NameAddress::parse(br#""a \" <x>;tag=1" <sip:bob:secret@h;tag=2> ; TAG = 3"#);
+        assert_eq!(from.tag(), b"3");
+        assert_eq!(from.user_and_host(), (&b"bob"[..], &b"h"[..]));
+    }
+
+    #[test]
+    fn vias_on_one_line() {
+        let (top, below) =
+            Via::top([b"SIP / 2.0 / UDP [::1]:5070 ;rport;branch=a , SIP/2.0/UDP h;branch=b", b""]);
+        assert_eq!((top.sent_by, top.branch, top.port()), (&b"[::1]:5070"[..], &b"a"[..], 5070));
+        assert_eq!(Via::parse(below).branch, b"b");
+    }
+}

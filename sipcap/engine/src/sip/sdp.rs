@@ -1,0 +1,100 @@
+//! The RTP media that a body describes (RFC 8866, RFC 3264).
+
+use std::net::IpAddr;
+
+use crate::bytes::{leading_number, split_once};
+use crate::net::{Address, ipv4};
+
+/// More than any real session has.
+const MOST_MEDIA: usize = 16;
+
+#[derive(Clone, Copy, Default)]
+pub struct Media<'a> {
+    /// Where its author receives. None on hold by `0.0.0.0`, and for a host name.
+    pub address: Option<Address>,
+    pub port: u16,
+    pub is_audio: bool,
+    /// Neither `sendonly`, `recvonly`, `inactive`, nor turned off by its port or address.
+    pub two_way: bool,
+    /// The `m=` line's payload types, and the lines after it.
+    pub formats: &'a [u8],
+}
+
+/// Calls `found` for each RTP medium. The description may be one part of a multipart body.
+pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
+    let start = if body.starts_with(b"v=0") { Some(0) } else { memchr::memmem::find(body, b"\nv=0") };
+    let Some(text) = start.map(|start| &body[start..]) else { return };
+    let mut session = Media { two_way: true, ..Media::default() };
+    let (mut current, mut is_rtp, mut count) = (session, false, 0);
+    let mut rest = text;
+    loop {
+        let (line, after) = split_once(rest, b'\n');
+        let ends = rest.is_empty() || line.starts_with(b"--") || count > MOST_MEDIA;
+        if ends || line.starts_with(b"m=") {
+            if count == 0 {
+                session = current;
+            } else if is_rtp {
+                current.formats = &current.formats[..current.formats.len() - rest.len()];
+                found(Media { two_way: current.two_way && current.port != 0, ..current });
+            }
+            if ends {
+                return;
+            }
+            let (kind, from_port) = split_once(&line[2..], b' ');
+            let (port, from_protocol) = split_once(from_port, b' ');
+            let (protocol, payload_types) = split_once(from_protocol, b' ');
+            is_rtp = protocol.windows(3).any(|part| part == b"RTP");
+            current = Media {
+                port: leading_number(port).and_then(|port| port.try_into().ok()).unwrap_or(0),
+                is_audio: kind == b"audio",
+                formats: &rest[line.len() - payload_types.len()..],
+                ..session
+            };
+            count += 1;
+        } else if let Some(connection) = line.strip_prefix(b"c=") {
+            let address = address(connection);
+            current.address = address.filter(|&address| address != 0 && address != ipv4([0; 4]));
+            current.two_way &= current.address == address;
+        } else {
+            match line.trim_ascii_end() {
+                b"a=sendonly" | b"a=recvonly" | b"a=inactive" => current.two_way = false,
+                b"a=sendrecv" => current.two_way = current.address.is_some() || count == 0,
+                _ => {}
+            }
+        }
+        rest = after;
+    }
+}
+
+fn address(connection: &[u8]) -> Option<Address> {
+    let text = split_once(connection.trim_ascii_end().rsplit(|&byte| byte == b' ').next()?, b'/').0;
+    Some(match std::str::from_utf8(text).ok()?.trim_matches(['[', ']']).parse().ok()? {
+        IpAddr::V4(address) => ipv4(address.octets()),
+        IpAddr::V6(address) => address.into(),
+    })
+}
+
+/// Payload type, encoding name and clock rate of each `a=rtpmap`.
+pub fn rtpmaps(formats: &[u8]) -> impl Iterator<Item = (u8, &[u8], u32)> {
+    formats.split(|&byte| byte == b'\n').filter_map(|line| {
+        let (number, encoding) = split_once(line.strip_prefix(b"a=rtpmap:")?.trim_ascii(), b' ');
+        let (name, clock) = split_once(encoding, b'/');
+        Some((leading_number(number)?.try_into().ok()?, name.trim_ascii(), leading_number(clock)?))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn media_inherit_from_the_session_and_may_override_it() {
+        let body = b"--b\r\n\r\nv=0\r\nc=IN IP4 192.0.2.1\r\nm=audio 4000 RTP/AVP 96\r\na=rtpmap:96 opus/48000/2\r\n\
+            m=image 9 udptl t38\r\nm=video 4002 RTP/AVP 34\r\nc=IN IP4 0.0.0.0\r\n--b\r\nm=audio 1 RTP/AVP 0";
+        let mut media = Vec::new();
+        each_medium(body, |medium| media.push(medium));
+        let facts: Vec<_> = media.iter().map(|one| (one.address, one.port, one.two_way)).collect();
+        assert_eq!(facts, [(Some(ipv4([192, 0, 2, 1])), 4000, true), (None, 4002, false)]);
+        assert_eq!(rtpmaps(media[0].formats).collect::<Vec<_>>(), [(96, &b"opus"[..], 48000)]);
+    }
+}

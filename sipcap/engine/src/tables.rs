@@ -1,0 +1,290 @@
+//! The rows that the engine hands over, as Arrow batches. Times are nanoseconds since 1970; hosts and
+//! methods are indexes into lists that come at the end. Saved results hold these tables, so a change to a
+//! column needs a migration in `sipcap/_results/folder.py`.
+
+use std::sync::Arc;
+
+use arrow_array::builder::*;
+use arrow_array::{ArrayRef, RecordBatch};
+
+const BATCH_ROWS: usize = 1 << 15;
+
+pub trait Cell {
+    type Builder: ArrayBuilder + Default;
+    fn append_to(self, builder: &mut Self::Builder);
+}
+
+macro_rules! cells {
+    ($($value:ty => $builder:ty),*) => {$(
+        impl Cell for $value {
+            type Builder = $builder;
+            #[inline]
+            fn append_to(self, builder: &mut $builder) {
+                builder.append_value(self);
+            }
+        }
+        impl Cell for Option<$value> {
+            type Builder = $builder;
+            #[inline]
+            fn append_to(self, builder: &mut $builder) {
+                builder.append_option(self);
+            }
+        }
+    )*};
+}
+
+cells!(bool => BooleanBuilder, u8 => UInt8Builder, u16 => UInt16Builder, u32 => UInt32Builder,
+    u64 => UInt64Builder, i32 => Int32Builder, i64 => Int64Builder, f32 => Float32Builder,
+    f64 => Float64Builder, &str => StringViewBuilder);
+
+macro_rules! tables {
+    ($($(#[$doc:meta])* $name:ident: $table:ident of $row:ident$(<$life:lifetime>)? {
+        $($(#[$field_doc:meta])* $field:ident: $type:ty,)*
+    })*) => {
+        $(
+            $(#[$doc])*
+            pub struct $row$(<$life>)? { $($(#[$field_doc])* pub $field: $type,)* }
+
+            pub struct $table<'a> { rows: usize, marker: std::marker::PhantomData<&'a ()>, $($field: <$type as Cell>::Builder,)* }
+
+            impl $table<'_> {
+                fn new() -> Self {
+                    Self { rows: 0, marker: std::marker::PhantomData, $($field: Default::default(),)* }
+                }
+
+                pub fn push(&mut self, row: $row) {
+                    self.rows += 1;
+                    $(row.$field.append_to(&mut self.$field);)*
+                }
+
+                fn take(&mut self) -> RecordBatch {
+                    self.rows = 0;
+                    let columns = [$((stringify!($field), Arc::new(self.$field.finish()) as ArrayRef, true),)*];
+                    RecordBatch::try_from_iter_with_nullable(columns).expect("every column has a cell in each row")
+                }
+            }
+        )*
+
+        pub struct Tables { $(pub $name: $table<'static>,)* }
+
+        impl Default for Tables {
+            fn default() -> Self {
+                Self { $($name: $table::new(),)* }
+            }
+        }
+
+        impl Tables {
+            /// The batches that are full; at the `end` one for every table, even without rows.
+            pub fn take(&mut self, end: bool) -> Vec<(&'static str, RecordBatch)> {
+                let mut batches = Vec::new();
+                $(if end || self.$name.rows >= BATCH_ROWS {
+                    batches.push((stringify!($name), self.$name.take()));
+                })*
+                batches
+            }
+        }
+    };
+}
+
+tables! {
+    /// A call attempt, as on its caller's hop.
+    calls: Calls of CallRow<'a> {
+        /// Numbers calls and registrations together, in the order met.
+        key: u32,
+        call_id: &'a str,
+        start: i64,
+        frame: u64,
+        caller: &'a str,
+        callee: &'a str,
+        src: u32,
+        src_port: u16,
+        dst: u32,
+        dst_port: u16,
+        transport: u8,
+        outcome: u8,
+        final_status: Option<u16>,
+        first_response_ms: Option<f64>,
+        srd_ms: Option<f64>,
+        srd_status: Option<u16>,
+        final_ms: Option<f64>,
+        /// From challenges and redirects to the caller's next try.
+        caller_ms: f32,
+        sdt_s: Option<f64>,
+        sdd_ms: Option<f64>,
+        bye_status: Option<u16>,
+        bye_timed_out: bool,
+        hung_up: bool,
+        late_answer: bool,
+        challenged: bool,
+        invites: u16,
+        retransmissions: u32,
+        /// Those sent after the response had passed the capture point.
+        needless_retransmissions: u32,
+        first_retransmission: Option<i64>,
+        first_retransmission_frame: Option<u64>,
+        timeouts: u16,
+        legs: u16,
+        /// Both sides agreed on two-way audio.
+        expects_audio: bool,
+        /// The stretches of the media path, and on how many audio was seen each way.
+        audio_hops: u8,
+        forward_hops: u8,
+        backward_hops: u8,
+        /// The REGISTER just before it, by Call-ID or user.
+        register_key: Option<u32>,
+        register_start: Option<i64>,
+        register_pause_ms: Option<f32>,
+        register_shares_call_id: bool,
+        register_retransmissions: u16,
+        rrd_ms: Option<f64>,
+    }
+
+    /// One hop of a call, and what its receiver did with it.
+    legs: Legs of LegRow<'a> {
+        key: u32,
+        /// Hops before this one.
+        depth: u8,
+        call_id: &'a str,
+        /// Null where it is `call_id`.
+        parent_call_id: Option<&'a str>,
+        start: i64,
+        frame: u64,
+        src: u32,
+        src_port: u16,
+        dst: u32,
+        dst_port: u16,
+        transport: u8,
+        linked_by: Option<u8>,
+        final_status: Option<u16>,
+        retransmissions: u32,
+        forwarded: bool,
+        /// The request delay, split into the receiver's own time and its wait for the next hop.
+        inside_ms: Option<f64>,
+        beyond_ms: Option<f32>,
+        /// The next hop made the refusal.
+        refusal_relayed: bool,
+        /// The next hop refused, or stayed silent.
+        failed_beyond: bool,
+        /// The status of a response that the receiver got and never passed on; 0 for the request itself.
+        swallowed: Option<u16>,
+        swallowed_frame: Option<u64>,
+    }
+
+    registrations: Registrations of RegistrationRow<'a> {
+        key: u32,
+        call_id: &'a str,
+        aor: &'a str,
+        /// Digests: of Call-ID and address of record, and of the user.
+        client: u64,
+        user: u64,
+        start: i64,
+        frame: u64,
+        src: u32,
+        src_port: u16,
+        dst: u32,
+        dst_port: u16,
+        transport: u8,
+        binding: u8,
+        challenged: bool,
+        outcome: u8,
+        final_status: Option<u16>,
+        first_response_ms: Option<f64>,
+        final_ms: Option<f64>,
+        caller_ms: f32,
+        beyond_ms: Option<f32>,
+        failed_beyond: bool,
+        /// Where it was forwarded to.
+        next: Option<u32>,
+        next_port: Option<u16>,
+        retransmissions: u32,
+        needless_retransmissions: u32,
+        first_retransmission: Option<i64>,
+        first_retransmission_frame: Option<u64>,
+        opened_call: bool,
+    }
+
+    transactions: Transactions of TransactionRow<'a> {
+        key: Option<u32>,
+        call_id: &'a str,
+        method: u16,
+        cseq: u32,
+        src: u32,
+        src_port: u16,
+        dst: u32,
+        dst_port: u16,
+        transport: u8,
+        start: i64,
+        frame: u64,
+        first_response_ms: Option<f64>,
+        final_response_ms: Option<f64>,
+        final_status: Option<u16>,
+        retransmissions: u32,
+        response_retransmissions: u32,
+        timed_out: bool,
+    }
+
+    messages: Messages of MessageRow<'a> {
+        key: Option<u32>,
+        time: i64,
+        first_frame: u64,
+        frame: u64,
+        src: u32,
+        src_port: u16,
+        dst: u32,
+        dst_port: u16,
+        transport: u8,
+        call_id: &'a str,
+        method: u16,
+        status: Option<u16>,
+        reason: Option<&'a str>,
+        cseq: u32,
+        retransmission: bool,
+    }
+
+    streams: Streams of StreamRow<'a> {
+        stream: u32,
+        /// The stream that a relay made this one from.
+        upstream: Option<u32>,
+        key: Option<u32>,
+        call_id: Option<&'a str>,
+        /// From the caller toward the callee.
+        forward: Option<bool>,
+        start: i64,
+        end: i64,
+        frame: u64,
+        last_frame: u64,
+        src: u32,
+        src_port: u16,
+        dst: u32,
+        dst_port: u16,
+        ssrc: u32,
+        payload_type: u8,
+        codec: Option<&'a str>,
+        clock_hz: Option<u32>,
+        packets: u32,
+        lost: i64,
+        duplicates: u32,
+        reordered: u32,
+        restarts: u32,
+        dtmf_events: u32,
+        mean_jitter_ms: Option<f64>,
+        max_jitter_ms: Option<f64>,
+        max_delta_ms: Option<f64>,
+        max_gap_ms: Option<f64>,
+        transit_ms: Option<f64>,
+        rtcp_lost: Option<i32>,
+        rtcp_jitter_ms: Option<f64>,
+        rtcp_rtt_ms: Option<f64>,
+    }
+
+    /// A second of a stream. Steps are known only afterwards, and streams cross them.
+    stream_seconds: StreamSeconds of StreamSecondRow {
+        stream: u32,
+        second: u32,
+        packets: u32,
+        lost: i32,
+        max_delta_ms: Option<f32>,
+        jitter_ms: Option<f32>,
+        transit_ms: Option<f32>,
+    }
+}

@@ -1,0 +1,205 @@
+//! One RTP source on one path in one call.
+
+use super::attempts::{Attempt, Attempts};
+use super::claims::Claim;
+use crate::decode::events::Rtp;
+use crate::net::Path;
+use crate::rtp::formats::{Format, Role};
+use crate::rtp::packet::Header;
+use crate::rtp::rtcp::Report;
+use crate::rtp::source::{Mean, Meaning, Source, Tally};
+use crate::tables::{StreamRow, StreamSecondRow, Tables};
+use crate::time::{MILLISECOND, Nanos, SECOND, millis};
+
+/// What its receiver said in RTCP.
+#[derive(Default)]
+struct Reports {
+    /// The latest sender reports' stamps, and when they passed.
+    sent: [(u32, Nanos); 4],
+    lost: Option<i32>,
+    jitter_ticks: Mean,
+    round_trip: Mean,
+}
+
+pub struct Stream {
+    pub number: u32,
+    pub path: Path,
+    pub ssrc: u32,
+    pub claim: Option<Claim>,
+    /// The slot and number of the stream that a relay makes this one from.
+    pub upstream: Option<(u32, u32)>,
+    /// The slot of another open stream with the same addresses and SSRC.
+    pub twin: Option<u32>,
+    current: Option<(u8, Meaning)>,
+    second: Nanos,
+    last_frame: u64,
+    pub source: Source,
+    start: Nanos,
+    frame: u64,
+    /// The first payload type that carried media.
+    main: Option<(u8, Option<Format>)>,
+    total: Tally,
+    lost_before_second: i64,
+    reports: Option<Box<Reports>>,
+}
+
+impl Stream {
+    pub fn new(number: u32, first: &Rtp, claim: Option<Claim>) -> Self {
+        Self {
+            number,
+            path: first.path,
+            ssrc: first.sample.header.ssrc,
+            claim,
+            upstream: None,
+            twin: None,
+            current: None,
+            second: first.sample.time / SECOND,
+            last_frame: first.frame,
+            source: Source::new(),
+            start: first.sample.time,
+            frame: first.frame,
+            main: None,
+            total: Tally::default(),
+            lost_before_second: 0,
+            reports: None,
+        }
+    }
+
+    /// `transit` is how long ago the packet went into the relay that now sends it.
+    #[inline]
+    pub fn add(&mut self, packet: &Rtp, transit: Option<Nanos>, attempts: &Attempts, tables: &mut Tables) {
+        let header = packet.sample.header;
+        if packet.sample.time >= (self.second + 1) * SECOND {
+            self.close_second(tables);
+            self.second = packet.sample.time / SECOND;
+        }
+        let meaning = match self.current {
+            Some((payload_type, meaning)) if payload_type == header.payload_type => meaning,
+            _ => self.change_payload_type(header, attempts),
+        };
+        self.source.add(&packet.sample, meaning);
+        self.last_frame = packet.frame;
+        if let Some(transit) = transit {
+            self.source.tally.transit.add(transit as f64);
+        }
+    }
+
+    /// New SDP may give a payload type a new meaning.
+    pub fn renegotiate(&mut self) {
+        (self.current, self.source.renegotiated) = (None, true);
+    }
+
+    #[cold]
+    fn change_payload_type(&mut self, header: Header, attempts: &Attempts) -> Meaning {
+        let call = self.claim.and_then(|claim| attempts.get(claim.call));
+        let format = format_of(header.payload_type, self.path, call);
+        let meaning = match &format {
+            Some(format) => Meaning { clock_hz: format.clock_hz, role: format.role },
+            None if header.event_sized => Meaning { clock_hz: 0, role: Role::TelephoneEvent },
+            None => Meaning { clock_hz: 0, role: Role::Media },
+        };
+        let has_media =
+            |format: &Option<Format>| format.as_ref().is_some_and(|format| format.role == Role::Media);
+        if self.main.as_ref().is_none_or(|(_, main)| !has_media(main) && has_media(&format)) {
+            self.main = Some((header.payload_type, format));
+        }
+        self.current = Some((header.payload_type, meaning));
+        meaning
+    }
+
+    pub fn add_report(&mut self, report: Report, time: Nanos) {
+        let reports = self.reports.get_or_insert_default();
+        match report {
+            Report::Sent { stamp, .. } if reports.sent[0].0 != stamp => {
+                reports.sent.rotate_right(1);
+                reports.sent[0] = (stamp, time);
+            }
+            Report::Sent { .. } => {}
+            Report::Received { lost, jitter, stamp, delay, .. } => {
+                reports.lost = Some(lost);
+                reports.jitter_ticks.add(jitter.into());
+                // RFC 3550 §6.4.1, from when the sender report passed the capture point.
+                if let Some((_, passed)) = reports.sent.iter().find(|sent| sent.0 == stamp && stamp != 0) {
+                    reports
+                        .round_trip
+                        .add((time - passed - Nanos::from(delay) * SECOND / 65_536).max(0) as f64);
+                }
+            }
+        }
+    }
+
+    fn close_second(&mut self, tables: &mut Tables) {
+        let (tally, lost) = (std::mem::take(&mut self.source.tally), self.source.sequence.lost());
+        tables.stream_seconds.push(StreamSecondRow {
+            stream: self.number,
+            second: self.second as u32,
+            packets: tally.packets,
+            lost: (lost - std::mem::replace(&mut self.lost_before_second, lost)) as i32,
+            max_delta_ms: tally.max_delta.map(|gap| millis(gap) as f32),
+            jitter_ms: mean_millis(tally.jitter).map(|ms| ms as f32),
+            transit_ms: mean_millis(tally.transit).map(|ms| ms as f32),
+        });
+        self.total.absorb(tally);
+    }
+
+    pub fn close(mut self, call: Option<&Attempt>, tables: &mut Tables) {
+        self.close_second(tables);
+        let (payload_type, format) = self.main.unwrap_or_default();
+        let clock_hz = format.as_ref().map(|format| format.clock_hz).filter(|&clock| clock > 0);
+        let (source, reports) = (&self.source, self.reports.unwrap_or_default());
+        let mean_jitter_ms = mean_millis(self.total.jitter);
+        tables.streams.push(StreamRow {
+            stream: self.number,
+            upstream: self.upstream.map(|(_, number)| number),
+            key: call.and_then(Attempt::public_key),
+            call_id: call.map(|call| &*call.legs[0].call_id),
+            forward: self.claim.map(|claim| claim.forward),
+            start: self.start,
+            end: source.last_time,
+            frame: self.frame,
+            last_frame: self.last_frame,
+            src: self.path.src.host,
+            src_port: self.path.src.port,
+            dst: self.path.dst.host,
+            dst_port: self.path.dst.port,
+            ssrc: self.ssrc,
+            payload_type,
+            codec: format.as_ref().map(|format| &*format.name),
+            clock_hz,
+            packets: self.total.packets,
+            lost: source.sequence.lost(),
+            duplicates: source.duplicates,
+            reordered: source.reordered,
+            restarts: source.restarts,
+            dtmf_events: source.events,
+            mean_jitter_ms,
+            max_jitter_ms: mean_jitter_ms.map(|_| source.max_jitter / MILLISECOND as f64),
+            max_delta_ms: self.total.max_delta.map(millis),
+            max_gap_ms: source.max_gap.map(millis),
+            transit_ms: mean_millis(self.total.transit),
+            rtcp_lost: reports.lost,
+            rtcp_jitter_ms: reports
+                .jitter_ticks
+                .value()
+                .zip(clock_hz)
+                .map(|(ticks, hz)| ticks * 1e3 / f64::from(hz)),
+            rtcp_rtt_ms: mean_millis(reports.round_trip),
+        });
+    }
+}
+
+fn mean_millis(nanos: Mean) -> Option<f64> {
+    nanos.value().map(|mean| mean / MILLISECOND as f64)
+}
+
+/// The receiver's SDP numbers the payload types (RFC 3264 §5.1); any of the call's will do without it.
+pub fn format_of(payload_type: u8, path: Path, call: Option<&Attempt>) -> Option<Format> {
+    let descriptions = || call.into_iter().flat_map(|call| call.descriptions.iter().rev());
+    let at = |endpoint| descriptions().filter(move |one| one.medium.endpoint == Some(endpoint));
+    let mut formats =
+        at(path.dst).chain(at(path.src)).chain(descriptions()).flat_map(|one| one.medium.formats.iter());
+    formats
+        .find(|format| format.payload_type == payload_type)
+        .cloned()
+        .or_else(|| Format::standard(payload_type))
+}

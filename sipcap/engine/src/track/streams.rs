@@ -1,0 +1,338 @@
+//! Sorts RTP packets into streams, and streams into calls.
+
+use slab::Slab;
+
+use super::Shared;
+use super::attempts::{Attempt, Attempts, Place};
+use super::claims::{Claim, Claims, Description};
+use super::stream::{Stream, format_of};
+use super::timers::Timers;
+use crate::decode::events::{Medium, Rtp, Sip};
+use crate::hash::Map;
+use crate::limits::{CANDIDATE_STREAMS, OPEN_STREAMS};
+use crate::net::{Endpoint, Host, Path, copies};
+use crate::rtp::rtcp::Report;
+use crate::rtp::sequence::Order;
+use crate::time::{Nanos, SECOND};
+
+/// Packets in sequence before a flow without signalling is believed to be RTP.
+const PROOF: usize = 4;
+const CANDIDATE_PACKETS: usize = 32;
+const CANDIDATE_PATIENCE: Nanos = 3 * SECOND;
+const UNSIGNALLED_IDLE: Nanos = 300 * SECOND;
+/// Bounds on what one packet may cost.
+const TWINS: usize = 256;
+const STREAMS_IN_A_CALL: usize = 1024;
+
+type Key = (Path, u32);
+
+/// Whether and where a call's audio was seen.
+pub struct Audio {
+    pub expected: bool,
+    pub hops: u8,
+    pub forward: u8,
+    pub backward: u8,
+}
+
+pub struct Streams {
+    open: Slab<Stream>,
+    /// The newest stream with each path and SSRC.
+    newest: Map<Key, u32>,
+    /// For RTCP on ports that SDP alone would tell.
+    by_hosts: Map<(Host, Host, u32), u32>,
+    candidates: Map<Key, Vec<Rtp>>,
+    claims: Claims,
+    unsignalled: Timers<u32>,
+    copy_window: Nanos,
+    next_number: u32,
+}
+
+impl Streams {
+    pub fn new(t1: Nanos) -> Self {
+        Self {
+            open: Slab::new(),
+            newest: Map::default(),
+            by_hosts: Map::default(),
+            candidates: Map::default(),
+            claims: Claims::default(),
+            unsignalled: Timers::default(),
+            copy_window: copies::window(t1),
+            next_number: 0,
+        }
+    }
+
+    pub fn add_description(
+        &mut self,
+        place: Place,
+        message: &Sip,
+        media: &[Medium],
+        attempts: &mut Attempts,
+    ) {
+        let from_caller = (message.from_tag == attempts.leg(place).caller_tag) == (message.status == 0);
+        for medium in media {
+            let description = Description { medium: medium.clone(), from_caller, leg: place.leg };
+            let hold_changed = self.claims.add(place.attempt, description, attempts);
+            for &slot in &attempts[place.attempt].streams {
+                let stream = &mut self.open[slot as usize];
+                stream.renegotiate();
+                if hold_changed && stream.claim.is_some_and(|claim| claim.is_audio == medium.is_audio) {
+                    (stream.source.on_hold, stream.source.resuming) = (!medium.two_way, true);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
+        let Some(&slot) = self.newest.get(&(packet.path, packet.sample.header.ssrc)) else {
+            return self.add_candidate(packet, attempts, shared);
+        };
+        let source = &self.open[slot as usize].source;
+        let continues = source.sequence.classify(packet.sample.header.sequence) == Order::Ahead(1)
+            && packet.sample.time - source.last_time < SECOND;
+        if continues && self.open[slot as usize].twin.is_none() {
+            self.count(slot, packet, attempts, shared);
+        } else {
+            self.add_irregular(slot, packet, attempts, shared);
+        }
+    }
+
+    #[inline]
+    fn count(&mut self, slot: u32, packet: &Rtp, attempts: &Attempts, shared: &mut Shared) {
+        let upstream = self.open[slot as usize].upstream.map(|(slot, _)| &self.open[slot as usize]);
+        let transit =
+            upstream.and_then(|from| from.source.age_of(packet.sample.header.sequence, packet.sample.time));
+        let transit = transit.filter(|age| (0..10 * SECOND).contains(age));
+        self.open[slot as usize].add(packet, transit, attempts, &mut shared.tables);
+    }
+
+    fn twins(&self, newest: u32) -> impl Iterator<Item = (u32, &Stream)> {
+        let slots = std::iter::successors(Some(newest), |&slot| self.open[slot as usize].twin);
+        slots.map(|slot| (slot, &self.open[slot as usize]))
+    }
+
+    /// A copy, a loss, or a packet of another call with the same addresses and SSRC.
+    #[inline(never)]
+    fn add_irregular(&mut self, newest: u32, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
+        let (sequence, time) = (packet.sample.header.sequence, packet.sample.time);
+        let misfit = |stream: &Stream| {
+            let distance = match stream.source.sequence.classify(sequence) {
+                Order::Ahead(step) => step,
+                Order::Late => 3,
+                Order::Duplicate => 3000,
+                Order::Jump => u16::MAX,
+            };
+            // Of calls that play the same file in step, the one that has waited longest is due.
+            (time - stream.source.last_time >= SECOND, distance, stream.source.last_time)
+        };
+        let best = self.twins(newest).take(TWINS).map(|(slot, stream)| (misfit(stream), slot)).min();
+        let Some(((paused, distance, _), mut slot)) = best else { return };
+        if paused {
+            slot = newest;
+        }
+        let mut next = Some(newest);
+        for _ in 0..TWINS {
+            let Some(stream) = next.map(|slot| &mut self.open[slot as usize]) else { break };
+            if stream.source.take_copy(&packet.sample, self.copy_window) {
+                shared.counts.rtp_copies += 1;
+                return;
+            }
+            next = stream.twin;
+        }
+        let owner = self.open[slot as usize].claim;
+        let owner_ended = owner.is_none_or(|owner| attempts[owner.call].ended);
+        if (paused || distance > 1 && (owner_ended || distance >= 100))
+            && let Some(claim) = self.claim(packet.path, attempts)
+            && claim.vacant
+            && owner.is_none_or(|owner| {
+                owner.call != claim.call && (claim.certain || (owner_ended && !owner.certain))
+            })
+        {
+            return self.start(&[*packet], Some(claim), attempts, shared);
+        }
+        self.count(slot, packet, attempts, shared);
+    }
+
+    fn claim(&mut self, path: Path, attempts: &Attempts) -> Option<Claim> {
+        let open = &self.open;
+        self.claims.find(path, attempts, |call, dst| {
+            call.streams.iter().any(|&slot| open[slot as usize].path.dst == dst)
+        })
+    }
+
+    /// With one end known, a few packets are awaited: the SDP with the other end may be just behind.
+    #[inline(never)]
+    fn add_candidate(&mut self, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
+        let key = (packet.path, packet.sample.header.ssrc);
+        let mut packets = self.candidates.remove(&key).unwrap_or_default();
+        packets.push(*packet);
+        let claim = self.claim(packet.path, attempts);
+        let certain = claim.is_some_and(|claim| claim.certain && is_expected(packet, claim, attempts));
+        if certain || (packets.len() >= PROOF && looks_like_rtp(&packets, claim.is_some())) {
+            self.start(&packets, claim, attempts, shared);
+        } else if packets.len() < CANDIDATE_PACKETS && self.candidates.len() < CANDIDATE_STREAMS {
+            self.candidates.insert(key, packets);
+        } else {
+            shared.counts.not_rtp += packets.len() as u64;
+        }
+    }
+
+    /// Decides on flows that sent too little to prove themselves; on all, without `now`.
+    pub fn settle_candidates(&mut self, now: Option<Nanos>, attempts: &mut Attempts, shared: &mut Shared) {
+        let is_over = |packets: &[Rtp]| {
+            now.is_none_or(|now| (now - packets[packets.len() - 1].sample.time).abs() > CANDIDATE_PATIENCE)
+        };
+        let mut over: Vec<_> =
+            self.candidates.extract_if(|_, packets| is_over(packets)).map(|(_, packets)| packets).collect();
+        over.sort_unstable_by_key(|packets| packets[0].frame);
+        for packets in over {
+            match self
+                .claim(packets[0].path, attempts)
+                .filter(|&claim| is_expected(&packets[0], claim, attempts))
+            {
+                Some(claim) => self.start(&packets, Some(claim), attempts, shared),
+                None => shared.counts.not_rtp += packets.len() as u64,
+            }
+        }
+    }
+
+    fn start(&mut self, packets: &[Rtp], claim: Option<Claim>, attempts: &mut Attempts, shared: &mut Shared) {
+        if self.open.len() >= OPEN_STREAMS {
+            shared.counts.over_limit += 1;
+            return;
+        }
+        let claim = claim.filter(|claim| attempts[claim.call].streams.len() < STREAMS_IN_A_CALL);
+        let mut stream = Stream::new(self.next_number, &packets[0], claim);
+        let (slot, Path { src, dst }) = (self.open.vacant_key() as u32, stream.path);
+        self.next_number += 1;
+        stream.twin = self.newest.insert((stream.path, stream.ssrc), slot);
+        self.by_hosts.insert((src.host, dst.host, stream.ssrc), slot);
+        self.open.insert(stream);
+        match claim {
+            Some(claim) => {
+                attempts[claim.call].streams.push(slot);
+                self.find_upstreams(&attempts[claim.call]);
+            }
+            None => self.unsignalled.set(packets[0].sample.time + UNSIGNALLED_IDLE, slot),
+        }
+        for packet in packets {
+            if self.open[slot as usize].source.take_copy(&packet.sample, self.copy_window) {
+                shared.counts.rtp_copies += 1;
+            } else {
+                self.count(slot, packet, attempts, shared);
+            }
+        }
+    }
+
+    /// A relayed stream comes from one that runs the same way on an earlier stretch of the media path.
+    fn find_upstreams(&mut self, call: &Attempt) {
+        let progress = |claim: Claim| {
+            let depth = i32::from(call.legs[usize::from(claim.leg)].depth);
+            if claim.forward { depth } else { -depth }
+        };
+        let recent = &call.streams[call.streams.len().saturating_sub(16)..];
+        for &slot in recent {
+            let stream = &self.open[slot as usize];
+            let Some(claim) = stream.claim.filter(|_| stream.upstream.is_none()) else { continue };
+            let sources = recent.iter().filter_map(|&slot| {
+                let other = &self.open[slot as usize];
+                let theirs = other
+                    .claim
+                    .filter(|theirs| (theirs.forward, theirs.is_audio) == (claim.forward, claim.is_audio))?;
+                let merit = (progress(theirs), other.ssrc == stream.ssrc, other.number);
+                (progress(theirs) < progress(claim)).then_some((merit, slot))
+            });
+            self.open[slot as usize].upstream = sources.max().map(|((.., number), slot)| (slot, number));
+        }
+    }
+
+    pub fn add_report(&mut self, path: Path, time: Nanos, report: Report) {
+        let (media, ssrc) = match report {
+            Report::Sent { ssrc, .. } => (path, ssrc),
+            Report::Received { ssrc, .. } => (path.reversed(), ssrc),
+        };
+        let below = |endpoint: Endpoint| Endpoint { port: endpoint.port.wrapping_sub(1), ..endpoint };
+        let paths = [Path { src: below(media.src), dst: below(media.dst) }, media];
+        let slot = paths.iter().find_map(|&path| self.newest.get(&(path, ssrc)));
+        if let Some(&slot) = slot.or_else(|| self.by_hosts.get(&(media.src.host, media.dst.host, ssrc))) {
+            self.open[slot as usize].add_report(report, time);
+        }
+    }
+
+    pub fn last_packet(&self, call: &Attempt) -> Nanos {
+        call.streams.iter().map(|&slot| self.open[slot as usize].source.last_time).max().unwrap_or(0)
+    }
+
+    pub fn audio_of(&self, call: &Attempt) -> Audio {
+        let audio = || call.descriptions.iter().filter(|one| one.medium.is_audio);
+        let depth = |leg: u8| 1u32 << call.legs[usize::from(leg)].depth.min(31);
+        let described = |from_caller| {
+            let own = audio().filter(|one| one.from_caller == from_caller && one.medium.endpoint.is_some());
+            own.fold(0, |depths, one| depths | depth(one.leg)).count_ones() as u8
+        };
+        let seen = |forward| {
+            let claims = call.streams.iter().filter_map(|&slot| self.open[slot as usize].claim);
+            let own = claims.filter(|claim| claim.is_audio && claim.forward == forward);
+            own.fold(0, |depths, claim| depths | depth(claim.leg)).count_ones() as u8
+        };
+        let hops = described(true).min(described(false));
+        Audio {
+            expected: hops > 0 && audio().all(|one| one.medium.two_way),
+            hops,
+            forward: seen(true),
+            backward: seen(false),
+        }
+    }
+
+    pub fn close_call(&mut self, call: &Attempt, shared: &mut Shared) {
+        for &slot in &call.streams {
+            self.remove(slot).close(Some(call), &mut shared.tables);
+        }
+    }
+
+    /// Closes the idle streams that belong to no call; all of them, without `now`.
+    pub fn close_unsignalled(&mut self, now: Option<Nanos>, shared: &mut Shared) {
+        let now = now.unwrap_or(Nanos::MAX);
+        while let Some(due) = self.unsignalled.due(now) {
+            for slot in due {
+                match self.open[slot as usize].source.last_time + UNSIGNALLED_IDLE {
+                    later if later > now => self.unsignalled.set(later, slot),
+                    _ => self.remove(slot).close(None, &mut shared.tables),
+                }
+            }
+        }
+    }
+
+    fn remove(&mut self, slot: u32) -> Stream {
+        let (path, ssrc) = (self.open[slot as usize].path, self.open[slot as usize].ssrc);
+        let newest = self.newest[&(path, ssrc)];
+        let newer = self.twins(newest).find(|(_, stream)| stream.twin == Some(slot)).map(|(newer, _)| newer);
+        let stream = self.open.remove(slot as usize);
+        match (newer, stream.twin) {
+            (Some(newer), older) => self.open[newer as usize].twin = older,
+            (None, Some(older)) => drop(self.newest.insert((path, ssrc), older)),
+            (None, None) => drop(self.newest.remove(&(path, ssrc))),
+        }
+        if self.by_hosts.get(&(path.src.host, path.dst.host, ssrc)) == Some(&slot) {
+            self.by_hosts.remove(&(path.src.host, path.dst.host, ssrc));
+        }
+        stream
+    }
+}
+
+fn is_expected(packet: &Rtp, claim: Claim, attempts: &Attempts) -> bool {
+    format_of(packet.sample.header.payload_type, packet.path, attempts.get(claim.call)).is_some()
+}
+
+/// RFC 3550 A.1's probation, made stricter: other protocols also start with the bits of version 2.
+fn looks_like_rtp(packets: &[Rtp], signalled: bool) -> bool {
+    let path = packets[0].path;
+    let in_sequence = packets.windows(2).filter(|pair| {
+        let (earlier, later) = (pair[0].sample.header, pair[1].sample.header);
+        let ticks = later.timestamp.wrapping_sub(earlier.timestamp) as i32;
+        let assigned = !(35..96).contains(&later.payload_type);
+        (1..=5).contains(&later.sequence.wrapping_sub(earlier.sequence))
+            && (signalled || (assigned && ticks.unsigned_abs() < 1 << 20))
+    });
+    (signalled || path.src.port.min(path.dst.port) >= 1024) && in_sequence.count() >= PROOF - 1
+}

@@ -1,0 +1,268 @@
+//! Client transactions, each on one hop (RFC 3261 §17).
+
+use std::rc::Rc;
+
+use slab::Slab;
+
+use super::attempts::{Attempts, Place};
+use super::leg::{Response, Role};
+use super::timers::Timers;
+use super::{Shared, Timing};
+use crate::decode::events::{Batch, INVITE, Method, Sip};
+use crate::hash::Map;
+use crate::net::{Path, Transport};
+use crate::tables::TransactionRow;
+use crate::time::{Nanos, SECOND, millis};
+
+/// Transactions that may share a key: one request seen on several hops.
+const LONGEST_CHAIN: usize = 64;
+/// Two taps' clocks can put a response this far before its request.
+const CLOCK_SKEW: Nanos = SECOND;
+const WAITING_RESPONSES: usize = 100_000;
+
+pub struct Transaction {
+    key: u64,
+    /// An older transaction with the same key.
+    older: Option<u32>,
+    variant: u32,
+    place: Option<Place>,
+    pub role: Role,
+    call_id: Rc<str>,
+    pub method: Method,
+    pub cseq: u32,
+    path: Path,
+    transport: Transport,
+    pub start: Nanos,
+    frame: u64,
+    last_message: Nanos,
+    first_response: Option<Nanos>,
+    last: Option<(Nanos, u16)>,
+    /// Digests of the latest distinct responses.
+    responses: [u32; 6],
+    retransmissions: u32,
+    response_retransmissions: u32,
+}
+
+impl Transaction {
+    /// When the client had what stops its retransmissions and its timeout (§17.1.1.2, §17.1.2.2).
+    fn satisfied(&self) -> Option<Nanos> {
+        if self.method == INVITE { self.first_response } else { self.last.map(|(time, _)| time) }
+    }
+
+    pub fn timed_out(&self, now: Nanos, timing: Timing) -> bool {
+        self.satisfied().unwrap_or(now) - self.start >= timing.timeout
+    }
+
+    /// Without a final response it is kept longer: for a call that rings, or an answer from a long queue.
+    fn forgotten_at(&self, timing: Timing) -> Nanos {
+        self.last_message + timing.timeout + if self.last.is_some() { 0 } else { timing.ringing }
+    }
+}
+
+#[derive(Default)]
+pub struct Transactions {
+    open: Slab<Transaction>,
+    newest: Map<u64, u32>,
+    timers: Timers<u32>,
+    /// Responses whose request has not been seen, yet.
+    orphans: Map<u64, Vec<(Response, u32)>>,
+}
+
+impl Transactions {
+    pub fn len(&self) -> usize {
+        self.open.len()
+    }
+
+    fn with_key(&self, key: u64) -> impl Iterator<Item = (usize, &Transaction)> {
+        let indexes =
+            std::iter::successors(self.newest.get(&key).copied(), |&index| self.open[index as usize].older);
+        indexes.map(|index| (index as usize, &self.open[index as usize]))
+    }
+
+    /// Gives the request's place in an attempt, and whether it is a retransmission.
+    pub fn add_request(
+        &mut self,
+        request: &Sip,
+        batch: &Batch,
+        attempts: &mut Attempts,
+        shared: &mut Shared,
+    ) -> (Option<Place>, bool) {
+        let Sip { arrival, path, .. } = *request;
+        let same = self.with_key(request.transaction).enumerate().find(|(depth, (_, known))| {
+            let same_hop = known.path.src.host == path.src.host && known.path.dst == path.dst;
+            (same_hop && known.variant == request.variant) || *depth == LONGEST_CHAIN
+        });
+        if let Some((_, (index, _))) = same {
+            let known = &mut self.open[index];
+            known.retransmissions += 1;
+            known.last_message = known.last_message.max(arrival.time);
+            shared.counts.retransmissions += 1;
+            // Half of T1 is ample for a response to get from the capture point to its client.
+            let needless = known.satisfied().is_some_and(|time| arrival.time - time > shared.timing.t1 / 2);
+            if let Some(place) = known.place {
+                attempts.leg(place).add_retransmission(arrival, needless);
+            }
+            return (known.place, true);
+        }
+        let joined = attempts.add_request(request, batch, shared);
+        let place = joined.map(|(place, _)| place);
+        let index = self.open.vacant_key();
+        self.open.insert(Transaction {
+            key: request.transaction,
+            older: self.newest.insert(request.transaction, index as u32),
+            variant: request.variant,
+            place,
+            role: joined.map_or(Role::Other, |(_, role)| role),
+            call_id: match place {
+                Some(place) => attempts.leg(place).call_id.clone(),
+                None => batch.text(request.call_id_text).into(),
+            },
+            method: request.method,
+            cseq: request.cseq,
+            path,
+            transport: request.transport,
+            start: arrival.time,
+            frame: arrival.frame,
+            last_message: arrival.time,
+            first_response: None,
+            last: None,
+            responses: [0; 6],
+            retransmissions: 0,
+            response_retransmissions: 0,
+        });
+        self.timers.set(arrival.time + shared.timing.timeout + SECOND, index as u32);
+        if !self.orphans.is_empty() {
+            for (response, variant) in self.orphans.remove(&request.transaction).unwrap_or_default() {
+                shared.counts.orphan_responses -= 1;
+                shared.counts.early_responses += 1;
+                self.respond(index, response, variant, attempts, shared);
+            }
+        }
+        (place, false)
+    }
+
+    pub fn add_response(
+        &mut self,
+        message: &Sip,
+        attempts: &mut Attempts,
+        shared: &mut Shared,
+    ) -> (Option<Place>, bool) {
+        let Sip { arrival, path, status, to_tag, .. } = *message;
+        let response = Response { time: arrival.time, frame: arrival.frame, status, to_tag };
+        // Servers answer from other ports and addresses, so the hop only decides between equal keys.
+        let closeness = |known: &Transaction| {
+            let (client, server) = (known.path.src, known.path.dst);
+            (
+                client.host == path.dst.host,
+                server.host == path.src.host,
+                server == path.src,
+                known.last.is_none(),
+            )
+        };
+        let best = self.with_key(message.transaction).max_by_key(|(_, known)| closeness(known));
+        let Some((index, _)) = best else {
+            shared.counts.orphan_responses += 1;
+            if self.orphans.len() < WAITING_RESPONSES {
+                let waiting = self.orphans.entry(message.transaction).or_default();
+                waiting.extend((waiting.len() < 8).then_some((response, message.variant)));
+            }
+            return (attempts.find_dialog(message), false);
+        };
+        let repeated = self.respond(index, response, message.variant, attempts, shared);
+        (self.open[index].place, repeated)
+    }
+
+    /// True for a retransmission.
+    fn respond(
+        &mut self,
+        index: usize,
+        response: Response,
+        variant: u32,
+        attempts: &mut Attempts,
+        shared: &mut Shared,
+    ) -> bool {
+        let known = &mut self.open[index];
+        let response = Response { time: response.time.max(known.start), ..response };
+        known.last_message = known.last_message.max(response.time);
+        if known.responses.contains(&variant) {
+            known.response_retransmissions += 1;
+            shared.counts.response_retransmissions += 1;
+            return true;
+        }
+        known.responses.copy_within(..5, 1);
+        known.responses[0] = variant;
+        known.first_response.get_or_insert(response.time);
+        if response.status >= 200 {
+            known.last.get_or_insert((response.time, response.status));
+        }
+        if let Some(place) = known.place {
+            attempts.add_response(place, known, response, shared.timing);
+        }
+        false
+    }
+
+    pub fn expire(&mut self, now: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
+        self.orphans.retain(|_, responses| (now - responses[0].0.time).abs() < CLOCK_SKEW);
+        while let Some(due) = self.timers.due(now) {
+            for index in due {
+                match self.open[index as usize].forgotten_at(shared.timing) {
+                    later if later > now => self.timers.set(later.min(now + shared.timing.timeout), index),
+                    _ => {
+                        let transaction = self.open.remove(index as usize);
+                        self.unlink(index, &transaction);
+                        close(&transaction, now, attempts, shared);
+                    }
+                }
+            }
+        }
+    }
+
+    pub fn close_all(&mut self, end: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
+        for (_, transaction) in std::mem::take(self).open {
+            close(&transaction, end, attempts, shared);
+        }
+    }
+
+    fn unlink(&mut self, index: u32, gone: &Transaction) {
+        let Some(newest) = self.newest.remove(&gone.key) else { return };
+        let head = if newest == index { gone.older } else { Some(newest) };
+        self.newest.extend(head.map(|head| (gone.key, head)));
+        let mut next = head.filter(|_| newest != index);
+        while let Some(newer) = next.map(|index| &mut self.open[index as usize]) {
+            if newer.older == Some(index) {
+                newer.older = gone.older;
+                return;
+            }
+            next = newer.older;
+        }
+    }
+}
+
+fn close(transaction: &Transaction, now: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
+    let Transaction { path, start, last, .. } = *transaction;
+    let timed_out = transaction.timed_out(now, shared.timing);
+    shared.counts.timeouts += u64::from(timed_out);
+    shared.counts.transactions += 1;
+    shared.counts.answered_transactions += u64::from(transaction.first_response.is_some());
+    shared.tables.transactions.push(TransactionRow {
+        key: transaction
+            .place
+            .and_then(|place| attempts.close_transaction(place, transaction.role, timed_out, now)),
+        call_id: &transaction.call_id,
+        method: transaction.method,
+        cseq: transaction.cseq,
+        src: path.src.host,
+        src_port: path.src.port,
+        dst: path.dst.host,
+        dst_port: path.dst.port,
+        transport: transaction.transport as u8,
+        start,
+        frame: transaction.frame,
+        first_response_ms: transaction.first_response.map(|time| millis(time - start)),
+        final_response_ms: last.map(|(time, _)| millis(time - start)),
+        final_status: last.map(|(_, status)| status),
+        retransmissions: transaction.retransmissions,
+        response_retransmissions: transaction.response_retransmissions,
+        timed_out,
+    });
+}
