@@ -1,0 +1,59 @@
+"""The command line. Commands import what they need when they run, so that --help is quick."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from sipcap import __version__
+from sipcap._cli.analyze import analyze
+from sipcap._cli.terminal import complain
+from sipcap.errors import SipcapError
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+app.command()(analyze)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sipcap {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _sipcap(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Finds a SIP device's capacity from a packet capture of its load test.
+
+    Exit status: 0 analysed; 1 a check that was asked for failed; 2 wrong usage or unreadable input.
+    """
+
+
+def main() -> None:
+    # So that temporary files are cleared away, as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="sipcap")
+    except SipcapError as error:
+        complain(str(error))
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except OSError as error:
+        complain(f"{error.filename or 'output'}: {error.strerror or error}")
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python tries it again on exit
+        sys.exit(2)
+    except Exception as error:
+        if os.environ.get("SIPCAP_TRACEBACK"):
+            raise
+        complain(
+            f"{type(error).__name__}: {error}\nThis is a bug. Please report it; SIPCAP_TRACEBACK=1 shows where."
+        )
+        sys.exit(2)

@@ -1,0 +1,82 @@
+"""`sipcap analyze`."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sipcap._cli import options
+from sipcap._cli.terminal import complain, print_json, progress_bar
+from sipcap.errors import SipcapError
+
+# Loads are measured, so a step of 50 reads as 49.9.
+_REQUIRED_SHARE = 0.98
+
+
+def analyze(
+    captures: options.Captures,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write summary.json, report.html and the tables here.")
+    ] = None,
+    table_format: Annotated[
+        str, typer.Option("--format", metavar="parquet|csv", help="Of the tables.")
+    ] = "parquet",
+    as_json: options.Json = False,
+    require: Annotated[
+        float | None, typer.Option(metavar="LOAD", help="Exit with 1 unless the DUT held this load.")
+    ] = None,
+    dut: options.Dut = None,
+    packet_filter: options.Filter = None,
+    from_time: options.FromTime = None,
+    to_time: options.ToTime = None,
+    axis: options.Axis = None,
+    steps: options.Steps = None,
+    limits: options.Limits = None,
+    t1: options.T1 = None,
+    sar: Annotated[
+        str | None, typer.Option(metavar="FILE", help="The DUT's `sadf -d` or `sar` text.")
+    ] = None,
+    messages: Annotated[bool, typer.Option("--messages", help="Also keep a table of SIP messages.")] = False,
+) -> None:
+    """Find the load steps in a capture, and the load that the device held."""
+    import sipcap
+
+    if require is not None and not 0 < require < math.inf:
+        raise SipcapError(f"--require {require:g}: give a load above 0.")
+    if out is not None or table_format != "parquet":
+        from sipcap._results.folder import check_format, check_target
+
+        check_format(table_format)
+        if out is not None:
+            check_target(out, table_format)
+    with progress_bar(captures) as progress:
+        run = sipcap.analyze(
+            captures,
+            dut=dut,
+            filter=packet_filter,
+            from_time=from_time,
+            to_time=to_time,
+            axis=axis,
+            steps=steps,
+            limits=options.parse_limits(limits),
+            t1=t1,
+            sar=sar,
+            messages=messages,
+            progress=progress,
+        )
+    if out is not None:
+        run.save(out, table_format)
+    if as_json:
+        for warning in run.summary["warnings"]:
+            complain(f"warning: {warning['message']}")
+        print_json(run.summary)
+    else:
+        from sipcap._cli.screen import print_screen
+
+        print_screen(run.summary, captures, out)
+    held = run.capacity.load
+    if require is not None and (held is None or held < _REQUIRED_SHARE * require):
+        shown = "no load that was held" if held is None else f"only {held:.4g} held"
+        complain(f"--require {require:g} is not met: the capture shows {shown}.")
+        raise typer.Exit(1)

@@ -1,0 +1,64 @@
+"""Arguments and options that several commands take."""
+
+from typing import Annotated
+
+import typer
+
+from sipcap.errors import SipcapError
+
+Captures = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="CAPTURE...",
+        help="pcap or pcapng files, compressed or not, that form one capture; - for standard input; "
+        "or a folder written by --out.",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]
+Dut = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ADDRESS[:PORT]|none", help="The device under test; may be repeated. Default: inferred."
+    ),
+]
+Filter = Annotated[
+    str | None, typer.Option("--filter", metavar="BPF", help="Keep the packets that tcpdump would.")
+]
+FromTime = Annotated[
+    str | None,
+    typer.Option("--from", metavar="TIME", help="Start here: seconds from the first packet, or ISO 8601."),
+]
+ToTime = Annotated[str | None, typer.Option("--to", metavar="TIME", help="Stop here.")]
+Axis = Annotated[
+    str | None,
+    typer.Option(
+        "--axis",
+        metavar="AXIS",
+        help="What load is: auto, cps, concurrent_calls, registrations_per_s or burst_size.",
+    ),
+]
+Steps = Annotated[
+    str | None,
+    typer.Option(metavar="FILE", help="A CSV of start, end and, if wanted, load. Default: detected."),
+]
+Limits = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--limit",
+        metavar="NAME=VALUE",
+        help="Set a limit, or drop it with NAME=off; may be repeated. failure_pct (0.1), srd_p95_ms (300), "
+        "rrd_p95_ms (300), max_delta_p95_ms (90), jitter_p95_ms, loss_pct (1), cpu_pct, burst_timeout_pct (13.3), "
+        "retransmission_pct, first_response_p95_ms.",
+    ),
+]
+T1 = Annotated[
+    float | None,
+    typer.Option("--t1", metavar="MS", help="RFC 3261's T1; timeouts are 64 times it. Default: 500."),
+]
+
+
+def parse_limits(given: list[str] | None) -> dict[str, str]:
+    for text in given or []:
+        if "=" not in text:
+            raise SipcapError(f"--limit {text}: write NAME=VALUE, such as srd_p95_ms=500 or loss_pct=off.")
+    return {name: value for name, _, value in (text.partition("=") for text in given or [])}

@@ -1,0 +1,30 @@
+"""The compiled engine, built from sipcap/engine."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sipcap._options import Reading
+
+class Rows:
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object: ...
+
+class Pass:
+    """One pass over a capture, on threads of its own. It starts at once."""
+
+    def __init__(self, request: Reading) -> None: ...
+    @property
+    def bytes_read(self) -> int: ...
+    @property
+    def totals(self) -> dict[str, Any] | None:
+        """Set once the last rows have been taken."""
+    def poll(self) -> tuple[str, Rows] | None:
+        """A table's name and some of its rows, if any come within 0.1 s."""
+    def cancel(self) -> None: ...
+
+def extract_packets(
+    request: Reading, wanted: Sequence[tuple[int, int, int, int, int, int, int | None]]
+) -> list[tuple[int, int, int, bytes]]:
+    """From (first frame, last frame, src, port, dst, port, SSRC) to (ns, link type, wire length, bytes)."""
+
+def partition(values: Sequence[float], weights: Sequence[float], penalty: float) -> list[int]:
+    """The end of each constant piece in the best split."""

@@ -1,0 +1,1 @@
+"""What the engine saw, before any definition is applied."""

@@ -1,0 +1,1 @@
+"""Finds the steps of a load test in the times of its attempts."""

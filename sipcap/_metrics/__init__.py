@@ -1,0 +1,1 @@
+"""Definitions: from facts to the figures of attempts and streams."""

@@ -1,0 +1,184 @@
+"""The capture's own health. Each warning says what it does to the figures, and how to capture better."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sipcap._facts.facts import Facts
+from sipcap.errors import SipcapError
+
+_LINK_NAMES = {
+    10: "FDDI", 105: "802.11", 119: "802.11 Prism", 127: "802.11 radiotap", 140: "MTP2", 147: "user-defined",
+    187: "Bluetooth", 189: "USB", 192: "PPI", 197: "ERF", 201: "Bluetooth", 220: "USB", 227: "CAN",
+    239: "NFLOG", 249: "USB", 252: "Wireshark exported PDU", 253: "Netlink", 258: "PKTAP",
+}  # fmt: skip
+# With fewer of its requests and responses matched than this, a capture has one direction only.
+_MATCHED_SHARE = 0.1
+
+
+def _files(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+
+
+def _links(totals: dict[str, Any]) -> str:
+    return ", ".join(f"{link} ({_LINK_NAMES.get(link, 'unknown')})" for link, _ in totals["unknown_links"])
+
+
+def refuse_unreadable(facts: Facts) -> None:
+    totals = facts.totals
+    if totals["packets"] and totals["skipped"].get("unknown_link") == totals["packets"]:
+        raise SipcapError(
+            f"{_files(facts.names)}: link type {_links(totals)} is not one that sipcap reads. "
+            "Capture on an Ethernet interface, or with `tcpdump -i any`."
+        )
+
+
+def health(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield from _of_files(facts.totals)
+    yield from _of_packets(facts.totals)
+    yield from _of_traffic(facts, media)
+
+
+def _of_files(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if totals["cut_short"]:
+        yield (
+            "file_cut_short",
+            (
+                f"{_files(totals['cut_short'])} is cut short. Everything up to the cut was read; the last attempts may "
+                "be incomplete. Stop the capture before copying it."
+            ),
+        )
+    for name, cause in totals["damaged"][:3]:
+        yield (
+            "damaged_file",
+            f"{name} is damaged: {cause}. The rest of it was not read. Copy it again, or try pcapfix.",
+        )
+    if totals["empty"]:
+        yield (
+            "empty_file",
+            f"{_files(totals['empty'])} is empty. If it should hold packets, the figures have a hole.",
+        )
+    if totals["drops"]:
+        yield (
+            "capture_drops",
+            (
+                f"The capturing host dropped {totals['drops']:,} packets, which look like loss and timeouts. "
+                "Give it a larger buffer (tcpdump -B), a faster disk or a narrower filter."
+            ),
+        )
+    if totals["unknown_links"]:
+        yield (
+            "unknown_link",
+            (
+                f"{totals['skipped']['unknown_link']:,} packets of link type {_links(totals)} were not read; any calls "
+                "in them are missing. Capture on an Ethernet interface, or with `tcpdump -i any`."
+            ),
+        )
+
+
+def _of_packets(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    skipped = totals["skipped"]
+    if totals["truncated"]:
+        yield (
+            "snaplen",
+            (
+                f"{totals['truncated']:,} packets were cut by the snap length. RTP needs only its header, but cut SIP "
+                "can lose its SDP or be missed. Capture with `tcpdump -s 0`."
+            ),
+        )
+    if totals["duplicates"]:
+        yield (
+            "duplicate_packets",
+            (
+                f"{totals['duplicates']:,} packets were second copies, and were left out; the figures are unharmed. "
+                "Mirror each packet once to halve the file."
+            ),
+        )
+    if totals["incomplete_datagrams"]:
+        yield (
+            "missing_fragments",
+            (
+                f"{totals['incomplete_datagrams']:,} datagrams lack IP fragments, so large messages are missing. A port "
+                "filter keeps only first fragments: filter by host instead."
+            ),
+        )
+    if totals["skipped_stream_bytes"]:
+        yield (
+            "stream_gaps",
+            (
+                f"{totals['skipped_stream_bytes']:,} bytes of SIP over TCP were missing or could not be framed, so "
+                "messages may be missing. Start capturing before the connections open, and check for drops."
+            ),
+        )
+    if skipped.get("encrypted"):
+        yield (
+            "encrypted",
+            (
+                f"{skipped['encrypted']:,} packets are encrypted (TLS or ESP), and any SIP in them is not counted. "
+                "Capture where it is in the clear, or have the DUT send a HEP copy."
+            ),
+        )
+    if skipped.get("stray_time"):
+        yield (
+            "stray_time",
+            (
+                f"{skipped['stray_time']:,} packets are dated far from their neighbours, and were left out. "
+                "Check the capturing host's clock."
+            ),
+        )
+    if totals["backwards"] or totals["early_responses"]:
+        yield (
+            "time_backwards",
+            (
+                f"Time goes backwards {totals['backwards']:,} times, by up to {totals['largest_step_back'] / 1e6:,.0f} ms, "
+                f"and {totals['early_responses']:,} responses come before their requests. Delays there are wrong. "
+                "Capture with one clock, or sort the file with reordercap."
+            ),
+        )
+    if totals["over_limit"]:
+        yield (
+            "limit_reached",
+            (
+                f"{totals['over_limit']:,} packets, messages or calls were over one of sipcap's limits on nesting, size "
+                "or open state, and were skipped or closed early. Narrow the capture with --filter, --from and --to."
+            ),
+        )
+
+
+def _of_traffic(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    totals = facts.totals
+    requests, responses = sum(totals["requests"].values()), sum(totals["responses"].values())
+    if not requests + responses:
+        narrowed = totals["skipped"].get("filtered", 0) + totals["skipped"].get("outside_time_range", 0)
+        advice = (
+            f"--filter, --from and --to left out {narrowed:,}."
+            if narrowed
+            else "Check the interface and the filter."
+        )
+        yield "no_sip", f"No SIP in {totals['packets']:,} packets, so there are no calls. {advice}"
+    elif totals["answered_transactions"] <= _MATCHED_SHARE * (
+        totals["transactions"] + totals["orphan_responses"]
+    ):
+        yield (
+            "one_direction",
+            (
+                f"Requests and responses do not match up ({requests:,} and {responses:,}): the capture may hold one "
+                "direction only, which looks like timeouts. Mirror both directions of the DUT's port."
+            ),
+        )
+    if totals["malformed"]:
+        yield (
+            "malformed_sip",
+            (
+                f"{totals['malformed']:,} SIP messages are malformed. Those without a Call-ID or CSeq were left out; "
+                "those with a short body were read."
+            ),
+        )
+    if media["one_way_calls"]:
+        began = media["first_one_way_time"] - facts.first_time / 1e9
+        yield (
+            "one_way_audio",
+            (
+                f"{media['one_way_calls']:,} answered calls had audio one way only, the first at {began:.0f} s. "
+                "If that is not the test's doing, check that the mirror carries both directions of RTP."
+            ),
+        )

@@ -1,0 +1,89 @@
+"""RFC 6076's figures, for a whole capture or for each step. docs/metrics.md has the definitions."""
+
+from typing import Any
+
+import polars as pl
+
+from sipcap._facts.codes import CALL_OUTCOMES, REGISTRATION_OUTCOMES, Outcome, outcome_is
+from sipcap._metrics.attempts import SUCCEEDED, TIMED_OUT
+from sipcap._metrics.statistics import read_stats, share_pct, stats
+
+_STATUS = pl.col("final_status")
+_ENDED_IN_FAILURE = outcome_is(Outcome.REJECTED, Outcome.SERVER_ERROR, Outcome.CANCELLED)
+
+# §4.3, §4.5: the delays of successes and of failures are never pooled.
+_CALL_DELAYS = {
+    "srd_ms": pl.when(SUCCEEDED).then("srd_ms"),
+    "failed_srd_ms": pl.when(_ENDED_IN_FAILURE).then("srd_ms"),
+    "answer_delay_ms": pl.when(SUCCEEDED).then("final_ms"),
+    "first_response_ms": pl.col("first_response_ms"),
+    "sdd_ms": pl.col("sdd_ms"),
+    "sdt_s": pl.when(~pl.col("bye_timed_out")).then("sdt_s"),
+    "failed_sdt_s": pl.when("bye_timed_out").then("sdt_s"),
+    "dut_delay_ms": pl.when(SUCCEEDED).then("inside_ms"),
+    "callee_delay_ms": pl.when(SUCCEEDED).then(pl.col("beyond_ms").cast(pl.Float64)),
+}
+
+_COUNTS = [
+    pl.len().alias("attempts"),
+    pl.col("retransmissions").cast(pl.Int64).sum(),
+    *(outcome_is(outcome).sum().alias(outcome.name) for outcome in Outcome),
+]
+
+CALL_FIGURES = [
+    *_COUNTS,
+    *(figure for name in _CALL_DELAYS for figure in stats(name)),
+    (SUCCEEDED | _STATUS.is_in([480, 486, 600, 603])).sum().alias("effective"),
+    (TIMED_OUT | _STATUS.is_in([408, 500, 503, 504])).sum().alias("ineffective"),
+    (pl.col("bye_status") < 300).sum().alias("completed"),
+    (SUCCEEDED & pl.col("bye_status").is_null() & ~pl.col("bye_timed_out")).sum().alias("still_up"),
+    pl.col("late_answer").sum().alias("late_answers"),
+    pl.col("invites").cast(pl.Int64).sum(),
+]
+REGISTRATION_FIGURES = [*_COUNTS, *stats("rrd_ms")]
+
+
+def call_samples(calls: pl.LazyFrame, counted: pl.Expr | bool = True) -> pl.LazyFrame:
+    """Ready for CALL_FIGURES. Only `counted` rows give delays; all give counts."""
+    return calls.with_columns(**{name: pl.when(counted).then(delay) for name, delay in _CALL_DELAYS.items()})
+
+
+def registration_samples(registrations: pl.LazyFrame, counted: pl.Expr | bool = True) -> pl.LazyFrame:
+    return registrations.with_columns(rrd_ms=pl.when(counted).then("rrd_ms"))
+
+
+def _counts(row: dict[str, Any], names: list[str]) -> dict[str, Any]:
+    outcomes = {name: row.get(outcome.name, 0) for name, outcome in zip(names, Outcome, strict=True)}
+    return {
+        "attempts": row.get("attempts", 0),
+        "outcomes": outcomes,
+        "retransmissions": row.get("retransmissions", 0),
+    }
+
+
+def describe_calls(row: dict[str, Any]) -> dict[str, Any]:
+    counts = _counts(row, CALL_OUTCOMES)
+    outcomes = counts["outcomes"]
+    decided = counts["attempts"] - outcomes["incomplete"]
+    not_redirected = decided - outcomes["redirected"]
+    return {
+        **counts,
+        "invites": row.get("invites", 0),
+        "late_answers": row.get("late_answers", 0),
+        **{name: read_stats(row, name) for name in _CALL_DELAYS},
+        "ser_pct": share_pct(outcomes["answered"], not_redirected),  # §4.6
+        "seer_pct": share_pct(row.get("effective", 0), not_redirected),  # §4.7
+        "isa_pct": share_pct(row.get("ineffective", 0), decided),  # §4.8
+        "scr_pct": share_pct(row.get("completed", 0), decided - row.get("still_up", 0)),  # §4.9
+    }
+
+
+def describe_registrations(row: dict[str, Any]) -> dict[str, Any]:
+    counts = _counts(row, REGISTRATION_OUTCOMES)
+    outcomes = counts["outcomes"]
+    ineffective = sum(outcomes[name] for name in ("rejected", "server_error", "cancelled", "timeout"))
+    return {
+        **counts,
+        "rrd_ms": read_stats(row, "rrd_ms"),  # §4.1
+        "ira_pct": share_pct(ineffective, counts["attempts"] - outcomes["incomplete"]),  # §4.2
+    }

@@ -1,0 +1,178 @@
+"""The user's options, checked before any packet is read."""
+
+import ipaddress
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Literal
+
+from sipcap.errors import SipcapError
+
+AXES = ("auto", "cps", "concurrent_calls", "registrations_per_s", "burst_size")
+
+# None: no fixed limit. docs/capacity.md gives the reasons.
+DEFAULT_LIMITS: dict[str, float | None] = {
+    "failure_pct": 0.1,
+    "srd_p95_ms": 300.0,
+    "rrd_p95_ms": 300.0,
+    "max_delta_p95_ms": 90.0,
+    "jitter_p95_ms": None,
+    "loss_pct": 1.0,
+    "cpu_pct": None,
+    "burst_timeout_pct": 100 * 2 / 15,
+    "retransmission_pct": None,
+    "first_response_p95_ms": None,
+}
+LIMIT_OF_CRITERION = {
+    "failures": "failure_pct",
+    "srd": "srd_p95_ms",
+    "rrd": "rrd_p95_ms",
+    "max_delta": "max_delta_p95_ms",
+    "jitter": "jitter_p95_ms",
+    "loss": "loss_pct",
+    "cpu": "cpu_pct",
+    "burst_timeouts": "burst_timeout_pct",
+    "retransmissions": "retransmission_pct",
+    "first_response": "first_response_p95_ms",
+}
+
+Limit = float | Literal["off"]
+Time = float | str | datetime
+
+# 2001-09-09. No capture is 31 years long, so a larger number of seconds is a date.
+_EPOCH_SECONDS = 1e9
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options that need packets. A bound is nanoseconds, and whether they count from the first packet."""
+
+    paths: list[str]
+    t1_ns: int
+    filter: str | None
+    start: tuple[int, bool] | None
+    end: tuple[int, bool] | None
+    messages: bool
+
+
+@dataclass(frozen=True)
+class Judging:
+    """The options that can change without reading the capture again."""
+
+    dut: list[str] = field(default_factory=list)
+    axis: str = "auto"
+    limits: dict[str, Limit] = field(default_factory=dict)
+    steps_file: str | None = None
+    # Start and end in seconds since 1970, and load.
+    steps: list[tuple[float, float, float | None]] | None = None
+    sar_file: str | None = None
+    # Start, end, CPU and memory.
+    usage: list[tuple[float, float, float | None, float | None]] | None = None
+    cpus: int | None = None
+
+    def limit(self, criterion: str) -> float | None:
+        name = LIMIT_OF_CRITERION[criterion]
+        value = self.limits.get(name, DEFAULT_LIMITS[name])
+        return None if value == "off" else value
+
+    def given(self, criterion: str) -> Limit | None:
+        return self.limits.get(LIMIT_OF_CRITERION[criterion])
+
+
+def check_reading(
+    paths: list[str],
+    t1: float | None,
+    filter: str | None,
+    start: Time | None,
+    end: Time | None,
+    messages: bool,
+) -> Reading:
+    t1 = 500.0 if t1 is None else t1
+    if not 1 <= t1 <= 60_000:
+        raise SipcapError(
+            f"--t1 {t1:g} is not between 1 and 60000. It is in milliseconds; RFC 3261's is 500."
+        )
+    first, last = _bound("--from", start), _bound("--to", end)
+    if first and last and first[1] == last[1] and first[0] >= last[0]:
+        raise SipcapError(f"--from {start} is not before --to {end}.")
+    return Reading(paths, round(t1 * 1e6), filter or None, first, last, messages)
+
+
+def _bound(flag: str, time: Time | None) -> tuple[int, bool] | None:
+    if time is None:
+        return None
+    try:
+        if isinstance(time, str):
+            time = float(time) if time.strip().replace(".", "", 1).isdigit() else datetime.fromisoformat(time)
+        if isinstance(time, datetime):
+            seconds, relative = time.replace(tzinfo=time.tzinfo or UTC).timestamp(), False
+        else:
+            seconds, relative = time, time < _EPOCH_SECONDS
+        if not 0 <= seconds < 2**32:
+            raise ValueError
+    except ValueError:
+        raise SipcapError(
+            f"{flag} {time} is not a time. Give seconds from the first packet, such as 12.5, "
+            "or ISO 8601, such as 2026-03-01T09:30:00Z."
+        ) from None
+    return round(seconds * 1e6) * 1000, relative
+
+
+def check_axis(axis: str) -> str:
+    if axis not in AXES:
+        raise SipcapError(f"--axis {axis} is not one of {', '.join(AXES)}.")
+    return axis
+
+
+def check_limits(limits: Mapping[str, float | str | None]) -> dict[str, Limit]:
+    checked: dict[str, Limit] = {}
+    for given_name, value in limits.items():
+        name = given_name.strip().lower()
+        turned_off = value is None or str(value).strip().lower() == "off"
+        name = LIMIT_OF_CRITERION.get(name, name) if turned_off else name
+        if name not in DEFAULT_LIMITS:
+            raise SipcapError(
+                f"--limit {given_name}: no such limit. The names are {', '.join(DEFAULT_LIMITS)}."
+            )
+        if turned_off:
+            checked[name] = "off"
+            continue
+        try:
+            number = float(str(value))
+        except ValueError:
+            number = math.nan
+        if not 0 <= number <= (100 if name.endswith("_pct") and name != "retransmission_pct" else 1e12):
+            unit = "a percentage" if name.endswith("_pct") else "milliseconds"
+            raise SipcapError(f"--limit {given_name}={value}: give {unit} as a plain number, or 'off'.")
+        checked[name] = number
+    return checked
+
+
+def check_dut(dut: str | Iterable[str]) -> list[str]:
+    given = [dut] if isinstance(dut, str) else list(dut)
+    if any(one.lower() == "none" for one in given):
+        if len(given) > 1:
+            raise SipcapError("--dut none cannot be combined with an address.")
+        return ["none"]
+    return [format_endpoint(*parse_endpoint(one)) for one in given]
+
+
+def parse_endpoint(text: str) -> tuple[str, int | None]:
+    address, port = text.strip(), ""
+    if "]:" in address or address.count(":") == 1:
+        address, _, port = address.rpartition(":")
+    try:
+        if port and not 0 < int(port) < 65536:
+            raise ValueError
+        return str(ipaddress.ip_address(address.strip("[]"))), int(port) if port else None
+    except ValueError:
+        raise SipcapError(
+            f"--dut {text} is not an address. Write 192.0.2.1, 192.0.2.1:5060, [2001:db8::1]:5060 or none."
+        ) from None
+
+
+def format_endpoint(address: str, port: int | None) -> str:
+    if port is None:
+        return address
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"

@@ -1,0 +1,1 @@
+"""The public tables, and the folder that holds a result."""

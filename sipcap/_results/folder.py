@@ -1,0 +1,161 @@
+"""A result folder: the summary, the public tables, and the facts from which it can be judged anew.
+
+A folder saved by any release must open in every later one. To change what is stored, raise SCHEMA and
+convert the older form in `open_folder`.
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from sipcap._analysis import SCHEMA
+from sipcap._facts.facts import Facts
+from sipcap._options import Judging, Reading
+from sipcap._results.staging import refuse_to_overwrite, staged
+from sipcap.errors import SipcapError
+
+FORMATS = ("parquet", "csv")
+_FACTS = "sipcap-facts"
+_MANIFEST = f"{_FACTS}/manifest.json"
+_TYPES: dict[str, pl.DataType] = {
+    "integer": pl.Int64(),
+    "float": pl.Float64(),
+    "text": pl.String(),
+    "boolean": pl.Boolean(),
+    "time": pl.Datetime("ns", "UTC"),
+}
+# A spreadsheet runs such text as a formula. Apostrophes already before it gain one too, so that it can be undone.
+_FORMULA = r"('*[=+\-@\t\r])"
+
+Tables = Mapping[str, Callable[[], pl.LazyFrame]]
+
+
+@dataclass(frozen=True)
+class Result:
+    summary: dict[str, Any]
+    tables: Tables
+    facts: Facts
+    judging: Judging
+
+
+def check_format(table_format: str) -> None:
+    if table_format not in FORMATS:
+        raise SipcapError(f"--format {table_format} is not one of {', '.join(FORMATS)}.")
+
+
+def check_target(folder: Path, table_format: str) -> None:
+    """Finds what would stop `save_folder`, before a long analysis does."""
+    if folder.exists() and not folder.is_dir():
+        raise SipcapError(f"{folder}: is a file. Give a folder to write the result in.")
+    refuse_to_overwrite(folder, ["summary.json", "report.html", f"calls.{table_format}"], _own_files(folder))
+
+
+def save_folder(folder: Path, table_format: str, result: Result, report: Callable[[], str]) -> None:
+    check_format(table_format)
+    check_target(folder, table_format)
+    with staged(folder, _own_files(folder)) as stage:
+        (stage / _FACTS).mkdir()
+        names = {dtype: name for name, dtype in _TYPES.items()}
+        columns = {}
+        for name, scan in result.tables.items():
+            table = scan()
+            columns[name] = {column: names[dtype] for column, dtype in table.collect_schema().items()}
+            _write_table(table, stage / f"{name}.{table_format}")
+        for name, table in result.facts.tables.items():
+            table.sink_parquet(stage / _FACTS / f"{name}.facts")
+        (stage / "summary.json").write_text(json.dumps(result.summary, indent=2) + "\n", encoding="utf-8")
+        (stage / "report.html").write_text(report(), encoding="utf-8", errors="replace")
+        files = sorted(path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file())
+        manifest = {
+            "schema": SCHEMA,
+            "format": table_format,
+            "files": [*files, _MANIFEST],
+            "columns": columns,
+            "names": result.facts.names,
+            "reading": asdict(result.facts.reading),
+            "judging": asdict(result.judging),
+            "totals": result.facts.totals,
+        }
+        (stage / _MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
+
+
+def open_folder(folder: Path) -> Result:
+    if not folder.is_dir():
+        raise SipcapError(f"{folder}: no such folder. Give one that `--out` or `Run.save` wrote.")
+    if not (folder / _MANIFEST).exists():
+        raise SipcapError(
+            f"{folder}: is a folder, and not a result: it has no {_MANIFEST}. "
+            f"To analyse the captures in it, name them, as in {folder / '*.pcap'}."
+        )
+    manifest, summary = _read_json(folder / _MANIFEST), _read_json(folder / "summary.json")
+    try:
+        if max(manifest["schema"], summary["schema"]) > SCHEMA:
+            raise SipcapError(
+                f"{folder}: was saved by a later sipcap ({summary['version']}). Upgrade to open it."
+            )
+        tables = {
+            name: _scan_table(folder / f"{name}.{manifest['format']}", columns).clone
+            for name, columns in manifest["columns"].items()
+        }
+        stored = [Path(name) for name in manifest["files"] if name.endswith(".facts")]
+        facts = {path.stem: _scan_table(folder / _FACTS / path.name, {}) for path in stored}
+        options = {
+            name: tuple(v) if name in ("start", "end") and v else v for name, v in manifest["reading"].items()
+        }
+        return Result(
+            summary,
+            tables,
+            Facts(manifest["names"], Reading(**options), facts, manifest["totals"]),  # type: ignore[arg-type]
+            Judging(**manifest["judging"]),
+        )
+    except (KeyError, TypeError, AttributeError) as error:
+        raise _damaged(folder, f"its description lacks {error}") from None
+
+
+def _damaged(path: Path, cause: object) -> SipcapError:
+    return SipcapError(
+        f"{path}: this part of a saved result is damaged ({cause}). Analyse the capture again."
+    )
+
+
+def _read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise _damaged(path, error) from None
+
+
+def _own_files(folder: Path) -> list[str]:
+    """What an earlier result put there. Names that lead out of the folder are not believed."""
+    try:
+        names = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))["files"]
+        return [name for name in names if Path(name).parent.as_posix() in (".", _FACTS)]
+    except (OSError, ValueError, KeyError, TypeError):
+        return []
+
+
+def _write_table(table: pl.LazyFrame, path: Path) -> None:
+    if path.suffix == ".csv":
+        guarded = table.with_columns(pl.col(pl.String).str.replace(f"^{_FORMULA}", "'$1"))
+        guarded.sink_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%.9fZ")
+    else:
+        table.sink_parquet(path)
+
+
+def _scan_table(path: Path, columns: dict[str, str]) -> pl.LazyFrame:
+    """From the open file, so that the table stays the same when the folder is written again."""
+    try:
+        with path.open("rb") as file:
+            if path.suffix == ".csv":
+                table = pl.scan_csv(file, schema={name: _TYPES[kind] for name, kind in columns.items()})
+                table = table.with_columns(pl.col(pl.String).str.replace(f"^'{_FORMULA}", "$1"))
+            else:
+                table = pl.scan_parquet(file)
+            table.head(1).collect()
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise _damaged(path, str(error).splitlines()[0]) from None
+    return table

@@ -1,0 +1,154 @@
+"""The result of an analysis."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from sipcap._analysis import work_out
+from sipcap._facts.facts import Facts
+from sipcap._options import Judging
+from sipcap._results.folder import Result, open_folder, save_folder
+from sipcap._results.tables import public_tables
+from sipcap.errors import SipcapError
+
+if TYPE_CHECKING:
+    from scapy.plist import PacketList
+
+    from sipcap._charts import Charts
+
+
+@dataclass(frozen=True)
+class Capacity:
+    """The verdict. `load` passed and `next_load` did not; `status` says which of them are known."""
+
+    axis: str
+    status: str
+    load: float | None
+    next_load: float | None
+    limited_by: list[str]
+    attributed_to: str | None
+    zero_failure_load: float | None
+    criteria: list[dict[str, Any]]
+
+
+class Run:
+    """One analysed capture, from `sipcap.analyze` or `sipcap.load`. Tables are built when first asked for."""
+
+    def __init__(self, result: Result) -> None:
+        self._result = result
+        self._collected: dict[str, pl.DataFrame] = {}
+
+    @classmethod
+    def _judge(cls, facts: Facts, judging: Judging) -> Run:
+        analysis = work_out(facts, judging)
+        return cls(Result(analysis.summary, public_tables(analysis), facts, judging))
+
+    @classmethod
+    def _open(cls, folder: Path) -> Run:
+        return cls(open_folder(folder))
+
+    @property
+    def _facts(self) -> Facts:
+        return self._result.facts
+
+    @property
+    def _judging(self) -> Judging:
+        return self._result.judging
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        return self._result.summary
+
+    @property
+    def capacity(self) -> Capacity:
+        return Capacity(**self.summary["capacity"])
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        """A table as a lazy frame, for one that is too large to hold."""
+        if table == "messages" and table not in self._result.tables:
+            raise SipcapError(
+                "The messages were not kept. Analyse the capture with messages=True, or --messages."
+            )
+        if table not in self._result.tables:
+            raise SipcapError(
+                f"There is no table {table!r}. The tables are {', '.join(self._result.tables)}."
+            )
+        return self._result.tables[table]()
+
+    def _table(self, name: str) -> pl.DataFrame:
+        if name not in self._collected:
+            self._collected[name] = self.scan(name).collect()
+        return self._collected[name]
+
+    @property
+    def calls(self) -> pl.DataFrame:
+        """Call attempts, end to end, measured on the caller's hop."""
+        return self._table("calls")
+
+    @property
+    def legs(self) -> pl.DataFrame:
+        """The hops that each call's INVITE took."""
+        return self._table("legs")
+
+    @property
+    def registrations(self) -> pl.DataFrame:
+        """Registration attempts; a challenge and its retry are one."""
+        return self._table("registrations")
+
+    @property
+    def transactions(self) -> pl.DataFrame:
+        """Client transactions of every method, each on one hop."""
+        return self._table("transactions")
+
+    @property
+    def streams(self) -> pl.DataFrame:
+        """RTP sources, each on one path in one call."""
+        return self._table("streams")
+
+    @property
+    def timeline(self) -> pl.DataFrame:
+        """One row a second."""
+        return self._table("timeline")
+
+    @property
+    def steps(self) -> pl.DataFrame:
+        """The summary's steps, flattened."""
+        return self._table("steps")
+
+    @property
+    def messages(self) -> pl.DataFrame:
+        """Every SIP message. Only with `messages=True`."""
+        return self._table("messages")
+
+    @property
+    def charts(self) -> Charts:
+        """Altair charts, such as `run.charts.delay()`."""
+        from sipcap._charts import Charts
+
+        return Charts(self)
+
+    def packets(self, call_id: str) -> PacketList:
+        """One call's SIP and RTP, on every leg, as scapy packets. Needs the capture and the `scapy` extra."""
+        from sipcap._one_call import scapy_packets
+
+        return scapy_packets(self, call_id)
+
+    def save(self, folder: str | os.PathLike[str], format: str = "parquet") -> None:
+        """Writes summary.json, report.html and the tables as "parquet" or "csv". Other files are left alone."""
+        from sipcap._report import render_report
+
+        save_folder(Path(folder), format, self._result, lambda: render_report(self))
+
+    def _repr_html_(self) -> str:
+        from sipcap._report import render_card
+
+        return render_card(self)
+
+    def __repr__(self) -> str:
+        return f"<sipcap.Run of {self.summary['capture']['files'][0]}: {self.summary['verdict']['headline']}>"

@@ -1,0 +1,1 @@
+"""Judges the steps, and puts the capacity into words."""

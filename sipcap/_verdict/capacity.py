@@ -1,0 +1,233 @@
+"""From findings to a limit for each criterion, and the lowest of them."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from sipcap._load.steps import Plan
+from sipcap._options import Judging
+from sipcap._verdict import words
+from sipcap._verdict.criteria import Finding, clearly_rose, has_leapt, judge
+from sipcap._verdict.measures import Measures
+
+# Loads this close are one load, measured twice.
+_SAME_LOAD = 1.005
+# A step that starts within this of an overloaded one inherits its backlog.
+_BACKLOG_S = 2
+# The generator has lost its footing once it resends this many answered requests for each attempt.
+_NEEDLESS_SHARE = 0.01
+
+Findings = dict[str, dict[int, Finding]]
+
+
+@dataclass(frozen=True)
+class Limit:
+    """`held` passed. `broke` is where the unbroken run of failing steps up to the highest load begins."""
+
+    criterion: str
+    held: Measures | None
+    broke: Measures | None
+    finding: Finding | None
+
+    @property
+    def is_the_duts(self) -> bool:
+        return self.finding is not None and self.finding.party in ("dut", "unknown")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: str
+    held: Measures | None
+    # The step at which someone gave out: the DUT, if the status is found or below_first_step.
+    broke: Measures | None
+    attributed_to: str | None
+    limits: list[Limit]
+    limited_by: list[Limit]
+    zero_failure: Measures | None
+    findings: Findings
+    passed: dict[int, bool | None]
+    climbing: list[int]
+    # Steps that failed below good ones, and why.
+    anomalies: dict[int, str]
+    # Steps in which the generator resent requests that had been answered.
+    needless: list[int]
+
+
+def reach_verdict(plan: Plan, measures: list[Measures], judging: Judging) -> Verdict:
+    ranked = sorted(_judged(measures), key=lambda one: one.step.pressure)
+    findings = _without_inherited_backlog(judge(ranked, plan.axis, judging), measures)
+    alone = judging.dut == ["none"]
+    findings = _as_far_as_seen(findings, plan, alone)
+    passed = {one.step.number: _passed(one.step.number, findings) for one in measures}
+    climbing = [one.step.number for one in ranked if _climbs(one, plan)]
+    # Whoever sets a delay limit has said how much queueing will do.
+    unsteady = [] if judging.given("srd") or judging.given("rrd") else climbing
+    limits = [_limit(criterion, found, ranked) for criterion, found in findings.items()]
+    broken = [limit for limit in limits if limit.is_the_duts] or [limit for limit in limits if limit.broke]
+    broke = min((limit.broke for limit in broken if limit.broke), key=_order_of_failing, default=None)
+    limited_by = [limit for limit in broken if limit.broke is broke]
+    below = [one for one in ranked if _is_below(one, broke)]
+    excused = {
+        n
+        for n in passed
+        if passed[n] is False
+        and limited_by
+        and limited_by[0].is_the_duts
+        and _passed(n, findings, only_dut=True)
+    }
+    good = [one for one in below if passed[one.step.number] or one.step.number in excused]
+    held = _highest([one for one in good if one.step.number not in unsteady] or good)
+    needless = [one.step.number for one in ranked if _resends_needlessly(one) and passed[one.step.number]]
+
+    party = limited_by[0].finding.party if limited_by and limited_by[0].finding else None
+    if limited_by and limited_by[0].is_the_duts:
+        status, party = "found" if held else "below_first_step", "generator" if alone else party
+    else:
+        status = "not_reached" if plan.steps else "no_load"
+        top = ranked[-1].step if ranked else None
+        if party is None and top and (top.held_by == "cap" or top.number in needless):
+            party = "generator"
+    zero_failure = None if any(step.ramp for step in plan.steps) else _zero_failure(ranked)
+    anomalies = _anomalies(ranked, findings, held)
+    return Verdict(
+        status,
+        held,
+        broke,
+        party,
+        limits,
+        limited_by,
+        zero_failure,
+        findings,
+        passed,
+        climbing,
+        anomalies,
+        needless,
+    )
+
+
+def _judged(measures: list[Measures]) -> list[Measures]:
+    """A ramp is judged in time order, on its way up; on the way down it is still paying for its peak."""
+    slices = [one for one in measures if one.step.ramp]
+    peak = max(slices, key=lambda one: one.step.load, default=None)
+    judged = [one for one in measures if not one.step.ramp and not one.step.thin]
+    if peak is None or slices.index(peak) < len(slices) // 10:
+        return judged + slices
+    highest = 0.0
+    for one in slices[: slices.index(peak) + 1]:
+        highest = max(highest * (1 + 1e-9), one.step.load)
+        judged.append(replace(one, step=replace(one.step, pressure=highest)))
+    return judged
+
+
+def _without_inherited_backlog(findings: Findings, measures: list[Measures]) -> Findings:
+    """In a falling test without pauses, a step can start slow through no fault of its own load."""
+    for earlier, later in pairwise(one.step for one in measures):
+        follows = later.start - earlier.end < _BACKLOG_S * 1e9 and later.pressure < earlier.pressure
+        if not follows or later.ramp or _passed(earlier.number, findings) is True:
+            continue
+        for found in findings.values():
+            finding = found.get(later.number)
+            if finding and finding.passed is False and (finding.recovered or finding.draining):
+                reason = f"it was still working off the backlog of step {earlier.number}"
+                found[later.number] = Finding(True if finding.recovered else None, reason)
+    return findings
+
+
+def _as_far_as_seen(findings: Findings, plan: Plan, alone: bool) -> Findings:
+    """With one side in view, the DUT cannot be told from what lies behind it. With no DUT, all is one party."""
+
+    def seen(criterion: str, finding: Finding) -> Finding:
+        hidden = plan.attempts.one_sided and plan.of_calls and criterion not in ("rrd", "cpu")
+        if finding.passed is False and (alone or (hidden and finding.party == "dut")):
+            return replace(finding, party="unknown")
+        return finding
+
+    return {name: {n: seen(name, one) for n, one in found.items()} for name, found in findings.items()}
+
+
+def _passed(number: int, findings: Findings, only_dut: bool = False) -> bool | None:
+    own = [found[number] for found in findings.values() if number in found]
+    results = [one.passed or (only_dut and one.party in ("callee", "generator")) or one.passed for one in own]
+    return False if False in results else None if None in results or not results else True
+
+
+def _climbs(one: Measures, plan: Plan) -> bool:
+    """The delay rose through every part of the step, and by more than noise would."""
+    courses = [one.figures[name].course for name in ("srd", "rrd") if name in one.figures]
+    return (plan.axis != "burst_size" and not one.step.ramp) and any(
+        course
+        and all(a < b for a, b in pairwise(course))
+        and course[-1] >= max(2 * course[0], course[0] + 35)
+        for course in courses
+    )
+
+
+def _resends_needlessly(one: Measures) -> bool:
+    return bool(one.load.get("needless_retransmissions", 0) > max(_NEEDLESS_SHARE * one.step.attempts, 2))
+
+
+def _order_of_failing(one: Measures) -> float:
+    return one.step.pressure
+
+
+def _is_below(one: Measures, broke: Measures | None) -> bool:
+    return broke is None or one.step.pressure * (1 if one.step.ramp else _SAME_LOAD) < broke.step.pressure
+
+
+def _highest(steps: list[Measures]) -> Measures | None:
+    return max(steps, key=lambda one: one.step.pressure if one.step.ramp else one.step.load, default=None)
+
+
+def _limit(criterion: str, found: dict[int, Finding], ranked: list[Measures]) -> Limit:
+    results = [(one, found[one.step.number]) for one in ranked if one.step.number in found]
+    results = [(one, finding) for one, finding in results if finding.passed is not None]
+    # Of two trials at one load, the one that failed counts.
+    results.sort(
+        key=lambda pair: pair[0].step.pressure * (1 if pair[1].passed or pair[0].step.ramp else _SAME_LOAD)
+    )
+    failing = results[max((i + 1 for i, (_, finding) in enumerate(results) if finding.passed), default=0) :]
+    own = [pair for pair in failing if pair[1].party in ("dut", "unknown")]
+    # Once the callee has given out, a lone step that looks like the DUT's fault proves nothing.
+    own = own if (own and own[-1] is failing[-1]) or len(own) > len(failing) / 2 else []
+    broke, finding = (own or failing)[0] if failing else (None, None)
+    held = [
+        one
+        for one, result in results
+        if _is_below(one, broke) and (result.passed or (own and result.party != "dut"))
+    ]
+    return Limit(criterion, _highest(held), broke, finding)
+
+
+def _zero_failure(ranked: list[Measures]) -> Measures | None:
+    """RFC 7502's rate: the highest load below the first with any failed attempt."""
+    clean: list[Measures] = []
+    refused = total = 0
+    for one in ranked:
+        row = one.load
+        refusals_rose = (
+            clearly_rose(row["refused"], one.decided, refused, total) or row["refused"] > 0.9 * one.decided
+        )
+        if row["failed"] or refusals_rose:
+            return _highest([other for other in clean if _is_below(other, one)])
+        refused, total = refused + row["refused"], total + one.decided
+        clean += [] if row["incomplete"] else [one]
+    return _highest(clean)
+
+
+def _anomalies(ranked: list[Measures], findings: Findings, held: Measures | None) -> dict[int, str]:
+    below = [one for one in ranked if held and one.step.pressure < held.step.pressure]
+    anomalies = {
+        one.step.number: finding.reason
+        for one in below
+        for found in reversed(findings.values())
+        if (finding := found.get(one.step.number)) and finding.passed is False
+    }
+    # A cold first step has no baseline to leap from, so it is set against the steps after it.
+    if below and len(ranked) >= 3 and below[0].step.number == 1 and not below[0].step.ramp:
+        for name in ("srd", "rrd"):
+            first, second = (one.figures.get(name) for one in ranked[:2])
+            if first and second and has_leapt(first.total.p50, second.total.p50, name):
+                slow = (
+                    f"median {words.CRITERIA[name]} was {words.delay(first.total.p50)}, as from a cold start"
+                )
+                anomalies.setdefault(1, slow)
+    return anomalies

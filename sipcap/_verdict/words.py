@@ -1,0 +1,60 @@
+"""Figures as people write them."""
+
+UNITS = {
+    "cps": "calls/s",
+    "concurrent_calls": "concurrent calls",
+    "registrations_per_s": "registrations/s",
+    "burst_size": "clients",
+}
+CRITERIA = {
+    "failures": "failures",
+    "srd": "SRD",
+    "rrd": "RRD",
+    "max_delta": "packet delay",
+    "jitter": "jitter",
+    "loss": "media loss",
+    "cpu": "CPU",
+    "burst_timeouts": "2/15 timeouts",
+    "retransmissions": "retransmissions",
+    "first_response": "first response",
+}
+PARTIES = {"dut": "DUT", "callee": "callee", "generator": "generator"}
+
+
+def load(value: float) -> str:
+    """Three figures. A load is measured, so 49.97 is 50."""
+    if value >= 99.95:
+        return f"{value:,.0f}"
+    return f"{value:.3g}" if value >= 1 else f"{value:.2g}"
+
+
+def delay(milliseconds: float) -> str:
+    if milliseconds >= 999.5:
+        return f"{milliseconds / 1000:.1f} s"
+    return f"{milliseconds:.0f} ms" if milliseconds >= 9.95 else f"{milliseconds:.1f} ms"
+
+
+def percent(value: float) -> str:
+    return f"{value:.0f}%" if value >= 20 else f"{value:.2g}%"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: list[str]) -> str:
+    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+
+
+def steps(numbers: list[int]) -> str:
+    """Such as "step 3" or "steps 1-4 and 7"."""
+    runs: list[list[int]] = []
+    for number in sorted(numbers):
+        if runs and number == runs[-1][-1] + 1:
+            runs[-1].append(number)
+        else:
+            runs.append([number])
+    names = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
+    return (
+        f"step{'s' if len(numbers) > 1 else ''} {listed(names if len(names) <= 6 else [*names[:5], 'more'])}"
+    )
