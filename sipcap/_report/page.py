@@ -18,8 +18,9 @@ _POLICY = (
 _DRAW = """
 (async () => {
   const specs = JSON.parse(document.getElementById("chart-specs").textContent);
+  const options = {renderer: "svg", actions: false};
   for (const [id, spec] of Object.entries(specs)) {
-    await vegaEmbed(document.getElementById(id), spec, {renderer: "svg", actions: false}).catch(console.error);
+    await vegaEmbed(document.getElementById(id), spec, options).catch(console.error);
   }
   document.body.dataset.drawn = "true";
 })();
@@ -33,7 +34,8 @@ def render_page(title: str, body: str, charts: Mapping[str, AnyChart]) -> str:
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f'<link rel="icon" href="data:,">\n<title>{escaped(title)}</title>\n<style>\n{styles}</style>\n</head>\n'
+        f'<link rel="icon" href="data:,">\n<title>{escaped(title)}</title>\n'
+        f"<style>\n{styles}</style>\n</head>\n"
         f"<body>\n<main>\n{body}\n</main>\n{_scripts(charts) if charts else ''}</body>\n</html>\n"
     )
 
@@ -52,4 +54,4 @@ def _scripts(charts: Mapping[str, AnyChart]) -> str:
 
 @cache
 def _vega() -> str:
-    return vl_convert.javascript_bundle(vl_version=alt.VEGALITE_VERSION.rpartition(".")[0])
+    return vl_convert.javascript_bundle(None, vl_version=alt.VEGALITE_VERSION.rpartition(".")[0])

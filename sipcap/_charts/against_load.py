@@ -1,0 +1,123 @@
+"""Figures of each step against its load, with the knee and the limits marked."""
+
+from typing import cast
+
+import altair as alt
+
+from sipcap._charts.figures import Row, figure, result_of, sampled_steps
+from sipcap._charts.panel import (
+    AXIS_WIDTH,
+    WIDTH,
+    Panel,
+    colours,
+    dashes,
+    inline,
+    limit_line,
+    value_axis,
+    written,
+)
+from sipcap._charts.theme import BROKE, HELD, styled
+from sipcap._verdict import words
+from sipcap.errors import SipcapError
+
+_MOST_STEPS = 250
+_MOST_MARKERS = 30
+_LOG_FROM_RATIO = 50
+_SPACING = 28
+
+
+def against_load(
+    summary: Row, panels: list[Panel], why_empty: str, same_scale: bool = False
+) -> alt.HConcatChart:
+    """Side by side. A panel without data is left out."""
+    if not summary["steps"]:
+        raise SipcapError(
+            "There is nothing to draw against load: the capture has no load steps. "
+            "If it is a load test, give its steps with steps=FILE."
+        )
+    steps = [_with_shares(step) for step in sampled_steps(summary, _MOST_STEPS)]
+    filled = [(panel, points) for panel in panels if (points := _points(panel, steps))]
+    if not filled:
+        raise SipcapError(why_empty)
+    width = (WIDTH + _SPACING) // len(filled) - _SPACING - AXIS_WIDTH
+    x = _load_axis(steps, summary["capacity"]["axis"], width)
+    plots = []
+    for panel, points in filled:
+        covered = [point for _, others in filled for point in others] if same_scale else points
+        y = value_axis(panel, [point["value"] for point in covered])
+        layers = [*_knee(summary["capacity"], x), *limit_line(panel, y), *_lines(panel, points, x, y)]
+        plots.append(alt.LayerChart(layer=layers, title=panel.title, width=width, height=210))
+    chart = alt.hconcat(*plots, spacing=_SPACING).resolve_scale(color="independent")
+    return styled(cast("alt.HConcatChart", chart))
+
+
+def _with_shares(step: Row) -> Row:
+    attempts = step["attempts"]
+    return step | {
+        "offered_per_s": step["cps"] or step["registrations_per_s"],
+        "resent_per_100": 100 * step["retransmissions"] / attempts if attempts else None,
+        "timed_out_pct": 100 * step["timeouts"] / attempts if attempts else None,
+    }
+
+
+def _points(panel: Panel, steps: list[Row]) -> list[Row]:
+    return [
+        {
+            "step": step["step"],
+            "load": step["load"],
+            "result": result_of(step),
+            "series": series.name,
+            "value": value,
+            "measured": written(value, panel.unit),
+        }
+        # What is drawn last lies on top, and dashed series matter least.
+        for series in sorted(panel.series, key=lambda one: not one.dashed)
+        for step in steps
+        if (value := figure(step, series.field)) is not None
+    ]
+
+
+def _load_axis(steps: list[Row], axis: str, width: int) -> alt.X:
+    low, high = min(step["load"] for step in steps), max(step["load"] for step in steps)
+    title, ticks = f"Load ({words.UNITS[axis]})", {"grid": False, "format": ",~r"}
+    if low > 0 and high > _LOG_FROM_RATIO * low:
+        round_loads = [lead * 10**power for power in range(-2, 8) for lead in (1, 3)]
+        return alt.X(
+            "load:Q",
+            title=f"Load ({words.UNITS[axis]}, log scale)",
+            scale=alt.Scale(type="log", domain=[low / 1.25, high * 1.25], nice=False),
+            axis=ticks | {"values": round_loads},
+        )
+    scale = alt.Scale(domain=[0, 1.04 * high or 1], nice=False)
+    return alt.X("load:Q", title=title, scale=scale, axis=ticks | {"tickCount": width // 55})
+
+
+def _lines(panel: Panel, points: list[Row], x: alt.X, y: alt.Y) -> list[alt.Chart]:
+    names = {point["series"] for point in points}
+    series = [one for one in panel.series if one.name in names]
+    colour = colours(series, len(panel.series) > 1, orient="bottom", offset=8)
+    base = alt.Chart(inline(points)).encode(x=x, y=y, color=colour)
+    tooltip = ["step:O", alt.Tooltip("load:Q", format=",.1~f"), "result:N", "series:N", "measured:N"]
+    size = 42 if len(points) <= _MOST_MARKERS * len(series) else 10
+    return [
+        base.mark_line(strokeWidth=2, strokeJoin="round").encode(strokeDash=dashes(series)),
+        # The unseen stroke widens what the pointer must hit.
+        base.mark_circle(size=size, opacity=1, stroke="transparent", strokeWidth=10).encode(tooltip=tooltip),
+    ]
+
+
+def _knee(capacity: Row, x: alt.X) -> list[alt.Chart]:
+    """The two labels point away from each other, so that they cannot overlap."""
+    held, broke = capacity["load"], capacity["next_load"]
+    layers = []
+    if held is not None:
+        label = f"held {'at least ' if broke is None else ''}{words.load(held)}"
+        mark = alt.Chart(inline([{"load": held, "label": label}])).encode(x=x)
+        text = mark.mark_text(align="right", y=-11, color=HELD, fontWeight="bold")
+        layers += [mark.mark_rule(color=HELD), text.encode(text="label:N")]
+    if broke is not None:
+        mark = alt.Chart(inline([{"load": broke, "label": f"gave out {words.load(broke)}"}])).encode(x=x)
+        text = mark.mark_text(align="left", y=-11, dx=2, color=BROKE, fontWeight="bold")
+        beyond = mark.mark_rect(color=BROKE, opacity=0.06).encode(x2=alt.value("width"))
+        layers += [beyond, mark.mark_rule(color=BROKE), text.encode(text="label:N")]
+    return layers

@@ -1,0 +1,86 @@
+"""The report's sections, in order. One with no data is left out."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from sipcap._charts.theme import AnyChart
+from sipcap._report import reference, verdict
+from sipcap._report.markup import Html, joined, tag
+from sipcap._report.page import render_page
+from sipcap._report.steps import steps_table
+from sipcap._report.worst_calls import worst_calls
+from sipcap.errors import SipcapError
+
+if TYPE_CHECKING:
+    from sipcap._run import Run
+
+_MOST_STEPS = 40
+# Fewer attempts have no spread to speak of.
+_FEWEST_FOR_SPREAD = 10
+_STEPS_CAPTION = (
+    "Each band is a step, with its load above it: green passed, red failed, and the darker part is steady. "
+    "A failure or a delay counts in the second in which its attempt began."
+)
+_CAPTIONS = {
+    "delay": "Successful attempts in each step's steady part.",
+    "media": "Percentiles are over the streams of each step. Limits apply to the streams that the DUT sent.",
+    "responses": "On every hop, retransmissions included.",
+}
+
+
+def render_report(run: Run) -> str:
+    """The whole of report.html."""
+    summary, charts = run.summary, _charts(run)
+    captions = _CAPTIONS | ({"timeline": _STEPS_CAPTION} if summary["steps"] else {})
+
+    def figures(*names: str) -> Html:
+        return joined(
+            tag("figure", tag("div", id=f"chart-{name}"), tag("figcaption", captions.get(name)))
+            for name in names
+            if name in charts
+        )
+
+    sections = {
+        "Limits": verdict.limits(summary),
+        "How far to trust it": verdict.trust(summary),
+        "Timeline": figures("timeline"),
+        "Against load": figures("delay", "success", "retransmissions", "media", "cpu", "time_spent"),
+        "Spread of delays": figures("spread"),
+        "Responses": figures("responses"),
+        "Steps": steps_table(summary, _MOST_STEPS),
+        "RFC 6076 metrics": reference.rfc6076(summary),
+        "Media": reference.media(summary),
+        "RFC 7502 report": reference.rfc7502(summary),
+        "Worst calls" if summary["calls"]["attempts"] else "Worst registrations": worst_calls(run),
+        "Settings": reference.settings(summary),
+    }
+    answer, qualifier = verdict.headline(summary)
+    body = [
+        verdict.header(summary),
+        tag("h1", answer),
+        tag("p.lede", qualifier),
+        verdict.tiles(summary),
+        verdict.reasons(summary),
+        *(
+            tag("section", tag("h2", title), content, id=title.lower().replace(" ", "-"))
+            for title, content in sections.items()
+            if content
+        ),
+        tag("footer", f"Made by sipcap {summary['version']}."),
+    ]
+    title = f"{verdict.capture_name(summary)}: {summary['verdict']['headline']}"
+    return render_page(title, joined(body), {f"chart-{name}": chart for name, chart in charts.items()})
+
+
+def _charts(run: Run) -> dict[str, AnyChart]:
+    names = ["timeline", "delay", "success", "retransmissions", "media", "cpu", "time_spent", "responses"]
+    if max(run.summary[part]["attempts"] for part in ("calls", "registrations")) >= _FEWEST_FOR_SPREAD:
+        names.append("spread")
+    charts = {}
+    for name in names:
+        try:
+            charts[name] = getattr(run.charts, name)()
+        except SipcapError:
+            continue
+    return charts

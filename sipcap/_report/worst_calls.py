@@ -1,0 +1,107 @@
+"""The attempts most worth opening, each with the command that shows it."""
+
+from __future__ import annotations
+
+import shlex
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from sipcap._charts.figures import Row
+from sipcap._report.markup import LONGEST_TEXT, Html, clipped, joined, number, share, table, tag
+from sipcap._verdict import words
+
+if TYPE_CHECKING:
+    from sipcap._run import Run
+
+_OF_EACH_KIND = 4
+_FAILED = pl.col("outcome").is_in(["timeout", "stalled", "server_error", "auth_failed", "rejected"])
+
+
+def worst_calls(run: Run) -> Html:
+    summary = run.summary
+    queries = _of_calls(run) if summary["calls"]["attempts"] else _of_registrations(run)
+    found: dict[str, list[str | None]] = {}
+    for kind, frame in zip(queries, pl.collect_all(queries.values()), strict=True):
+        for row in frame.to_dicts():
+            command = show_command(summary["capture"]["files"], row["call_id"])
+            cells: list[str | None] = [
+                joined([tag("span.short", _trouble(kind, row)), tag("small.line", _parties(row))]),
+                number(row["step"]),
+                str(row["frame"]),
+                tag("code", command) if len(command) <= LONGEST_TEXT else "Its Call-ID is too long to print.",
+            ]
+            found.setdefault(row["call_id"], cells)
+    if not found:
+        return Html()
+    if not summary["steps"]:
+        return table(
+            ["What", ">Frame", "Command that shows it"], ([row[0], *row[2:]] for row in found.values())
+        )
+    return table(["What", ">Step", ">Frame", "Command that shows it"], found.values())
+
+
+def _of_calls(run: Run) -> dict[str, pl.LazyFrame]:
+    calls = run.scan("calls").select(
+        *(
+            "call_id",
+            "step",
+            "frame",
+            "caller",
+            "callee",
+            "outcome",
+            "final_status",
+            "loss_pct",
+            "max_delta_ms",
+        ),
+        delay=pl.col("srd_ms"),
+    )
+    queries = {"failed": _first_failed(calls), "SRD": _highest(calls, "delay")}
+    if run.summary["media"]["streams"]:
+        queries["media"] = _highest(calls, "loss_pct", "max_delta_ms")
+    return queries
+
+
+def _of_registrations(run: Run) -> dict[str, pl.LazyFrame]:
+    rows = run.scan("registrations")
+    rows = rows.select("call_id", "step", "frame", "aor", "outcome", "final_status", delay=pl.col("rrd_ms"))
+    return {"failed": _first_failed(rows), "RRD": _highest(rows, "delay")}
+
+
+def _first_failed(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Refusals come last, since a script may have asked for them."""
+    order = [pl.col("outcome") == "rejected", pl.col("frame")]
+    return rows.filter(_FAILED).bottom_k(_OF_EACH_KIND, by=order).sort(order)
+
+
+def _highest(rows: pl.LazyFrame, *columns: str) -> pl.LazyFrame:
+    order = [*map(pl.col, columns), -pl.col("frame")]
+    return rows.drop_nulls(columns).top_k(_OF_EACH_KIND, by=order).sort(order, descending=True)
+
+
+def _trouble(kind: str, row: Row) -> str:
+    if kind == "media":
+        return f"{share(row['loss_pct'])} of RTP lost, max delta {words.delay(row['max_delta_ms'])}"
+    if kind != "failed":
+        return f"{kind} {words.delay(row['delay'])}"
+    outcome = {"timeout": "Timed out"}.get(row["outcome"], row["outcome"].replace("_", " ").capitalize())
+    return f"{outcome} ({row['final_status']})" if row["final_status"] else outcome
+
+
+def _parties(row: Row) -> str:
+    return " to ".join(clipped(row[name], 40) for name in ("caller", "callee", "aor") if row.get(name))
+
+
+def show_command(files: list[str], call_id: str) -> str:
+    names = [_quoted(f"./{name}" if name.startswith("-") else name) for name in files]
+    capture = " ".join(names) if len(files) <= 3 and "-" not in files else "CAPTURE..."
+    return f"sipcap show {capture} --call{'=' if call_id.startswith('-') else ' '}{_quoted(call_id)}"
+
+
+def _quoted(word: str) -> str:
+    """For a POSIX shell. What cannot be printed goes as $'...' escapes, so that it survives being copied."""
+    if word.isprintable():
+        return shlex.quote(word)
+    plain = set(range(0x20, 0x7F)) - set(b"'\\!")
+    octets = word.encode(errors="surrogateescape")
+    return "$'" + "".join(chr(octet) if octet in plain else f"\\{octet:03o}" for octet in octets) + "'"
