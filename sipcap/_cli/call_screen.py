@@ -1,0 +1,200 @@
+"""What `sipcap show` prints: for each call its outcome, ladder, figures and streams."""
+
+import re
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import polars as pl
+from rich.console import Console
+from rich.text import Text
+
+from sipcap._cli.ladder import Arrow, Ladder, Lifeline, wrapped
+from sipcap._cli.terminal import console, printable
+from sipcap._facts.codes import LINKS, SECOND, TRANSPORTS
+from sipcap._facts.facts import Facts
+from sipcap._one_call.find import Exchange, Row
+from sipcap._one_call.parties import Parties
+from sipcap._options import format_endpoint
+from sipcap._run import Run
+from sipcap._verdict import words
+
+_LABEL_WIDTH = 12
+_TITLES = {"call": "Call", "registration": "REGISTER", "other": "Call-ID"}
+_DELAYS = {
+    "rrd_ms": "RRD",
+    "first_response_ms": "first response",
+    "srd_ms": "SRD",
+    "answer_delay_ms": "answer",
+    "sdd_ms": "SDD",
+}
+_AUDIO = {"one_way": "Audio flowed one way only.", "none": "No audio flowed."}
+_CHALLENGES = (401, 407)
+# Holds a number and its unit on one line. `printable` lets no such character through.
+_TIE = "\ue000"
+
+
+def print_exchanges(run: Run, exchanges: list[Exchange]) -> None:
+    screen = console()
+    for number, exchange in enumerate(exchanges, 1):
+        if number > 1:
+            screen.print()
+        place = f" ({number} of {len(exchanges)})" if len(exchanges) > 1 else ""
+        for line in _lines(screen, run, exchange, place):
+            line.rstrip()
+            screen.print(line, soft_wrap=True)
+
+
+def _lines(screen: Console, run: Run, exchange: Exchange, place: str) -> Iterator[Text]:
+    facts, figures = run._facts, exchange.figures
+    origin = exchange.messages[0]["time"]
+    heading = [
+        (_TITLES[exchange.kind], exchange.call_id + place),
+        ("Between", f"{figures['caller']} and {figures['callee']}" if exchange.kind == "call" else ""),
+        ("Of", f"{figures['aor']} ({figures['kind']})" if exchange.kind == "registration" else ""),
+        ("Began", _began(run, exchange, origin)),
+        ("Outcome", _outcome(figures) if figures else "Part of no call or registration that began here."),
+    ]
+    yield from _labelled(screen, heading)
+    yield Text()
+    parties = Parties(exchange, facts, run.summary["dut"])
+    lifelines = [Lifeline(one.name, one.role, _other_ports(one.ports[1:])) for one in parties.all]
+    arrows = [_arrow(message, parties, facts, origin) for message in exchange.messages]
+    yield from Ladder(screen, lifelines, arrows).lines()
+    details = [
+        ("Delays", _delays(figures)),
+        ("Time spent", _time_spent(figures)),
+        ("Duration", "" if figures.get("sdt_s") is None else f"{figures['sdt_s']:,.1f} s."),
+        ("Resent", _resent(exchange)),
+        *_legs(exchange, facts),
+        ("Audio", _AUDIO.get(figures.get("audio", ""), "")),
+        *_streams(run, exchange, origin),
+    ]
+    if lines := list(_labelled(screen, details)):
+        yield from (Text(), *lines)
+
+
+def _labelled(screen: Console, rows: list[tuple[str, str]]) -> Iterator[Text]:
+    for label, text in rows:
+        if text:
+            tied = re.sub(r"(?<=\d) (?=m?s\b)|(?<=MOS) ", _TIE, printable(text))
+            for index, line in enumerate(wrapped(screen, tied, screen.width - _LABEL_WIDTH)):
+                head = "" if index else label
+                yield Text.assemble((head.ljust(_LABEL_WIDTH), "bold"), line.replace(_TIE, " "))
+
+
+def _other_ports(ports: list[int]) -> str:
+    return f"also port {', '.join(map(str, ports))}" if ports else ""
+
+
+def _arrow(message: Row, parties: Parties, facts: Facts, origin: int) -> Arrow:
+    status, method, resent = (
+        message["status"],
+        facts.totals["methods"][message["method"]],
+        message["retransmission"],
+    )
+    label, style = method, ""
+    if status:
+        label = f"{status} {message['reason']}".rstrip() + ("" if method == "INVITE" else f" ({method})")
+        style = (
+            "green" if 200 <= status < 300 else "red" if status >= 400 and status not in _CHALLENGES else ""
+        )
+    if resent:
+        label, style = f"{label} [resent]", "yellow"
+    src, dst = parties.ends(message)
+    return Arrow(
+        (message["time"] - origin) / 1e6, message["frame"], src, dst, printable(label), style, resent
+    )
+
+
+def _began(run: Run, exchange: Exchange, origin: int) -> str:
+    when = datetime.fromtimestamp(origin // SECOND, UTC).replace(microsecond=origin % SECOND // 1000)
+    transports = dict.fromkeys(TRANSPORTS[one["transport"]].upper() for one in exchange.messages)
+    text = f"{when:%Y-%m-%d %H:%M:%S.%f} UTC, over {'/'.join(transports)}"
+    if (step := exchange.figures.get("step")) is not None:
+        load = run.summary["steps"][step - 1]["load"]
+        text += f", in step {step} ({words.load(load)} {words.UNITS[run.capacity.axis]})"
+    return text
+
+
+def _outcome(figures: Row) -> str:
+    text = str(figures["outcome"]).replace("_", " ").capitalize()
+    if figures["final_status"]:
+        text += f" ({figures['final_status']})"
+    if figures.get("ended_by"):
+        text += f", ended by the {words.PARTIES.get(figures['ended_by'], figures['ended_by'])}"
+    remarks = [
+        text,
+        figures.get("late_answer") and "The answer came after the caller's timer had run out",
+        figures.get("bye_timed_out") and "The BYE timed out",
+        figures.get("lost_in_dut") and f"The {figures['lost_in_dut']} went into the DUT and never came out",
+    ]
+    return ". ".join(filter(None, remarks)) + "."
+
+
+def _delays(figures: Row) -> str:
+    known = [
+        f"{name} {words.delay(figures[key])}" for key, name in _DELAYS.items() if figures.get(key) is not None
+    ]
+    text = ", ".join(known)
+    return text and f"{text[0].upper()}{text[1:]}."
+
+
+def _time_spent(figures: Row) -> str:
+    places = {"dut_delay_ms": "inside the DUT", "callee_delay_ms": "at the callee"}
+    known = [
+        f"{words.delay(figures[key])} {at}" for key, at in places.items() if figures.get(key) is not None
+    ]
+    return ", ".join(known) + "." if known else ""
+
+
+def _resent(exchange: Exchange) -> str:
+    again = [one for one in exchange.messages if one["retransmission"]]
+    responses = sum(bool(one["status"]) for one in again)
+    counts = [(len(again) - responses, "request"), (responses, "response")]
+    return f"{words.listed([words.count(*one) for one in counts if one[0]])}, over all hops." if again else ""
+
+
+def _path(row: Row, facts: Facts) -> str:
+    ends = (format_endpoint(facts.totals["hosts"][row[side]], row[f"{side}_port"]) for side in ("src", "dst"))
+    return " > ".join(ends)
+
+
+def _legs(exchange: Exchange, facts: Facts) -> Iterator[tuple[str, str]]:
+    """Those with a Call-ID of their own, since the link to them may be a guess."""
+    for leg in exchange.legs:
+        if leg["call_id"] != exchange.call_id:
+            link = "" if leg["linked_by"] is None else f", linked by {LINKS[leg['linked_by']]}"
+            yield "Leg", leg["call_id"]
+            yield "", _path(leg, facts) + link
+
+
+def _streams(run: Run, exchange: Exchange, origin: int) -> Iterator[tuple[str, str]]:
+    if not exchange.streams:
+        return
+    first_frames = [stream["frame"] for stream in exchange.streams]
+    public = run.scan("streams").filter(pl.col("frame").is_in(first_frames)).collect()
+    by_frame = {row["frame"]: row for row in public.to_dicts()}
+    for stream in exchange.streams:
+        row = by_frame[stream["frame"]]
+        codec = row["codec"] or f"payload type {row['payload_type']}"
+        start, end = ((stream[edge] - origin) / SECOND for edge in ("start", "end"))
+        yield "RTP", _path(stream, run._facts) + (" (from the DUT)" if row["from_dut"] else "")
+        yield (
+            "",
+            f"{codec}, SSRC 0x{row['ssrc']:08X}, {start:,.1f} to {end:,.1f} s, from frame {row['frame']}.",
+        )
+        yield "", _quality(row)
+
+
+def _quality(stream: Row) -> str:
+    lost = f"{stream['lost']:,} lost" + (
+        f" ({words.percent(stream['loss_pct'])})" if stream["lost"] > 0 else ""
+    )
+    parts = [words.count(stream["packets"], "packet"), lost]
+    parts += [f"{stream[name]:,} {name}" for name in ("duplicates", "reordered") if stream[name]]
+    for key, name in (("mean_jitter_ms", "jitter"), ("max_delta_ms", "max delta")):
+        if stream[key] is not None:
+            parts.append(f"{name} {words.delay(stream[key])}")
+    if stream["mos"] is not None:
+        parts.append(f"MOS {stream['mos']:.1f}")
+    return ", ".join(parts) + "."

@@ -1,0 +1,91 @@
+"""Writes packets as pcap or pcapng."""
+
+import os
+import secrets
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+from sipcap._facts.codes import SECOND
+from sipcap.errors import SipcapError
+
+_SNAP_LENGTH = 262_144
+_MICROSECOND_MAGIC, _NANOSECOND_MAGIC = 0xA1B2C3D4, 0xA1B23C4D
+_SECTION_BLOCK, _INTERFACE_BLOCK, _PACKET_BLOCK = 0x0A0D0D0A, 1, 6
+# if_tsresol of 9, then the end of the options.
+_IN_NANOSECONDS = struct.pack("<HHB3x4x", 9, 1, 9)
+
+
+class Packet(NamedTuple):
+    time: int
+    link_type: int
+    wire_length: int
+    data: bytes
+
+
+def check_destination(path: Path, captures: list[str]) -> None:
+    """Finds what would stop `write_capture`, before a long read does."""
+    if str(path) == "-" or (path.exists() and not path.is_file()):
+        raise SipcapError(f"--write {path}: is not a file. Give a name such as call.pcap.")
+    if not path.resolve().parent.is_dir():
+        raise SipcapError(f"--write {path}: the folder {path.parent} does not exist. Make it first.")
+    if path.exists() and any(_is_same_file(path, capture) for capture in captures):
+        raise SipcapError(f"--write {path}: is the capture being read. Choose another name.")
+
+
+def _is_same_file(path: Path, capture: str) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(0) if capture == "-" else Path(capture).stat())
+    except OSError:
+        return False
+
+
+def write_capture(path: Path, packets: list[Packet]) -> str:
+    """All at once or not at all. Gives the format: pcapng if the name says so, or pcap cannot hold them."""
+    fits_pcap = len({one.link_type for one in packets}) == 1 and all(
+        one.time < 2**32 * SECOND for one in packets
+    )
+    is_pcap = fits_pcap and path.suffix.lower() != ".pcapng"
+    target = path.resolve()
+    draft = target.with_name(f".sipcap-{secrets.token_hex(8)}")
+    try:
+        try:
+            draft.write_bytes(_as_pcap(packets) if is_pcap else as_pcapng(packets))
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise SipcapError(
+            f"--write {path}: could not be written ({error.strerror}). "
+            "Free some space, or choose another folder."
+        ) from None
+    return "pcap" if is_pcap else "pcapng"
+
+
+def _as_pcap(packets: list[Packet]) -> bytes:
+    # Older tools read only microseconds.
+    finer = any(one.time % 1000 for one in packets)
+    magic, tick = (_NANOSECOND_MAGIC, 1) if finer else (_MICROSECOND_MAGIC, 1000)
+    parts = [struct.pack("<IHH4I", magic, 2, 4, 0, 0, _SNAP_LENGTH, packets[0].link_type)]
+    for one in packets:
+        seconds, nanos = divmod(one.time, SECOND)
+        parts += [struct.pack("<4I", seconds, nanos // tick, len(one.data), one.wire_length), one.data]
+    return b"".join(parts)
+
+
+def as_pcapng(packets: list[Packet]) -> bytes:
+    """With an interface for each link type."""
+    links = list(dict.fromkeys(one.link_type for one in packets))
+    parts = [_block(_SECTION_BLOCK, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))]
+    for link in links:
+        parts.append(_block(_INTERFACE_BLOCK, struct.pack("<HHI", link, 0, _SNAP_LENGTH) + _IN_NANOSECONDS))
+    for one in packets:
+        fields = (links.index(one.link_type), *divmod(one.time, 2**32), len(one.data), one.wire_length)
+        parts.append(_block(_PACKET_BLOCK, struct.pack("<5I", *fields) + one.data))
+    return b"".join(parts)
+
+
+def _block(kind: int, body: bytes) -> bytes:
+    body += bytes(-len(body) % 4)
+    length = struct.pack("<I", len(body) + 12)
+    return struct.pack("<I", kind) + length + body + length

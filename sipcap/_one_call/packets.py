@@ -1,0 +1,82 @@
+"""A call's packets, from a second pass over the capture."""
+
+from __future__ import annotations
+
+import io
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from sipcap import _engine
+from sipcap._facts.facts import Facts, gather
+from sipcap._one_call.capture_file import Packet, as_pcapng
+from sipcap._one_call.find import Exchange, find_exchanges
+from sipcap._run import Run
+from sipcap.errors import SipcapError
+
+if TYPE_CHECKING:
+    from scapy.plist import PacketList
+
+# Each run's messages, and the size and time of the files that they came from.
+_read_again: WeakKeyDictionary[Run, tuple[list[tuple[int, int]], Facts]] = WeakKeyDictionary()
+
+
+def extract(facts: Facts, exchanges: list[Exchange]) -> list[Packet]:
+    wanted = []
+    for exchange in exchanges:
+        spans = [(row, row["first_frame"], row["frame"]) for row in exchange.messages]
+        spans += [(row, row["frame"], row["last_frame"]) for row in exchange.streams]
+        wanted += [
+            (first, last, row["src"], row["src_port"], row["dst"], row["dst_port"], row.get("ssrc"))
+            for row, first, last in spans
+        ]
+    return [Packet(*packet) for packet in _engine.extract_packets(facts.reading, wanted)]
+
+
+def scapy_packets(run: Run, call_id: str) -> PacketList:
+    try:
+        import scapy.all  # noqa: F401 (loads the layers)
+        from scapy.utils import rdpcap
+    except ImportError:
+        raise SipcapError("Run.packets needs scapy. Install it: pip install 'sipcap[scapy]'") from None
+    facts = _facts_with_messages(run)
+    packets = rdpcap(io.BytesIO(as_pcapng(extract(facts, find_exchanges(run, facts, call_id)))))
+    packets.listname = "call"
+    return packets
+
+
+def _facts_with_messages(run: Run) -> Facts:
+    """Frame numbers hold only for the capture as it was, so even a run that has messages reads it again."""
+    earlier = run._facts
+    stamps = [_stamp(path) for path in earlier.reading.paths]
+    if run not in _read_again or _read_again[run][0] != stamps:
+        reading = replace(earlier.reading, messages=True)
+        engine = _engine.Pass(reading)
+        try:
+            facts = replace(gather(engine, reading, None), names=earlier.names)
+        finally:
+            engine.cancel()
+        if _outline(facts) != _outline(earlier):
+            raise SipcapError(f"{earlier.names[0]}: has changed since it was analysed. Analyse it again.")
+        _read_again[run] = stamps, facts
+    return _read_again[run][1]
+
+
+def _outline(facts: Facts) -> list[object]:
+    return [facts.totals[name] for name in ("packets", "first_time", "last_time", "requests", "responses")]
+
+
+def _stamp(path: str) -> tuple[int, int]:
+    if path == "-":
+        raise SipcapError(
+            "Run.packets needs the packets, and standard input cannot be read again. "
+            "Save the capture to a file, and analyse that."
+        )
+    if not Path(path).is_file():
+        raise SipcapError(
+            f"{path}: Run.packets needs the packets, and this capture is no longer there. "
+            "Put it back, or analyse it where it is now."
+        )
+    status = Path(path).stat()
+    return status.st_size, status.st_mtime_ns
