@@ -1,0 +1,115 @@
+"""A comparison's figures as the screen and the report both write them."""
+
+from typing import Any
+
+from sipcap._compare.metrics import METRICS
+from sipcap._verdict import words
+
+Part = dict[str, Any]
+
+
+def bracket(capacity: Part) -> str:
+    held, broke = (None if capacity[n] is None else words.load(capacity[n]) for n in ("load", "next_load"))
+    return {
+        "found": f"held {held} and gave out at {broke}",
+        "not_reached": f"held at least {held}",
+        "below_first_step": f"gave out at the first step, {broke}",
+        "no_load": "had no load",
+    }[capacity["status"]]
+
+
+def held(group: Part) -> str:
+    """The capacity in a few characters."""
+    capacity = group["capacity"]
+    if capacity["status"] == "no_load":
+        return "no load" if group["runs"] else "unreadable"
+    if capacity["load"] is None:
+        return "none" if capacity["next_load"] is None else f"below {words.load(capacity['next_load'])}"
+    load = words.load(capacity["load"])
+    # Less is only the error of measuring one load twice.
+    varies = (capacity["load_sd"] or 0) > 0.005 * capacity["load"]
+    figure = f"{load} ±{words.load(capacity['load_sd'])}" if varies else load
+    return f"at least {figure}" if capacity["status"] == "not_reached" else figure
+
+
+def capacity_detail(group: Part, baseline: str) -> str:
+    capacity, parts = group["capacity"], []
+    if group["name"] != baseline and capacity["pct_of_baseline"] is not None:
+        parts.append(f"{share(capacity['pct_of_baseline'])} of {baseline}.")
+    causes = words.listed([words.CRITERIA[name] for name in capacity["limited_by"]])
+    if capacity["next_load"] is not None:
+        parts.append(f"Gave out at {words.load(capacity['next_load'])} ({causes}).")
+    elif capacity["attributed_to"] in ("callee", "generator"):
+        parts.append(f"The {capacity['attributed_to']} gave out first.")
+    elif capacity["status"] == "not_reached":
+        parts.append("No limit was reached.")
+    runs = words.count(group["runs"], "run")
+    counted = f"From {capacity['n']} of {runs}" if 0 < capacity["n"] < group["runs"] else runs
+    parts.append(f"{counted}, which disagree." if capacity["repeats_agree"] is False else f"{counted}.")
+    return " ".join(parts)
+
+
+def share(percent: float) -> str:
+    return (
+        f"{percent:,.0f}%"
+        if percent >= 9.95
+        else f"{percent:.2g}%"
+        if percent >= 0.1 or not percent
+        else "<0.1%"
+    )
+
+
+def figure(name: str, metric: Part | None) -> str:
+    """The mean, and the deviation where there is one."""
+    if metric is None or metric["mean"] is None:
+        return "-"
+    value, deviation = metric["mean"], metric["sd"] or 0
+    if name in ("success_pct", "loss_pct"):
+        decimals = 0 if value in (0, 100) else 2
+        # One failure in a million must not read as none.
+        value = min(max(value, 0.01), 99.99) if 0 < value < 100 else value
+    else:
+        whole = not METRICS[name].unit and float(value).is_integer()
+        decimals = 0 if whole or value >= 99.95 else 2 if 0 < value < 1 else 1
+    return f"{value:,.{decimals}f}" + (f" ±{deviation:,.{decimals}f}" if deviation else "")
+
+
+def relative(metric: Part | None, is_baseline: bool) -> str:
+    if is_baseline or metric is None:
+        return ""
+    percent = "" if metric["pct_of_baseline"] is None else share(metric["pct_of_baseline"])
+    return percent + ("*" if metric["beyond_noise"] else "")
+
+
+def result(step: Part) -> str:
+    if step["runs_failed"]:
+        return f"{step['runs_failed']}/{step['runs']} FAIL" if step["runs_passed"] else "FAIL"
+    return "ok" if step["runs_passed"] else "?"
+
+
+def measured(summary: Part) -> list[str]:
+    """The metrics that some step has."""
+    steps = [step for group in summary["groups"] for step in group["steps"]]
+    return [name for name in METRICS if any(step["metrics"].get(name, {}).get("n") for step in steps)]
+
+
+def by_load(summary: Part) -> list[list[tuple[str, Part]]]:
+    """For each load, the groups that have it with their step, the baseline first."""
+    rows: dict[float, list[tuple[str, Part]]] = {}
+    for group in sorted(summary["groups"], key=lambda group: group["name"] != summary["baseline"]):
+        for step in group["steps"]:
+            rows.setdefault(step["load"], []).append((group["name"], step))
+    return [rows[load] for load in sorted(rows)]
+
+
+def key(summary: Part) -> str:
+    """How to read the table."""
+    groups = summary["groups"]
+    parts = [f"Beside a figure: its percentage of {summary['baseline']}'s."] if len(groups) > 1 else []
+    if any(group["runs"] > 1 for group in groups):
+        parts.append("± is the standard deviation between runs.")
+    if any(m["beyond_noise"] is not None for g in groups for s in g["steps"] for m in s["metrics"].values()):
+        parts.append("* differs by more than noise (Welch's t-test, 95%).")
+    elif len(groups) > 1:
+        parts.append("Repeat each test to tell a difference from noise.")
+    return " ".join(parts)
