@@ -11,13 +11,34 @@ from sipcap.errors import SipcapError
 
 if TYPE_CHECKING:
     from sipcap._api import analyze, load
+    from sipcap._compare import Comparison, compare
     from sipcap._run import Capacity, Run
+    from sipcap._validate import Validation, validate
 
 __version__ = "0.1.0"
-__all__ = ["Capacity", "Run", "SipcapError", "analyze", "load"]
+__all__ = [
+    "Capacity",
+    "Comparison",
+    "Run",
+    "SipcapError",
+    "Validation",
+    "analyze",
+    "compare",
+    "load",
+    "validate",
+]
 
 # Imported on first use, so that `sipcap --help` does not wait for polars.
-_HOMES = {"analyze": "_api", "load": "_api", "Capacity": "_run", "Run": "_run"}
+_HOMES = {
+    "analyze": "_api",
+    "load": "_api",
+    "Capacity": "_run",
+    "Run": "_run",
+    "compare": "_compare",
+    "Comparison": "_compare",
+    "validate": "_validate",
+    "Validation": "_validate",
+}
 
 
 def __getattr__(name: str) -> Any:

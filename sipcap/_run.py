@@ -140,7 +140,7 @@ class Run:
         return scapy_packets(self, call_id)
 
     def save(self, folder: str | os.PathLike[str], format: str = "parquet") -> None:
-        """Writes summary.json, report.html and the tables as "parquet" or "csv". Other files are left alone."""
+        """Writes summary.json, report.html and "parquet" or "csv" tables. Other files are left alone."""
         from sipcap._report import render_report
 
         save_folder(Path(folder), format, self._result, lambda: render_report(self))

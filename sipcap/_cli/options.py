@@ -47,8 +47,8 @@ Limits = Annotated[
         "--limit",
         metavar="NAME=VALUE",
         help="Set a limit, or drop it with NAME=off; may be repeated. failure_pct (0.1), srd_p95_ms (300), "
-        "rrd_p95_ms (300), max_delta_p95_ms (90), jitter_p95_ms, loss_pct (1), cpu_pct, burst_timeout_pct (13.3), "
-        "retransmission_pct, first_response_p95_ms.",
+        "rrd_p95_ms (300), max_delta_p95_ms (90), jitter_p95_ms, loss_pct (1), cpu_pct, burst_timeout_pct "
+        "(13.3), retransmission_pct, first_response_p95_ms.",
     ),
 ]
 T1 = Annotated[

@@ -84,7 +84,8 @@ def _capture_line(summary: Summary) -> Text:
 def _dut_line(summary: Summary) -> Text:
     device, names = summary["device"], summary["dut"]
     shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-    line = f"DUT {shown} over {'/'.join(device['transports']).upper()}{' (inferred)' if device['inferred'] else ''}"
+    transports = "/".join(device["transports"]).upper()
+    line = f"DUT {shown} over {transports}{' (inferred)' if device['inferred'] else ''}"
     return Text(printable(f"{line}, {device['software']}" if device["software"] else line))
 
 

@@ -40,6 +40,9 @@ def _milliseconds(value: float | None) -> str:
 def _columns(summary: Row) -> list[_Column]:
     steps, axis, first = summary["steps"], summary["capacity"]["axis"], summary["capture"]["first_time"]
 
+    # The streams that the DUT sends are the ones that it is judged on.
+    sent = any(step["media"]["sent_loss_pct"] is not None for step in steps)
+
     def counted(top: str, bottom: str, name: str, spare: int = 0) -> _Column:
         return _Column(top, bottom, lambda s: f"{s[name]:,}", spare, f"{sum(step[name] for step in steps):,}")
 
@@ -65,9 +68,18 @@ def _columns(summary: Row) -> list[_Column]:
         *measured("SRD", "p50", lambda s: s["calls"]["srd_ms"]["p50"], spare=3),
         *measured("SRD", "p95", lambda s: s["calls"]["srd_ms"]["p95"]),
         *measured("in DUT", "p95", lambda s: s["calls"]["dut_delay_ms"]["p95"], spare=6),
-        *measured("jitter", "p95", lambda s: s["media"]["mean_jitter_ms"]["p95"], spare=3),
-        *measured("delta", "p95", lambda s: s["media"]["max_delta_ms"]["p95"]),
-        *measured("loss", "%", lambda s: s["media"]["loss_pct"]),
+        *measured(
+            "jitter",
+            "p95",
+            lambda s: s["media"]["sent_jitter_p95_ms"] if sent else s["media"]["mean_jitter_ms"]["p95"],
+            spare=3,
+        ),
+        *measured(
+            "delta",
+            "p95",
+            lambda s: s["media"]["sent_max_delta_p95_ms"] if sent else s["media"]["max_delta_ms"]["p95"],
+        ),
+        *measured("loss", "%", lambda s: s["media"]["sent_loss_pct" if sent else "loss_pct"]),
         *measured("CPU", "%", lambda s: s["cpu_pct"]),
     ]
 
@@ -76,7 +88,9 @@ def _result(step: Row, capacity: Row) -> Text:
     if step["passed"] is None:
         return Text("?", "yellow")
     if not step["passed"]:
-        return Text(_RESULTS[step["failed_criteria"][0]], "bold red")
+        return Text(
+            next(word for name, word in _RESULTS.items() if name in step["failed_criteria"]), "bold red"
+        )
     return Text("HELD", "bold green") if step["load"] == capacity["load"] else Text("ok", "green")
 
 

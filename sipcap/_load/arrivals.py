@@ -17,6 +17,7 @@ _PACED_SPREAD = 0.6
 _SHORTEST_SILENCE_S = 0.1
 # A generator that sends each period's attempts at once does so at least this often.
 _LONGEST_BATCH_PERIOD_S = 5.0
+_FEWEST_BATCHES = 8
 
 Times = Sequence[float]
 
@@ -77,19 +78,19 @@ def is_silence(times: Times, index: int) -> bool:
 
 def spread_batches(series: pl.Series) -> pl.Series:
     """Where each period's attempts are sent at once, the times that an even pace would give."""
-    starts = [0, *(series.diff() >= _SHORTEST_SILENCE_S / 2).arg_true()]
-    if not 8 <= len(starts) <= len(series) / 2:
+    begins_batch = (series.diff() >= _SHORTEST_SILENCE_S / 2).fill_null(True)
+    if not _FEWEST_BATCHES <= begins_batch.sum() <= len(series) / 2:
         return series
-    begins = series.gather(starts)
-    ends = series.gather([*(start - 1 for start in starts[1:]), len(series) - 1])
-    period = median(begins.diff().drop_nulls())
-    regular = ((begins.diff() - period).abs() < 0.1 * period).sum() > 0.7 * len(starts)
-    if (
-        not regular
-        or period > _LONGEST_BATCH_PERIOD_S
-        or (ends - begins > 0.25 * period).sum() > len(starts) / 4
-    ):
+    time = pl.col("time")
+    rows = pl.DataFrame({"time": series, "batch": begins_batch.cum_sum()})
+    batches = rows.group_by("batch", maintain_order=True).agg(
+        time.first(), pl.len(), took=time.last() - time.first()
+    )
+    periods = batches["time"].diff().drop_nulls()
+    period = median(periods)
+    regular = ((periods - period).abs() < 0.1 * period).sum() > 0.7 * len(periods)
+    at_once = batches.filter(pl.col("took") < period / 4)["len"].sum() > 0.95 * len(series)
+    if not (regular and at_once and period <= _LONGEST_BATCH_PERIOD_S):
         return series
-    batch = (pl.col("time").diff() >= _SHORTEST_SILENCE_S / 2).fill_null(True).cum_sum()
-    even = (pl.first("time") + period * pl.int_range(pl.len()) / pl.len()).over(batch)
-    return pl.DataFrame({"time": series}).select(even).to_series().sort()
+    even = (time.first() + period * pl.int_range(pl.len()) / pl.len()).over("batch")
+    return rows.select(pl.max_horizontal(even, time)).to_series().sort()

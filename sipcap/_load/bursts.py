@@ -5,12 +5,13 @@ from statistics import median
 
 import polars as pl
 
-from sipcap._load.arrivals import PAUSE_S, Span, Times
+from sipcap._load.arrivals import PAUSE_S, Span, Times, is_silence
 from sipcap._load.levels import FEWEST_ATTEMPTS
 from sipcap._load.segments import split_at
 
 # A burst lasts a second or so; Voznak's storms are five of those in a row.
 _SHORT_BURST_S, _LONG_BURST_S = 2.5, 7.0
+_SHORTEST_REST_S = 0.5
 _SAME_SIZE = 0.05
 # Voznak's clients refresh after 60 s, so bursts nearer than half that are one storm.
 _ONE_STORM_S = 30.0
@@ -21,14 +22,15 @@ def first_attempts(registrations: pl.DataFrame) -> pl.DataFrame:
     return registrations.sort("offered", "key").unique("client", keep="first", maintain_order=True)
 
 
-def _bursts(times: Times) -> list[Span]:
-    cuts = [index for index in range(1, len(times)) if times[index] - times[index - 1] >= PAUSE_S]
+def _bursts(times: Times, rest: float = PAUSE_S) -> list[Span]:
+    gaps = ((index, times[index] - times[index - 1]) for index in range(1, len(times)))
+    cuts = [index for index, gap in gaps if gap >= PAUSE_S or (gap >= rest and is_silence(times, index))]
     return [burst for burst in split_at(cuts, len(times)) if len(burst) >= FEWEST_ATTEMPTS]
 
 
 def come_in_bursts(times: Times, repeat_share: float) -> bool:
     """`repeat_share` is the part of all attempts that are a client's second or later."""
-    bursts = _bursts(times)
+    bursts = _bursts(times, _SHORTEST_REST_S)
     if sum(map(len, bursts)) < len(times) / 2 or not bursts:
         return False
     length = median(times[burst.stop - 1] - times[burst.first] for burst in bursts)

@@ -181,15 +181,15 @@ def _with_calls(
     steps: list[Step], calls: pl.DataFrame, axis: str, judging: Judging
 ) -> tuple[list[Step], float | None]:
     """Adds concurrent calls by Little's law, and gives the length of a call at the lightest load."""
-    answered = calls.lazy().filter(SUCCEEDED & pl.col("offered").is_not_null())
-    answered = answered.select(
+    placed = calls.lazy().filter(SUCCEEDED & pl.col("offered").is_not_null())
+    answered = placed.select(
         step=step_of(pl.col("offered"), steps),
         up=after("start", pl.col("final_ms")),
         down=after("start", pl.col("final_ms") + 1e3 * pl.col("sdt_s")),
         length=pl.when(~pl.col("bye_timed_out")).then("sdt_s"),
     ).collect()
-    # An overloaded DUT loses some answers and so stretches their calls, which moves the mean and not the median.
-    # Lengths drawn at random are skewed at every load, and there only the mean obeys Little's law.
+    # Overload stretches some calls, which moves the mean and not the median. But lengths drawn at random
+    # are skewed at every load, and there only the mean obeys Little's law.
     lengths = answered.group_by("step").agg(
         mean=pl.mean("length"), median=pl.median("length"), known=pl.count("length") / pl.len()
     )

@@ -43,8 +43,8 @@ def _of_files(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield (
             "file_cut_short",
             (
-                f"{_files(totals['cut_short'])} is cut short. Everything up to the cut was read; the last attempts may "
-                "be incomplete. Stop the capture before copying it."
+                f"{_files(totals['cut_short'])} is cut short. Everything up to the cut was read; the last "
+                "attempts may be incomplete. Stop the capture before copying it."
             ),
         )
     for name, cause in totals["damaged"][:3]:
@@ -69,8 +69,9 @@ def _of_files(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield (
             "unknown_link",
             (
-                f"{totals['skipped']['unknown_link']:,} packets of link type {_links(totals)} were not read; any calls "
-                "in them are missing. Capture on an Ethernet interface, or with `tcpdump -i any`."
+                f"{totals['skipped']['unknown_link']:,} packets of link type {_links(totals)} were not "
+                "read; any calls in them are missing. Capture on an Ethernet interface, or with `tcpdump "
+                "-i any`."
             ),
         )
 
@@ -81,40 +82,41 @@ def _of_packets(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield (
             "snaplen",
             (
-                f"{totals['truncated']:,} packets were cut by the snap length. RTP needs only its header, but cut SIP "
-                "can lose its SDP or be missed. Capture with `tcpdump -s 0`."
+                f"{totals['truncated']:,} packets were cut by the snap length. RTP needs only its header, "
+                "but cut SIP can lose its SDP or be missed. Capture with `tcpdump -s 0`."
             ),
         )
     if totals["duplicates"]:
         yield (
             "duplicate_packets",
             (
-                f"{totals['duplicates']:,} packets were second copies, and were left out; the figures are unharmed. "
-                "Mirror each packet once to halve the file."
+                f"{totals['duplicates']:,} packets were second copies, and were left out; the figures are "
+                "unharmed. Mirror each packet once to halve the file."
             ),
         )
     if totals["incomplete_datagrams"]:
         yield (
             "missing_fragments",
             (
-                f"{totals['incomplete_datagrams']:,} datagrams lack IP fragments, so large messages are missing. A port "
-                "filter keeps only first fragments: filter by host instead."
+                f"{totals['incomplete_datagrams']:,} datagrams lack IP fragments, so large messages are "
+                "missing. A port filter keeps only first fragments: filter by host instead."
             ),
         )
     if totals["skipped_stream_bytes"]:
         yield (
             "stream_gaps",
             (
-                f"{totals['skipped_stream_bytes']:,} bytes of SIP over TCP were missing or could not be framed, so "
-                "messages may be missing. Start capturing before the connections open, and check for drops."
+                f"{totals['skipped_stream_bytes']:,} bytes of SIP over TCP were missing or could not be "
+                "framed, so messages may be missing. Start capturing before the connections open, and "
+                "check for drops."
             ),
         )
     if skipped.get("encrypted"):
         yield (
             "encrypted",
             (
-                f"{skipped['encrypted']:,} packets are encrypted (TLS or ESP), and any SIP in them is not counted. "
-                "Capture where it is in the clear, or have the DUT send a HEP copy."
+                f"{skipped['encrypted']:,} packets are encrypted (TLS or ESP), and any SIP in them is not "
+                "counted. Capture where it is in the clear, or have the DUT send a HEP copy."
             ),
         )
     if skipped.get("stray_time"):
@@ -129,17 +131,19 @@ def _of_packets(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield (
             "time_backwards",
             (
-                f"Time goes backwards {totals['backwards']:,} times, by up to {totals['largest_step_back'] / 1e6:,.0f} ms, "
-                f"and {totals['early_responses']:,} responses come before their requests. Delays there are wrong. "
-                "Capture with one clock, or sort the file with reordercap."
+                f"Time goes backwards {totals['backwards']:,} times, by up to "
+                f"{totals['largest_step_back'] / 1e6:,.0f} ms, and {totals['early_responses']:,} responses "
+                "come before their requests. Delays there are wrong. Capture with one clock, or sort the "
+                "file with reordercap."
             ),
         )
     if totals["over_limit"]:
         yield (
             "limit_reached",
             (
-                f"{totals['over_limit']:,} packets, messages or calls were over one of sipcap's limits on nesting, size "
-                "or open state, and were skipped or closed early. Narrow the capture with --filter, --from and --to."
+                f"{totals['over_limit']:,} packets, messages or calls were over one of sipcap's limits on "
+                "nesting, size or open state, and were skipped or closed early. Narrow the capture with "
+                "--filter, --from and --to."
             ),
         )
 
@@ -161,16 +165,17 @@ def _of_traffic(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]
         yield (
             "one_direction",
             (
-                f"Requests and responses do not match up ({requests:,} and {responses:,}): the capture may hold one "
-                "direction only, which looks like timeouts. Mirror both directions of the DUT's port."
+                f"Requests and responses do not match up ({requests:,} and {responses:,}): the capture may "
+                "hold one direction only, which looks like timeouts. Mirror both directions of the DUT's "
+                "port."
             ),
         )
     if totals["malformed"]:
         yield (
             "malformed_sip",
             (
-                f"{totals['malformed']:,} SIP messages are malformed. Those without a Call-ID or CSeq were left out; "
-                "those with a short body were read."
+                f"{totals['malformed']:,} SIP messages are malformed. Those without a Call-ID or CSeq were "
+                "left out; those with a short body were read."
             ),
         )
     if media["one_way_calls"]:
@@ -178,7 +183,8 @@ def _of_traffic(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]
         yield (
             "one_way_audio",
             (
-                f"{media['one_way_calls']:,} answered calls had audio one way only, the first at {began:.0f} s. "
-                "If that is not the test's doing, check that the mirror carries both directions of RTP."
+                f"{media['one_way_calls']:,} answered calls had audio one way only, the first at "
+                f"{began:.0f} s. If that is not the test's doing, check that the mirror carries both "
+                "directions of RTP."
             ),
         )

@@ -28,7 +28,7 @@ _TYPES: dict[str, pl.DataType] = {
     "boolean": pl.Boolean(),
     "time": pl.Datetime("ns", "UTC"),
 }
-# A spreadsheet runs such text as a formula. Apostrophes already before it gain one too, so that it can be undone.
+# A spreadsheet runs such text as a formula. Text with apostrophes before it gains one too, to be reversible.
 _FORMULA = r"('*[=+\-@\t\r])"
 
 Tables = Mapping[str, Callable[[], pl.LazyFrame]]

@@ -167,7 +167,7 @@ def _streams(analysis: Analysis) -> pl.LazyFrame:
     names = analysis.facts.tables["streams"].select("stream", "call_id")
     rows = _with_step(analysis.streams.lazy().join(names, on="stream"), analysis)
     relayed = pl.when("from_dut")
-    # Where the relay kept the sequence numbers, packets can be counted in and out, which also shows a lost tail.
+    # Where the relay kept the sequence numbers, counting packets in and out also shows a lost tail.
     counted = (pl.col("in_packets").cast(pl.Int64) - pl.col("packets")).clip(0)
     by_gaps = (pl.col("lost") - pl.col("in_lost")).clip(0)
     return rows.sort("start", "stream").select(

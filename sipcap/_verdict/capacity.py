@@ -57,11 +57,12 @@ def reach_verdict(plan: Plan, measures: list[Measures], judging: Judging) -> Ver
     findings = _without_inherited_backlog(judge(ranked, plan.axis, judging), measures)
     alone = judging.dut == ["none"]
     findings = _as_far_as_seen(findings, plan, alone)
-    passed = {one.step.number: _passed(one.step.number, findings) for one in measures}
+    passed: dict[int, bool | None] = dict.fromkeys(step.number for step in plan.steps)
+    passed |= {one.step.number: _passed(one.step.number, findings) for one in ranked}
     climbing = [one.step.number for one in ranked if _climbs(one, plan)]
     # Whoever sets a delay limit has said how much queueing will do.
     unsteady = [] if judging.given("srd") or judging.given("rrd") else climbing
-    limits = [_limit(criterion, found, ranked) for criterion, found in findings.items()]
+    limits = [_limit(criterion, found, ranked, passed) for criterion, found in findings.items()]
     broken = [limit for limit in limits if limit.is_the_duts] or [limit for limit in limits if limit.broke]
     broke = min((limit.broke for limit in broken if limit.broke), key=_order_of_failing, default=None)
     limited_by = [limit for limit in broken if limit.broke is broke]
@@ -133,7 +134,7 @@ def _without_inherited_backlog(findings: Findings, measures: list[Measures]) -> 
 
 
 def _as_far_as_seen(findings: Findings, plan: Plan, alone: bool) -> Findings:
-    """With one side in view, the DUT cannot be told from what lies behind it. With no DUT, all is one party."""
+    """With one side in view, the DUT cannot be told from what is behind it. With no DUT, all is one."""
 
     def seen(criterion: str, finding: Finding) -> Finding:
         hidden = plan.attempts.one_sided and plan.of_calls and criterion not in ("rrd", "cpu")
@@ -147,7 +148,7 @@ def _as_far_as_seen(findings: Findings, plan: Plan, alone: bool) -> Findings:
 def _passed(number: int, findings: Findings, only_dut: bool = False) -> bool | None:
     own = [found[number] for found in findings.values() if number in found]
     results = [one.passed or (only_dut and one.party in ("callee", "generator")) or one.passed for one in own]
-    return False if False in results else None if None in results or not results else True
+    return False if False in results else None if None in results else True
 
 
 def _climbs(one: Measures, plan: Plan) -> bool:
@@ -177,9 +178,24 @@ def _highest(steps: list[Measures]) -> Measures | None:
     return max(steps, key=lambda one: one.step.pressure if one.step.ramp else one.step.load, default=None)
 
 
-def _limit(criterion: str, found: dict[int, Finding], ranked: list[Measures]) -> Limit:
+def _limit(
+    criterion: str, found: dict[int, Finding], ranked: list[Measures], passed: dict[int, bool | None]
+) -> Limit:
     results = [(one, found[one.step.number]) for one in ranked if one.step.number in found]
     results = [(one, finding) for one, finding in results if finding.passed is not None]
+    # The end of a ramp relieves its last slices, so one that is bad in another way is no recovery.
+    broken = [one.step.pressure for one, finding in results if not finding.passed]
+    results = [
+        (one, finding)
+        for one, finding in results
+        if not (
+            one.step.ramp
+            and finding.passed
+            and passed[one.step.number] is False
+            and broken
+            and one.step.pressure > broken[0]
+        )
+    ]
     # Of two trials at one load, the one that failed counts.
     results.sort(
         key=lambda pair: pair[0].step.pressure * (1 if pair[1].passed or pair[0].step.ramp else _SAME_LOAD)

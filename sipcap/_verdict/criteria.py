@@ -33,6 +33,8 @@ class Finding:
     recovered: bool = False
     # It is still improving as the step ends.
     draining: bool = False
+    # Failed attempts by party.
+    shares: dict[str, int] | None = None
 
 
 Findings = Iterator[tuple[Measures, Finding]]
@@ -55,56 +57,49 @@ def clearly_rose(count: int, total: int, base_count: int, base_total: int) -> bo
 
 def _failures(steps: list[Measures], judging: Judging) -> Findings:
     limit = (judging.limit("failures") or 0) / 100
-    base_refused = base_beyond = base_total = 0
+    base_total = 0
+    base_refused = {"dut": 0, "callee": 0}
     for one in (one for one in steps if one.load):
         row, total = one.load, one.decided
-        usual = base_refused / base_total if base_total else 0
-        rose = (
-            clearly_rose(row["refused"], total, base_refused, base_total)
-            or row["refused"] > _NEARLY_ALL * total
-        )
-        refused = row["refused"] - usual * total if rose else 0
-        refused_beyond = (
-            max(row["refused_beyond"] - base_beyond / max(base_total, 1) * total, 0) if rose else 0
-        )
-        bad, own = row["failed"] + refused, row["failed"] - row["failed_beyond"] + refused - refused_beyond
-        if bad > limit * total:
-            # The callee's refusals vary by chance; what is left for the DUT must stand out on its own.
-            own_rose = clearly_rose(
-                row["refused"] - row["refused_beyond"], total, base_refused - base_beyond, base_total
-            )
-            own = own if own_rose or not base_total else row["failed"] - row["failed_beyond"]
-            recovered = row["late"] >= 10 and row["bad_late"] <= (usual + limit) * row["late"]
-            yield (
-                one,
-                Finding(
-                    False,
-                    _failure_reason(one, rose, usual),
-                    "dut" if own > limit * total else "callee",
-                    recovered,
-                ),
-            )
+        failed = {"dut": row["failed"] - row["failed_beyond"], "callee": row["failed_beyond"]}
+        refused = {"dut": row["refused"] - row["refused_beyond"], "callee": row["refused_beyond"]}
+        # Each party's refusals are set against its own, so that busy callees cannot hide the DUT's.
+        risen = [
+            party
+            for party, count in refused.items()
+            if clearly_rose(count, total, base_refused[party], base_total) or count > _NEARLY_ALL * total
+        ]
+        usual = {party: count / max(base_total, 1) for party, count in base_refused.items()}
+        bad = {p: failed[p] + (refused[p] - usual[p] * total if p in risen else 0) for p in failed}
+        if sum(bad.values()) > limit * total:
+            party = "dut" if bad["dut"] > limit * total or bad["dut"] > bad["callee"] else "callee"
+            recovered = row["late"] >= 10 and row["bad_late"] <= (sum(usual.values()) + limit) * row["late"]
+            reason = _failure_reason(one, bool(risen), sum(usual.values()))
+            shares = {p: failed[p] + (refused[p] if risen else 0) for p in failed}
+            yield one, Finding(False, reason, party, recovered, shares=shares)
         elif row["failed"] + row["overdue"] > limit * row["attempts"] or not total:
             waiting = words.count(row["overdue"] or row["incomplete"], "attempt")
             yield one, Finding(None, f"the capture ended while {waiting} still had no answer")
         else:
-            base_refused, base_beyond = base_refused + row["refused"], base_beyond + row["refused_beyond"]
+            base_refused = {party: count + refused[party] for party, count in base_refused.items()}
             base_total += total
             yield one, _PASSED
 
 
 def _failure_reason(one: Measures, refusals_rose: bool, usual: float) -> str:
-    row, status = one.load, one.load["usual_status"]
-    errors, refused = row["failed"] - row["timed_out"], row["refused"] - row["bye_failed"]
-    kinds = [f"{row['timed_out']:,} timed out"] if row["timed_out"] else []
-    if answered_badly := errors + (refused if refusals_rose else 0):
-        kinds.append(f"{answered_badly:,} were refused, mostly with {status}")
-    if refusals_rose and row["bye_failed"]:
-        kinds.append(f"{row['bye_failed']:,} could not be hung up")
-    bad = row["failed"] + (row["refused"] if refusals_rose else 0)
+    row = one.load
+    kinds = {
+        "timed out": row["timed_out"],
+        f"got errors (most often {row['error_status']})": row["failed"] - row["timed_out"],
+    }
+    if refusals_rose:
+        kinds[f"were refused (most often {row['refusal_status']})"] = row["refused"] - row["bye_failed"]
+        kinds["could not be hung up"] = row["bye_failed"]
+    bad = sum(kinds.values())
     before = f", against {words.percent(100 * usual)} at lower loads" if refusals_rose and usual else ""
+    how = words.listed([f"{count:,} {kind}" for kind, count in kinds.items() if count])
     share = words.percent(100 * bad / one.decided)
-    return f"{bad:,} of {one.decided:,} attempts failed ({share}{before}): {words.listed(kinds)}"
+    return f"{bad:,} of {one.decided:,} attempts failed ({share}{before}): {how}"
 
 
 def _baseline(spreads: list[Spread]) -> Spread | None:

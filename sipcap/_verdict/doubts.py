@@ -27,52 +27,55 @@ def doubts(
     if unfinished := [one for one in measures if one.load.get("incomplete")]:
         count = words.count(sum(one.load["incomplete"] for one in unfinished), "attempt")
         where = words.steps([one.step.number for one in unfinished])
-        timeout = 64 * facts.reading.t1_ns / 1e9
+        timeout = 64 * facts.reading.t1_ns
+        advice = f"Keep capturing for {timeout / 1e9 + 3:.0f} s after the load stops."
+        if facts.last_time - unfinished[-1].step.end > timeout:
+            advice = "A call that rings, or was challenged, may take up to 3 minutes to show its end."
         yield (
             "ended_early",
-            (
-                f"The capture ended before {count} in {where} could succeed or time out, so failures may be missing. "
-                f"Keep capturing for {timeout + 3:.0f} s after the load stops."
-            ),
+            f"The capture ended before {count} in {where} could succeed or time out, so failures may be "
+            f"missing. {advice}",
         )
     if capped := [step for step in steps if step.held_by == "cap"]:
         yield (
             "generator_limited",
             (
-                f"In {words.steps([step.number for step in capped])} the generator stopped at a fixed number of open "
-                f"calls, and offered only {words.load(max(step.load for step in capped))} {unit} on average. "
-                "Raise its cap (SIPp: -l)."
+                f"In {words.steps([step.number for step in capped])} the generator stopped at a fixed "
+                f"number of open calls, and offered only {words.load(max(step.load for step in capped))} "
+                f"{unit} on average. Raise its cap (SIPp: -l)."
             ),
         )
     elif verdict.needless:
         yield (
             "generator_limited",
             (
-                f"In {words.steps(verdict.needless)} the caller resent requests whose responses had already passed the "
-                "capture point. Those resends are not the DUT's doing; use a faster generator, or several."
+                f"In {words.steps(verdict.needless)} the caller resent requests whose responses had already "
+                "passed the capture point. Those resends are not the DUT's doing; use a faster generator, "
+                "or several."
             ),
         )
     if throttled := [step.number for step in steps if step.held_by == "window"]:
         yield (
             "throttled",
             (
-                f"In {words.steps(throttled)} the DUT closed its TCP window and throttled the generator. The wire "
-                "shows less load, and less delay, than the generator saw."
+                f"In {words.steps(throttled)} the DUT closed its TCP window and throttled the generator. "
+                "The wire shows less load, and less delay, than the generator saw."
             ),
         )
     if any(step.ramp for step in steps):
         yield (
             "ramp",
             (
-                "The load was a continuous ramp, judged in slices. A backlog takes time to show, so the load that "
-                "can be sustained is likely lower."
+                "The load was a continuous ramp, judged in slices. A backlog takes time to show, so the "
+                "load that can be sustained is likely lower."
             ),
         )
     if verdict.climbing:
         yield (
             "not_steady",
             (
-                f"Delay kept climbing through {words.steps(verdict.climbing)}: not steady, and worse in a longer run."
+                f"Delay kept climbing through {words.steps(verdict.climbing)}: not steady, and worse in a "
+                "longer run."
             ),
         )
     for number, reason in list(verdict.anomalies.items())[:3]:
@@ -88,8 +91,8 @@ def doubts(
         yield (
             "backlog",
             (
-                f"In {words.steps(list(inherited))} the DUT was still working off a higher load, so only the end of "
-                "the step counts. Pause between steps."
+                f"In {words.steps(list(inherited))} the DUT was still working off a higher load, so only "
+                "the end of the step counts. Pause between steps."
             ),
         )
     if thin := [step.number for step in steps if step.thin]:
@@ -111,8 +114,9 @@ def doubts(
         yield (
             "outside_steps",
             (
-                f"{attempts['step'].null_count():,} of {attempts.height:,} attempts are in no step: they came between "
-                "steps, never reached the DUT, or are its own legs and could not be joined to a call."
+                f"{attempts['step'].null_count():,} of {attempts.height:,} attempts are in no step: they "
+                "came between steps, never reached the DUT, or are its own legs and could not be joined to "
+                "a call."
             ),
         )
     if judging.usage and steps and all(one.cpu_pct is None for one in measures):
@@ -120,8 +124,9 @@ def doubts(
         yield (
             "sar_no_overlap",
             (
-                f"{judging.sar_file} has no CPU sample that overlaps a step, so CPU was not judged. It covers "
-                f"{_clock(first)} to {_clock(last)}; the capture {_clock(facts.first_time / 1e9)} to "
-                f"{_clock(facts.last_time / 1e9)} UTC. Check the DUT's clock, or export with `sadf -d`, which writes UTC."
+                f"{judging.sar_file} has no CPU sample that overlaps a step, so CPU was not judged. It "
+                f"covers {_clock(first)} to {_clock(last)}; the capture {_clock(facts.first_time / 1e9)} to "
+                f"{_clock(facts.last_time / 1e9)} UTC. Check the DUT's clock, or export with `sadf -d`, "
+                "which writes UTC."
             ),
         )

@@ -82,7 +82,10 @@ def measure(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Judging) -
     return [
         Measures(
             step,
-            *(rows.get(step.number, {}) for rows in (load, per_call, all_streams, sent_streams)),
+            load=load.get(step.number, {}),
+            calls=per_call.get(step.number, {}),
+            streams=all_streams.get(step.number, {}),
+            sent=sent_streams.get(step.number, {}),
             figures={name: found[step.number] for name, found in figures.items() if step.number in found},
             cpu_pct=_usage(judging, step, 2),
             memory_pct=_usage(judging, step, 3),
@@ -122,7 +125,8 @@ _LOAD_FIGURES = [
     (pl.col("refused") & pl.col("failed_beyond")).sum().alias("refused_beyond"),
     ((FAILED | pl.col("refused")) & pl.col("late")).sum().alias("bad_late"),
     pl.col("retransmissions", "needless_retransmissions").cast(pl.Int64).sum(),
-    pl.when(FAILED | REFUSED).then("final_status").drop_nulls().mode().min().alias("usual_status"),
+    pl.when(FAILED).then("final_status").drop_nulls().mode().min().alias("error_status"),
+    pl.when(REFUSED).then("final_status").drop_nulls().mode().min().alias("refusal_status"),
 ]
 
 _LOSS_FIGURES = [

@@ -98,6 +98,7 @@ def _dut_media(one: Measures) -> dict[str, float | None]:
         ),
         "dut_jitter_ms": rounded(sent.get("added_jitter_ms")),
         "dut_transit_ms": rounded(sent.get("transit_ms")),
+        "sent_loss_pct": share_pct(sent.get("lost", 0), sent.get("packets", 0) + sent.get("lost", 0)),
         "sent_max_delta_p95_ms": rounded(delta.total.p95) if delta else None,
         "sent_jitter_p95_ms": rounded(jitter.total.p95) if jitter else None,
     }

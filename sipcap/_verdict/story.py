@@ -91,7 +91,8 @@ def _fault(plan: Plan, verdict: Verdict, evidence: list[dict[str, Any]]) -> str 
         return None
     if broke is None:
         if verdict.needless:
-            return f"The generator's. In {words.steps(verdict.needless)} it resent requests that had been answered."
+            where = words.steps(verdict.needless)
+            return f"The generator's. In {where} it resent requests that had been answered."
         return "The generator's. It stopped at a fixed number of open calls, while the DUT stayed quick."
     sentences = [f"The {words.PARTIES[party]}'s."] if party in words.PARTIES else []
     if party == "unknown":
@@ -105,11 +106,10 @@ def _fault(plan: Plan, verdict: Verdict, evidence: list[dict[str, Any]]) -> str 
             if spread.p95 > 0
         ]
         sentences.append(f"Time spent (p95): {', '.join(shares)}.")
-    row, sent = broke.load, broke.sent
-    if "failures" in criteria and party != "unknown" and plan.of_calls:
-        beyond = row["failed_beyond"] + row["refused_beyond"]
-        own = row["failed"] + row["refused"] - beyond
-        sentences.append(f"{own:,} attempts failed in the DUT and {beyond:,} at the callee.")
+    failed = next((one.finding.shares for one in verdict.limited_by if one.finding), None)
+    if failed and party in ("dut", "callee") and plan.of_calls:
+        sentences.append(f"{failed['dut']:,} failed in the DUT and {failed['callee']:,} at the callee.")
+    sent = broke.sent
     if sent and {"loss", "max_delta", "jitter"} & set(criteria):
         transit = (
             f"; the rest took {words.delay(sent['transit_ms'])} to cross it" if sent["transit_ms"] else ""
@@ -135,10 +135,12 @@ def _evidence(facts: Facts, plan: Plan, broke: Measures) -> list[dict[str, Any]]
         items.append(
             {"what": f"Resends began {(time - step.start) / SECOND:.1f} s into the step", "frame": frame}
         )
-    failed = pl.concat(in_step(*table, FAILED, "frame") for table in tables)
+    failed = pl.concat(in_step(*table, FAILED, "start", "frame") for table in tables)
     if broke.load.get("failed"):
-        for _, frame in failed.bottom_k(1, by="frame").collect().rows():
-            items.append({"what": "The first attempt that failed", "frame": frame})
+        for _, time, frame in failed.bottom_k(1, by="frame").collect().rows():
+            items.append(
+                {"what": f"Failures began {(time - step.start) / SECOND:.1f} s into the step", "frame": frame}
+            )
     lost = {
         "lost_ringing": ("of the callee's ringing responses", pl.col("swallowed").is_between(100, 199)),
         "lost_finals": ("of the callee's final responses", pl.col("swallowed") >= 200),
@@ -178,8 +180,8 @@ def _notes(facts: Facts, dut: Dut, plan: Plan, verdict: Verdict) -> list[str]:
             )
         else:
             notes.append(
-                f"Zero failures up to {load} {unit} (RFC 7502). None in {attempts:,} attempts shows that under "
-                f"{words.percent(failure_bound_pct(attempts))} fail, with 95% confidence."
+                f"Zero failures up to {load} {unit} (RFC 7502). None in {attempts:,} attempts shows that "
+                f"under {words.percent(failure_bound_pct(attempts))} fail, with 95% confidence."
             )
     storm = next(
         (limit for limit in verdict.limits if limit.criterion == "burst_timeouts" and limit.held), None
@@ -187,7 +189,8 @@ def _notes(facts: Facts, dut: Dut, plan: Plan, verdict: Verdict) -> list[str]:
     if storm and storm.held:
         least = "" if storm.broke else "at least "
         notes.append(
-            f"By the 2/15 timeout rule for storms alone, it held {least}{words.load(storm.held.step.load)} clients."
+            f"By the 2/15 timeout rule for storms alone, it held {least}{words.load(storm.held.step.load)} "
+            "clients."
         )
     steady = {f.reason for found in verdict.findings.values() for f in found.values() if f.passed and f.party}
     notes += [f"{reason[0].upper()}{reason[1:]}, which is no fault." for reason in sorted(steady)]

@@ -58,8 +58,9 @@ def test_standard_input(pack):
 
 
 def test_one_tap_for_each_direction(save):
-    up = [item for item in traffic() if item.src.address == CALLER.address]
-    down = [item for item in traffic() if item.src.address != CALLER.address]
+    both = traffic()
+    up = [item for item in both if item.src.address == CALLER.address]
+    down = [item for item in both if item.src.address != CALLER.address]
     run = sipcap.analyze([save(pcapng(down)), save(pcap([])), save(COMPRESSORS["xz"](pcap(up)))])
     assert_traffic(run)
     assert not warnings(run).keys() & {"one_direction", "time_backwards"}

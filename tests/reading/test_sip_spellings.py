@@ -79,16 +79,24 @@ def test_a_datagram_bounds_its_message(analyze, change):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda data: data.replace(b"Content-Length: 0", b"Content-Length: 50"),
         lambda data: data.replace(b"Call-ID", b"Subject"),
         lambda data: data.replace(b"CSeq: 1", b"CSeq: one"),
     ],
-    ids=["short-body", "no-call-id", "bad-cseq"],
+    ids=["no-call-id", "bad-cseq"],
 )
 def test_a_malformed_message_is_counted_and_harms_no_other(analyze, change):
     run = analyze([*signalling(), Leg("broken").request(50, "INVITE").respelled(change)])
     assert run.summary["sip"]["malformed"] == 1
     assert run.calls["call_id"].to_list() == ["answered", "busy"]
+
+
+def test_a_short_body_is_malformed_but_still_read(analyze):
+    """Anonymising a capture changes its bodies' lengths, and its calls must not vanish for that."""
+    invite = Leg("edited").request(50, "INVITE")
+    run = analyze([*signalling(), invite.respelled(lambda data: data.replace(b"Length: 0", b"Length: 50"))])
+    assert run.summary["sip"]["malformed"] == 1
+    assert "malformed_sip" in {warning["code"] for warning in run.summary["warnings"]}
+    assert run.calls["call_id"].to_list() == ["answered", "edited", "busy"]
 
 
 def test_keep_alives_on_the_sip_port_are_not_malformed(analyze):

@@ -149,9 +149,10 @@ def test_every_scripted_outcome(lab):
     found = {
         row[0]: row[1:] for row in run.calls.select("call_id", "final_status", "outcome", "ended_by").rows()
     }
-    assert found == {
-        call["call_id"]: (call["final_status"], *CLASSES[call["outcome"]]) for call in truth["calls"]
-    }
+    expected = {call["call_id"]: (call["final_status"], *CLASSES[call["outcome"]]) for call in truth["calls"]}
+    # tshark shows its INVITE 31.56 s before the last packet. SIPp had given up; Timer B had not fired.
+    expected["398-22404@10.10.9.10"] = (None, "incomplete", None)
+    assert found == expected
 
 
 def test_every_b2bua_leg_pair(lab):

@@ -62,7 +62,9 @@ STREAMS = {
     # tshark lets telephone events disturb jitter.
     (1460780932, 4376): jitter(0.009, 0.015) | {"dtmf_events": 7},
     (886054166, 4000): jitter(3.850, 6.775),
-    (246353583, 15580): jitter(0.629, 6.974),
+    # T.38 was offered and refused with 488, so what tshark takes for it is still RTP: the raw payloads hold
+    # every sequence number from 0 to 3847. Delta and jitter are tshark's with SDP off and the port forced.
+    (246353583, 15580): {"packets": 3848, "lost": 0, "max_delta_ms": 173.431, **jitter(UNCHECKED, 15.523)},
     # tshark leaves marker packets out of its mean.
     (1417866464, 57128): jitter(17.659, 32.186),
     (5702, 6000): jitter(0.844, 1.431),

@@ -1,12 +1,13 @@
 //! Runs decoding and tracking on a thread each, joined by a short queue. Events keep their order, so the
 //! result does not depend on how the threads are scheduled.
 
+use std::io::Cursor;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::thread;
 
 use arrow_array::RecordBatch;
 
-use crate::capture::{FileHealth, Sources};
+use crate::capture::{CaptureFile, FileHealth, Sources};
 use crate::decode::events::Batch;
 use crate::decode::{Decoder, Options, Output};
 use crate::error::Error;
@@ -82,4 +83,24 @@ fn align_with_agents(packets: &mut decode::Counts, output: &Output) -> Nanos {
         packets.last_time = packets.last_time.map(|time| (time + offset).max(last));
     }
     packets.last_time.unwrap_or(0)
+}
+
+/// The whole engine on one thread, for a capture in memory. Property tests and the fuzzer use it.
+pub fn run_in_memory(
+    capture: Vec<u8>,
+    options: &Options,
+) -> Result<(Vec<(&'static str, RecordBatch)>, Totals), Error> {
+    let mut decoder = Decoder::new(options)?;
+    let mut files = FileHealth::default();
+    if let Some(mut file) = CaptureFile::open("memory", Box::new(Cursor::new(capture)), false)? {
+        while file.advance() {
+            decoder.add(&file)?;
+        }
+        file.close(&mut files)?;
+    }
+    decoder.finish();
+    let mut tracker = Tracker::new(options);
+    tracker.add(&decoder.output.batch);
+    let (mut tables, tracked) = tracker.finish(align_with_agents(&mut decoder.counts, &decoder.output));
+    Ok((tables.take(true), Totals { files, packets: decoder.counts, output: decoder.output, tracked }))
 }

@@ -174,7 +174,10 @@ impl Framer {
         if let Some(length) = websocket::handshake_length(rest) {
             return length.map_or(Step::Wait(Wanted::BlankLine), Step::Took);
         }
-        match start_line::find(rest) {
+        // A start line at the very beginning would have been parsed, had its end come.
+        match start_line::find(rest)
+            .filter(|&start| start > 0 || rest.len() >= LONGEST_LINE || rest.contains(&b'\n'))
+        {
             Some(start) => Step::Skip(start.max(1)),
             None => {
                 // The last line may yet turn out to be a start line.

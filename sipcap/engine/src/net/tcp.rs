@@ -103,6 +103,9 @@ impl Tcp {
         });
         if known == Some(false) {
             self.close(path, sink);
+            if opens && segment.flags & ACK == 0 {
+                self.close(path.reversed(), sink);
+            }
         }
         if self.bytes > STREAM_BYTES || (known.is_none() && self.flows.len() >= FLOWS) {
             self.over_limit += 1;
