@@ -64,7 +64,7 @@ class Charts:
         return against_load(self._summary, panels, "There is no success to draw: no attempt came to an end.")
 
     def retransmissions(self) -> alt.HConcatChart:
-        """Requests that the caller sent again, and attempts that timed out, against load."""
+        """Requests that the caller sent again, and attempts that failed or timed out, against load."""
         of_bursts = self._summary["capacity"]["axis"] == "burst_size"
         panels = [
             Panel(
@@ -74,10 +74,11 @@ class Charts:
                 limit_of(self._summary, "retransmissions"),
             ),
             Panel(
-                "Attempts that timed out",
+                "Attempts that failed",
                 "%",
-                [Series("timed out", "timed_out_pct", BROKE)],
-                limit_of(self._summary, "burst_timeouts") if of_bursts else None,
+                [Series("failed", "failed_pct", ORANGE), Series("timed out", "timed_out_pct", BROKE)],
+                limit_of(self._summary, "burst_timeouts" if of_bursts else "failures"),
+                "timeout" if of_bursts else "",
             ),
         ]
         return against_load(

@@ -56,6 +56,7 @@ def _with_shares(step: Row) -> Row:
     return step | {
         "offered_per_s": step["cps"] or step["registrations_per_s"],
         "resent_per_100": 100 * step["retransmissions"] / attempts if attempts else None,
+        "failed_pct": 100 * step["failed"] / attempts if attempts else None,
         "timed_out_pct": 100 * step["timeouts"] / attempts if attempts else None,
     }
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import cast
 
 import altair as alt
@@ -56,8 +57,9 @@ class _Clock:
         return round(min(row + time % 1, len(self.seconds)) / self.unit[1], 6)
 
     def axis(self, labelled: bool) -> alt.X:
+        began = f"{datetime.fromtimestamp(self.seconds[0], UTC):%Y-%m-%d %H:%M:%S} UTC"
         has_gaps = self.seconds[-1] - self.seconds[0] >= len(self.seconds)
-        title = f"Time from the first packet ({self.unit[0]}{'; idle hours left out' if has_gaps else ''})"
+        title = f"{self.unit[0].capitalize()} from {began}{', idle hours left out' if has_gaps else ''}"
         return alt.X(
             "at:Q",
             scale=alt.Scale(domain=[0, len(self.seconds) / self.unit[1]], nice=False),
@@ -71,6 +73,9 @@ def over_time(summary: Row, timeline: pl.LazyFrame) -> alt.VConcatChart:
     panels = _with_data(_panels(summary), bins)
     if not panels:
         raise SipcapError("There is no timeline to draw: the capture has no call, registration or RTP.")
+    if summary["calls"]["attempts"] + summary["registrations"]["attempts"] == 1:
+        # One attempt has no rate; its media, if any, is what changes over time.
+        panels = [panel for panel in panels if "RTP" in panel.title] or panels
     bands = _bands(summary, clock)
     plots = []
     for panel in panels:
@@ -165,6 +170,11 @@ def _lines(panel: Panel, bins: pl.DataFrame, x: alt.X) -> list[alt.Chart]:
         *limit_line(panel, y),
         folded.mark_line(strokeWidth=1.4, strokeJoin="round").encode(strokeDash=dashes(panel.series)),
     ]
+    if "attempts" in fields:
+        # Keeps the offered load in sight where the successes lie on top of it.
+        layers.insert(
+            0, folded.transform_filter("datum.series == 'offered'").mark_area(opacity=0.12, aria=False)
+        )
     if panel.unit == "ms":
         # A second with no neighbour has no line.
         layers.append(folded.mark_circle(size=min(max(2 * strip, 5), 40), opacity=1, aria=False))

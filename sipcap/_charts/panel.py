@@ -59,6 +59,8 @@ def value_axis(panel: Panel, values: list[float], ticks: int = 5) -> alt.Y:
     low, high = min(values), max(values)
     axis: Row = {"tickCount": ticks, "minExtent": AXIS_WIDTH, "format": ",~r"}
     scale: Row = {"domain": [0, 100 if panel.full_scale else 1.08 * high or 1], "nice": True}
+    if panel.unit in ("per s", "calls") and high >= 1:
+        axis["tickMinStep"] = 1
     if panel.unit == "%":
         axis["labelExpr"] = "datum.label + '%'"
     if panel.unit == "ms":

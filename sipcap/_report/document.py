@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from sipcap._charts.figures import Row
 from sipcap._charts.theme import AnyChart
 from sipcap._report import reference, verdict
 from sipcap._report.markup import Html, joined, tag
@@ -24,8 +25,17 @@ _STEPS_CAPTION = (
 )
 _CAPTIONS = {
     "delay": "Successful attempts in each step's steady part.",
-    "media": "Percentiles are over the streams of each step. Limits apply to the streams that the DUT sent.",
+    "media": "Percentiles are over each step's streams. Limits apply only to those that the DUT sent, "
+    "whose loss can be higher than either line.",
     "responses": "On every hop, retransmissions included.",
+}
+_AGAINST_LOAD = {
+    "delay": {"srd", "rrd"},
+    "success": {"failures"},
+    "retransmissions": {"retransmissions", "burst_timeouts"},
+    "media": {"jitter", "max_delta", "loss"},
+    "cpu": {"cpu"},
+    "time_spent": set(),
 }
 
 
@@ -41,18 +51,19 @@ def render_report(run: Run) -> str:
             if name in charts
         )
 
+    noun = "call" if summary["calls"]["attempts"] else "registration"
     sections = {
         "Limits": verdict.limits(summary),
         "How far to trust it": verdict.trust(summary),
         "Timeline": figures("timeline"),
-        "Against load": figures("delay", "success", "retransmissions", "media", "cpu", "time_spent"),
+        "Against load": joined([figures(*_by_importance(summary)), _all_quiet(summary)]),
         "Spread of delays": figures("spread"),
         "Responses": figures("responses"),
         "Steps": steps_table(summary, _MOST_STEPS),
         "RFC 6076 metrics": reference.rfc6076(summary),
         "Media": reference.media(summary),
         "RFC 7502 report": reference.rfc7502(summary),
-        "Worst calls" if summary["calls"]["attempts"] else "Worst registrations": worst_calls(run),
+        f"The {noun}" if summary[f"{noun}s"]["attempts"] == 1 else f"Worst {noun}s": worst_calls(run),
         "Settings": reference.settings(summary),
     }
     answer, qualifier = verdict.headline(summary)
@@ -73,8 +84,25 @@ def render_report(run: Run) -> str:
     return render_page(title, joined(body), {f"chart-{name}": chart for name, chart in charts.items()})
 
 
+def _by_importance(summary: Row) -> list[str]:
+    """The chart of what gave out first comes first."""
+    return sorted(
+        _AGAINST_LOAD, key=lambda name: _AGAINST_LOAD[name].isdisjoint(summary["capacity"]["limited_by"])
+    )
+
+
+def _all_quiet(summary: Row) -> Html | None:
+    """A sentence in place of a chart of zeros."""
+    steps = summary["steps"]
+    if not steps or any(step["retransmissions"] or step["failed"] or step["timeouts"] for step in steps):
+        return None
+    return tag("p", "At no load did the caller send a request again, and no attempt timed out.")
+
+
 def _charts(run: Run) -> dict[str, AnyChart]:
-    names = ["timeline", "delay", "success", "retransmissions", "media", "cpu", "time_spent", "responses"]
+    names = ["timeline", *_AGAINST_LOAD, "responses"]
+    if _all_quiet(run.summary):
+        names.remove("retransmissions")
     if max(run.summary[part]["attempts"] for part in ("calls", "registrations")) >= _FEWEST_FOR_SPREAD:
         names.append("spread")
     charts = {}

@@ -54,4 +54,6 @@ def _scripts(charts: Mapping[str, AnyChart]) -> str:
 
 @cache
 def _vega() -> str:
-    return vl_convert.javascript_bundle(None, vl_version=alt.VEGALITE_VERSION.rpartition(".")[0])
+    version = alt.VEGALITE_VERSION.rpartition(".")[0]
+    # Its stub makes the optional `snippet` required.
+    return vl_convert.javascript_bundle(vl_version=version)  # type: ignore[call-arg]

@@ -125,6 +125,10 @@ def _field(value: str | float | None, unit: str) -> str | None:
     return None if value is None else (number(value) if isinstance(value, int) else words.load(value)) + unit
 
 
+def _reason(code: str) -> str:
+    return " ".join(word.upper() if word in ("ip", "sip", "rtp") else word for word in code.split("_"))
+
+
 def settings(summary: Row) -> Html:
     given, capture, sip = summary["settings"], summary["capture"], summary["sip"]
     dut = given["dut"] if isinstance(given["dut"], str) else ", ".join(given["dut"])
@@ -149,7 +153,7 @@ def settings(summary: Row) -> Html:
         "Malformed": sip["malformed"],
         "Duplicates": capture["duplicates"],
         "Truncated": capture["truncated"],
-    } | {f"Skipped: {reason.replace('_', ' ')}": count for reason, count in capture["skipped"].items()}
+    } | {f"Skipped: {_reason(reason)}": count for reason, count in capture["skipped"].items()}
     read = [(capitalised(name), number(count)) for name, count in counts.items() if count]
     read.append(("Capture drops", "not recorded" if capture["drops"] is None else number(capture["drops"])))
     parts = {"Options": pairs(options), "Limits": pairs(limits), "Capture": pairs(read)}

@@ -158,7 +158,13 @@ def limits(summary: Row) -> Html:
         ]
         for one in criteria
     ]
-    return table(["Criterion", "Limit", f">Held|{unit}", f">Gave out|{unit}", "Why"], rows)
+    leapt = any("leapt" in one["reason"] for one in criteria)
+    note = (
+        tag("p.note", "A delay also gives out below its default limit if its median leaps.")
+        if leapt
+        else None
+    )
+    return joined([table(["Criterion", "Limit", f">Held|{unit}", f">Gave out|{unit}", "Why"], rows), note])
 
 
 def _criterion_name(name: str) -> str:
@@ -169,7 +175,7 @@ def _criterion_name(name: str) -> str:
 def _limit(summary: Row, criterion: str) -> str:
     limit = limit_of(summary, criterion)
     if limit is None:
-        return "its ceiling" if criterion == "cpu" else "a leap"
+        return "its ceiling" if criterion == "cpu" else "a sharp rise"
     return (
         f"p95 {written(limit, 'ms')}"
         if LIMIT_OF_CRITERION[criterion].endswith("_ms")

@@ -56,10 +56,10 @@ def _of_calls(run: Run) -> dict[str, pl.LazyFrame]:
         ),
         delay=pl.col("srd_ms"),
     )
-    queries = {"failed": _first_failed(calls), "SRD": _highest(calls, "delay")}
+    queries = {"failed": _first_failed(calls)}
     if run.summary["media"]["streams"]:
         queries["media"] = _highest(calls, "loss_pct", "max_delta_ms")
-    return queries
+    return queries | {"SRD": _highest(calls, "delay")}
 
 
 def _of_registrations(run: Run) -> dict[str, pl.LazyFrame]:
