@@ -1,0 +1,85 @@
+"""`sipcap.validate`: another tool's report of a load test, checked against the wire."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from sipcap._api import File, analyze
+from sipcap._inputs import sipp as sipp_files
+from sipcap._inputs.claims import read_claims
+from sipcap._run import Run
+from sipcap._validate.checks import NOT_CHECKABLE, Check
+from sipcap._validate.claims import check_claims
+from sipcap._validate.result import Validation
+from sipcap._validate.sipp import check_sipp
+from sipcap._validate.tshark import find_tshark
+from sipcap._validate.wire import read_wire
+from sipcap._validate.wireshark import check_wireshark
+from sipcap.errors import SipcapError
+
+__all__ = ["Validation", "validate"]
+
+Files = File | Iterable[File] | None
+
+
+def validate(
+    run: Run | File | Iterable[File],
+    *,
+    sipp_stat: Files = None,
+    sipp_rtt: Files = None,
+    claims: File | None = None,
+    wireshark: bool = False,
+) -> Validation:
+    """Puts what a harness reported beside what the wire shows.
+
+    Args:
+        run: A Run, a result folder, or the files of a capture.
+        sipp_stat: SIPp's -trace_stat files, or patterns of them. They may be compressed.
+        sipp_rtt: SIPp's -trace_rtt files, likewise.
+        claims: A CSV file with one row a step.
+        wireshark: Whether Wireshark recounts the capture. Needs tshark and the `wireshark` extra.
+
+    Raises:
+        SipcapError: For unreadable input, or if nothing could be checked.
+    """
+    return check_reports(
+        lambda: run if isinstance(run, Run) else analyze(run), sipp_stat, sipp_rtt, claims, wireshark
+    )
+
+
+def check_reports(
+    analysed: Callable[[], Run], sipp_stat: Files, sipp_rtt: Files, claims: File | None, wireshark: bool
+) -> Validation:
+    """The reports are read first, so that a slip in one does not cost a pass over the capture."""
+    stats = [one for path in _files(sipp_stat, sipp_files.STAT) for one in sipp_files.read_statistics(path)]
+    rtts = [one for path in _files(sipp_rtt, sipp_files.RTT) for one in sipp_files.read_response_times(path)]
+    rows = [] if claims is None else read_claims(Path(claims))
+    if not (stats or rtts or rows or wireshark):
+        raise SipcapError("Nothing to check. Give --sipp-stat, --sipp-rtt, --claims or --wireshark.")
+    if wireshark:
+        find_tshark()
+    run = analysed()
+    results: list[tuple[list[Check], list[str]]] = []
+    if stats or rtts or rows:
+        wire = read_wire(run)
+        if wire.attempts.is_empty():
+            raise SipcapError(
+                f"{run.summary['capture']['files'][0]}: no calls or registrations to check a report against. "
+                "`sipcap analyze` says what the capture holds."
+            )
+        if stats or rtts:
+            results.append(check_sipp(stats, rtts, wire))
+        if claims is not None:
+            results.append(check_claims(rows, os.fspath(claims), wire, run.scan("streams")))
+    if wireshark:
+        results.append((check_wireshark(run), []))
+    checks = [check for own, _ in results for check in own]
+    # Passing on no evidence would let a wrong file through a pipeline.
+    if all(check.finding.verdict == NOT_CHECKABLE for check in checks):
+        cause = f"{checks[0].file}: {checks[0].finding.reason}. " if checks else ""
+        raise SipcapError(f"{cause}Nothing could be checked. Give the caller's files of the captured test.")
+    return Validation(checks, [note for _, notes in results for note in notes])
+
+
+def _files(given: Files, option: str) -> list[Path]:
+    return sipp_files.find_files([given] if isinstance(given, str | os.PathLike) else given or [], option)

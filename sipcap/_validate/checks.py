@@ -1,0 +1,70 @@
+"""One claim beside one measurement, and how near is near enough."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+AGREES, EXPLAINED, DIFFERS, NOT_CHECKABLE = VERDICTS = ("agrees", "explained", "differs", "not_checkable")
+TICK_MS = 4.0
+
+Closeness = Callable[[float, float], bool]
+# A figure that the wire gives under another definition, and that definition in words.
+Alternative = tuple[float | None, str]
+
+
+@dataclass(frozen=True)
+class Finding:
+    metric: str
+    claimed: float | None
+    measured: float | None
+    verdict: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    source: str
+    file: str | None
+    step: int | None
+    finding: Finding
+
+
+def count_margin(measured: float) -> float:
+    return max(1, 0.005 * measured)
+
+
+def same_count(claimed: float, measured: float) -> bool:
+    return abs(claimed - measured) <= count_margin(measured)
+
+
+def same_delay(claimed: float, measured: float) -> bool:
+    return abs(claimed - measured) <= max(TICK_MS, 0.05 * measured)
+
+
+def same_jitter(claimed: float, measured: float) -> bool:
+    # Healthy jitter is a fraction of SIPp's tick, which would let any figure pass.
+    return abs(claimed - measured) <= max(0.5, 0.05 * measured)
+
+
+def figure(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if abs(value) >= 100 or value == round(value) else f"{value:.3g}"
+
+
+def judge(
+    metric: str,
+    claimed: float,
+    measured: float | None,
+    close: Closeness,
+    alternatives: Iterable[Alternative] = (),
+) -> Finding:
+    """Explained by the first alternative that is as close as an agreement would have to be."""
+    if measured is not None and close(claimed, measured):
+        return Finding(metric, claimed, measured, AGREES)
+    for value, definition in alternatives:
+        if value is not None and close(claimed, value):
+            return Finding(metric, claimed, measured, EXPLAINED, f"{definition}: {figure(value)} on the wire")
+    if measured is None:
+        return Finding(metric, claimed, None, NOT_CHECKABLE, "the capture has no sample of this")
+    gap = f"{figure(abs(claimed - measured))} {'more' if claimed > measured else 'less'}"
+    return Finding(metric, claimed, measured, DIFFERS, f"{gap} than the wire shows")

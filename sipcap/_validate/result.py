@@ -1,0 +1,104 @@
+"""The result of a validation."""
+
+from collections import Counter
+from html import escape
+from typing import Any
+
+import polars as pl
+
+from sipcap._validate.checks import AGREES, DIFFERS, EXPLAINED, NOT_CHECKABLE, VERDICTS, Check, figure
+from sipcap._verdict import words
+
+_COLUMNS = {
+    "source": pl.String, "metric": pl.String, "step": pl.Int64, "claimed": pl.Float64, "measured": pl.Float64,
+    "verdict": pl.String, "reason": pl.String, "file": pl.String,
+}  # fmt: skip
+_MOST_ROWS_SHOWN = 200
+
+
+class Validation:
+    """A harness's figures beside the wire's, from `sipcap.validate`."""
+
+    def __init__(self, checks: list[Check], notes: list[str]) -> None:
+        self._rows = [_row(check) for check in checks]
+        self._rows.sort(key=lambda row: (row["step"] is None, row["step"] or 0))
+        self._notes = notes
+
+    @property
+    def agrees(self) -> bool:
+        """False when any check differs."""
+        return all(row["verdict"] != DIFFERS for row in self._rows)
+
+    @property
+    def checks(self) -> pl.DataFrame:
+        """One row for each check, by step. Those that span several steps come last, with a null step."""
+        return pl.DataFrame(self._rows, _COLUMNS)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The document that `--json` prints."""
+        checks = [dict(row) for row in self._rows]
+        return {
+            "agrees": self.agrees,
+            "headline": self._headline(),
+            "notes": list(self._notes),
+            "checks": checks,
+        }
+
+    def _headline(self) -> str:
+        counts = Counter(row["verdict"] for row in self._rows)
+        names = {
+            AGREES: "in agreement",
+            EXPLAINED: "explained",
+            DIFFERS: "different",
+            NOT_CHECKABLE: "not checkable",
+        }
+        tally = words.listed(
+            [f"{counts[verdict]:,} {names[verdict]}" for verdict in VERDICTS if counts[verdict]]
+        )
+        answer = "agree with" if self.agrees else "differ from"
+        return f"The figures {answer} the wire. Of {words.count(len(self._rows), 'check')}: {tally}."
+
+    def _repr_html_(self) -> str:
+        order = (DIFFERS, EXPLAINED, NOT_CHECKABLE, AGREES)
+        rows = sorted(self._rows, key=lambda row: order.index(row["verdict"]))
+        names = ["step", "source", "metric", "claimed", "measured", "verdict", "reason"]
+        lines = ["".join(f"<th>{name}</th>" for name in names)]
+        for row in rows[:_MOST_ROWS_SHOWN]:
+            shown = row | {name: figure(row[name]) for name in ("step", "claimed", "measured")}
+            style = "text-align:left" + (
+                ";color:#d1242f;font-weight:bold" if row["verdict"] == DIFFERS else ""
+            )
+            lines.append("".join(f'<td style="{style}">{escape(shown[name] or "")}</td>' for name in names))
+        notes = list(self._notes)
+        if len(rows) > _MOST_ROWS_SHOWN:
+            notes.append(
+                f"The table shows {_MOST_ROWS_SHOWN} checks, differences first; .checks has them all."
+            )
+        return (
+            f"<div><p><b>{escape(self._headline())}</b></p>{''.join(f'<p>{escape(note)}</p>' for note in notes)}"
+            f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table></div>"
+        )
+
+    def __repr__(self) -> str:
+        return f"<sipcap.Validation: {self._headline()}>"
+
+
+def _row(check: Check) -> dict[str, Any]:
+    finding = check.finding
+    return {
+        "source": check.source,
+        "metric": finding.metric,
+        "step": check.step,
+        "claimed": _number(finding.claimed),
+        "measured": _number(finding.measured),
+        "verdict": finding.verdict,
+        "reason": finding.reason,
+        "file": check.file,
+    }
+
+
+def _number(value: float | None) -> float | None:
+    if value is None:
+        return None
+    return int(value) if value == int(value) else round(value, 3)

@@ -1,0 +1,132 @@
+"""Wireshark's counts against sipcap's. Wireshark's are the `claimed` ones."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from sipcap._run import Run
+from sipcap._validate.checks import (
+    DIFFERS,
+    EXPLAINED,
+    Alternative,
+    Check,
+    Closeness,
+    Finding,
+    figure,
+    judge,
+    same_count,
+    same_delay,
+    same_jitter,
+)
+from sipcap._validate.tshark import Messages, dissect
+from sipcap._verdict import words
+from sipcap.errors import SipcapError
+
+_KEY = ["src", "src_port", "dst", "dst_port", "ssrc"]
+_UNLIKE = {
+    "that Wireshark merges because calls reuse a port and SSRC": pl.col("calls") > 1,
+    "with telephone events, which give Wireshark false jitter": pl.col("dtmf_events") > 0,
+    "with reordering, duplicates or restarts, which Wireshark counts otherwise": pl.col("irregular") > 0,
+    "of an unknown clock rate": pl.col("own_mean_jitter_ms").is_null(),
+}
+
+
+def check_wireshark(run: Run) -> list[Check]:
+    reading = run._facts.reading
+    if reading.filter or reading.start or reading.end:
+        raise SipcapError(
+            "--wireshark reads whole files, and this result is of a part. Give the capture itself."
+        )
+    for path in reading.paths:
+        if path == "-" or not Path(path).is_file():
+            lacking = "standard input cannot be read twice" if path == "-" else f"{path} is not there"
+            raise SipcapError(f"--wireshark needs the packets, and {lacking}. Give the capture as a file.")
+    messages, streams = dissect(reading.paths)
+    findings = [*_messages(messages, run.summary), *_streams(streams, run)]
+    return [Check("wireshark", None, None, finding) for finding in findings]
+
+
+def _exact(metric: str, claimed: float, measured: float, alternatives: list[Alternative]) -> Finding:
+    """Both read the same packets, so even a small difference gets its reason where there is one."""
+    finding = judge(metric, claimed, measured, lambda a, b: a == b, alternatives)
+    return (
+        judge(metric, claimed, measured, same_count, alternatives) if finding.verdict == DIFFERS else finding
+    )
+
+
+def _with_copies(finding: Finding, summary: dict[str, Any], other_extra: float = 0) -> Finding:
+    copies, extra = (
+        summary["capture"]["duplicates"],
+        (finding.claimed or 0) - (finding.measured or 0) - other_extra,
+    )
+    if finding.verdict == DIFFERS and 0 < extra <= copies:
+        reason = f"Wireshark counts the second copies of mirrored packets: {extra:,.0f} of the capture's {copies:,}"
+        return replace(finding, verdict=EXPLAINED, reason=reason)
+    return finding
+
+
+def _messages(messages: Messages, summary: dict[str, Any]) -> Iterator[Finding]:
+    sip = summary["sip"]
+    own = sip["requests"] | sip["responses"]
+    counts = {"messages": (messages.seen.total(), sip["messages"], messages.quoted.total())}
+    for name in sorted({*own, *messages.seen}, key=lambda name: (name.isdecimal(), name)):
+        metric = f"{'responses' if name.isdecimal() else 'requests'}_{name}"
+        counts[metric] = (messages.seen[name], own.get(name, 0), messages.quoted[name])
+    for metric, (seen, measured, quoted) in counts.items():
+        icmp = (measured + quoted, f"Wireshark also counts the {quoted:,} quoted in ICMP errors")
+        yield _with_copies(_exact(metric, seen, measured, [icmp]), summary, quoted)
+    finding = _exact("retransmissions", messages.flagged_resends, sip["retransmissions"], [])
+    if finding.claimed != finding.measured and same_count(messages.repeated_requests, sip["retransmissions"]):
+        reason = (
+            "Wireshark flags only repeats of a call's latest CSeq, over UDP, and no CANCEL; "
+            f"by the branches that it read there are {messages.repeated_requests:,}"
+        )
+        finding = replace(finding, verdict=EXPLAINED, reason=reason)
+    yield _with_copies(finding, summary)
+
+
+def _streams(theirs: pl.DataFrame, run: Run) -> Iterator[Finding]:
+    streams = run.streams
+    if streams.is_empty() and theirs.is_empty():
+        return
+    own = streams.group_by(_KEY).agg(
+        pl.col("dtmf_events").sum(),
+        calls=pl.len(),
+        irregular=pl.sum_horizontal("duplicates", "reordered", "restarts").sum(),
+        own_packets=pl.col("packets").sum(),
+        own_lost=pl.col("lost").sum(),
+        own_max_delta_ms=pl.col("max_delta_ms").max(),
+        own_mean_jitter_ms=pl.col("mean_jitter_ms").mean(),
+    )
+    merged = (own.height, "Wireshark merges the streams of calls that reuse a port and SSRC")
+    yield _exact("rtp_streams", theirs.height, streams.height, [merged])
+    yield _with_copies(
+        _exact("rtp_packets", theirs["packets"].sum(), streams["packets"].sum(), []), run.summary
+    )
+    both = own.join(theirs, on=_KEY)
+    unlike = {cause: both.filter(test).height for cause, test in _UNLIKE.items()}
+    alike = both.filter(~pl.any_horizontal(_UNLIKE.values()))
+    causes = words.listed([f"{count:,} {cause}" for cause, count in unlike.items() if count] or [""])
+    figures: list[tuple[str, str, Closeness]] = [
+        ("lost", "sum", same_count),
+        ("max_delta_ms", "max", same_delay),
+        ("mean_jitter_ms", "mean", same_jitter),
+    ]
+    for column, statistic, close in figures:
+        claimed, measured, their_rest, own_rest = (
+            getattr(series, statistic)() or 0
+            for series in (theirs[column], streams[column], alike[column], alike[f"own_{column}"])
+        )
+        finding = judge(f"rtp_{column}", claimed, measured, close)
+        if finding.verdict == DIFFERS and causes and close(their_rest, own_rest):
+            rest = f"the other {alike.height:,} give {figure(their_rest)} and {figure(own_rest)}"
+            reason = f"of the streams, {causes}; {rest if alike.height else 'there are no others'}"
+            finding = replace(finding, verdict=EXPLAINED, reason=reason)
+        elif finding.verdict == DIFFERS and (copies := run.summary["capture"]["duplicates"]):
+            if 0 < theirs["packets"].sum() - streams["packets"].sum() <= copies:
+                reason = "Wireshark takes the second copies of mirrored packets for part of the streams"
+                finding = replace(finding, verdict=EXPLAINED, reason=reason)
+        yield finding
