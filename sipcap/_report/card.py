@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 _MOST_STEPS = 12
 # Text keeps the notebook's colour and the tints are translucent, so that any theme will do.
 _STYLES = {
-    "": "max-width: 62em; line-height: 1.45; overflow-wrap: anywhere",
+    "": "line-height: 1.45; overflow-wrap: anywhere",
+    ":is(dl, ul)": "max-width: 70em",
     "p": "margin: 0.2em 0 !important",
     "p.answer": "font-size: 1.3em; margin-top: 0.5em !important",
     ":is(header, .note, small)": "opacity: 0.8; font-size: 0.9em; font-weight: normal",
@@ -22,9 +23,9 @@ _STYLES = {
     "dl :is(dt, dd)": "float: none; width: auto; margin: 0; padding: 0",
     "dt": "font-weight: bold",
     ".scroll": "overflow-x: auto",
-    "table": "margin: 0.5em 0; border-collapse: collapse; table-layout: auto; color: inherit",
+    "table": "margin: 0.5em 0; border-collapse: collapse; table-layout: auto; color: inherit; font-size: 0.9em",
     "table tbody tr:nth-child(n)": "background: none",
-    "table :is(th, td)": "padding: 0.25em 0.6em; text-align: left; white-space: nowrap",
+    "table :is(th, td)": "padding: 0.25em 0.5em; text-align: left; white-space: nowrap",
     "table tr": "border-bottom: 1px solid #8884",
     "table .number": "text-align: right",
     "th small": "display: block",

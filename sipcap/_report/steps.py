@@ -44,6 +44,8 @@ def steps_table(summary: Row, most: int) -> Html:
     ]
     headings = [">Step", ">At|s", f">Load|{words.UNITS[capacity['axis']].split()[-1]}", *columns, "Result"]
     note = "Counts cover the whole step. Delays are those of successes in its steady part."
+    if "media.loss_pct" in columns.values():
+        note += " Media figures cover all streams; the verdict, only those that the DUT sent."
     if len(steps) < len(summary["steps"]):
         note += f" {len(steps)} of {len(summary['steps']):,} steps are shown; the steps table has them all."
     marks = [_mark(step, capacity) for step in steps]
