@@ -97,7 +97,7 @@ class Charts:
         )
         loss = [
             Series("all streams", "media.loss_pct", BLUE),
-            Series("lost in the DUT", "media.dut_loss_pct", ORANGE),
+            Series("from the DUT", "media.sent_loss_pct", ORANGE),
         ]
         panels = [
             Panel("Mean jitter", "ms", jitter, limit_of(self._summary, "jitter"), "p95"),

@@ -25,8 +25,7 @@ _STEPS_CAPTION = (
 )
 _CAPTIONS = {
     "delay": "Successful attempts in each step's steady part.",
-    "media": "Percentiles are over each step's streams. Limits apply only to those that the DUT sent, "
-    "whose loss can be higher than either line.",
+    "media": "Percentiles are over each step's streams. Limits apply only to those that the DUT sent.",
     "responses": "On every hop, retransmissions included.",
 }
 _AGAINST_LOAD = {

@@ -20,6 +20,12 @@ _MEASURES = {
     ">Loss|%": "media.loss_pct",
     ">CPU|%": "cpu_pct",
 }
+# What the verdict judged, where the DUT sent media.
+_SENT = {
+    ">Jitter p95|ms": "media.sent_jitter_p95_ms",
+    ">Delta p95|ms": "media.sent_max_delta_p95_ms",
+    ">Loss|%": "media.sent_loss_pct",
+}
 
 
 def steps_table(summary: Row, most: int) -> Html:
@@ -27,9 +33,10 @@ def steps_table(summary: Row, most: int) -> Html:
     if not steps:
         return Html()
     goodput = {} if capacity["axis"] == "burst_size" else {">Goodput|per s": "goodput_per_s"}
+    sent = any(figure(step, "media.sent_loss_pct") is not None for step in steps)
     columns = {
         heading: path
-        for heading, path in (goodput | _COUNTS | _MEASURES).items()
+        for heading, path in (goodput | _COUNTS | _MEASURES | (_SENT if sent else {})).items()
         if any(figure(step, path) is not None for step in steps)
     }
     rows = [
@@ -44,8 +51,8 @@ def steps_table(summary: Row, most: int) -> Html:
     ]
     headings = [">Step", ">At|s", f">Load|{words.UNITS[capacity['axis']].split()[-1]}", *columns, "Result"]
     note = "Counts cover the whole step. Delays are those of successes in its steady part."
-    if "media.loss_pct" in columns.values():
-        note += " Media figures cover all streams; the verdict, only those that the DUT sent."
+    if sent:
+        note += " Media figures are those of the streams that the DUT sent."
     if len(steps) < len(summary["steps"]):
         note += f" {len(steps)} of {len(summary['steps']):,} steps are shown; the steps table has them all."
     marks = [_mark(step, capacity) for step in steps]
