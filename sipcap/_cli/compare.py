@@ -1,6 +1,7 @@
 """`sipcap compare`."""
 
 import contextlib
+import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -43,9 +44,13 @@ def compare(
     t1: options.T1 = None,
 ) -> None:
     """Set groups of runs against a baseline, load by load."""
+    import logging
+
     import sipcap
     from sipcap._compare.sources import parse_arguments
 
+    if scheduler is not None and not os.environ.get("SIPCAP_TRACEBACK"):
+        logging.disable()  # dask logs tracebacks of what sipcap reports in a sentence
     with _progress_bar() as progress, warnings.catch_warnings():
         # These are reported last, where they are seen.
         warnings.filterwarnings("ignore", "Left out of", RuntimeWarning)

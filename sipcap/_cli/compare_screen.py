@@ -13,11 +13,14 @@ from sipcap._compare.metrics import METRICS
 from sipcap._verdict import words
 
 Summary = dict[str, Any]
+# The groups that have one load, each with its step.
+Row = list[tuple[str, Summary]]
 # A heading, then a cell for each line, all of one width.
 Column = list[Text]
 
 _STATUS_STYLES = {"found": "bold green", "not_reached": "bold cyan", "below_first_step": "bold red"}
 _GAP = "  "
+_MOST_LOADS, _SAMPLED_LOADS = 24, 12
 
 
 def print_comparison(summary: Summary, out: Path | None) -> None:
@@ -29,10 +32,13 @@ def print_comparison(summary: Summary, out: Path | None) -> None:
         head = Text.assemble(_GAP, name, _GAP, load, _GAP)
         _hanging(screen, head, wording.capacity_detail(group, summary["baseline"]))
     if any(group["steps"] for group in groups):
-        for line in _tables(summary, screen.width):
+        rows = wording.by_load(summary)
+        shown = _shown(rows, groups)
+        for line in _tables(summary, shown, screen.width):
             line.rstrip()
             screen.print(line, soft_wrap=True)
-        _hanging(screen, Text(), wording.key(summary), "dim")
+        part = f"{len(shown)} of {len(rows)} loads; --json and --out have all. " if shown != rows else ""
+        _hanging(screen, Text(), (part + wording.key(summary)).strip(), "dim")
     if summary["warnings"]:
         screen.print()
     for warning in summary["warnings"]:
@@ -59,9 +65,23 @@ def _aligned(cells: list[Text], left: bool = False) -> Column:
     ]
 
 
-def _tables(summary: Summary, width: int) -> Iterator[Text]:
+def _shown(rows: list[Row], groups: list[Summary]) -> list[Row]:
+    """Of very many loads: an even sample of those that groups share, and each group's knee."""
+    if len(rows) <= _MOST_LOADS:
+        return rows
+    loads = [row[0][1]["load"] for row in rows]
+    shared = [index for index, row in enumerate(rows) if len(row) > 1] or list(range(len(rows)))
+    kept = {shared[round(part * (len(shared) - 1) / (_SAMPLED_LOADS - 1))] for part in range(_SAMPLED_LOADS)}
+    for group in groups:
+        for knee in filter(None, (group["capacity"]["load"], group["capacity"]["next_load"])):
+            _, load = min((abs(step["measured_load"] - knee), step["load"]) for step in group["steps"])
+            kept.add(loads.index(load))
+    return [rows[index] for index in sorted(kept)]
+
+
+def _tables(summary: Summary, rows: list[Row], width: int) -> Iterator[Text]:
     """Metrics that do not fit go into a further table, so that no figure is cut."""
-    lines = [(i == 0, group, step) for row in wording.by_load(summary) for i, (group, step) in enumerate(row)]
+    lines = [(i == 0, group, step) for row in rows for i, (group, step) in enumerate(row)]
     results = [Text(wording.result(s), "bold red" if s["runs_failed"] else "green") for _, _, s in lines]
     lead = [
         _aligned([Text("Load"), *(Text(words.load(s["load"]) if first else "") for first, _, s in lines)]),

@@ -42,10 +42,11 @@ def _connect(address: str) -> Any:
         raise SipcapError(
             "--scheduler needs dask.distributed. Install it with: pip install 'sipcap[cluster]'"
         ) from None
-    client: Any = distributed.Client
+    # One that chokes on its address would hang, and print a traceback, when it is collected.
+    client = type("Client", (distributed.Client,), {"__del__": lambda _: None})
     try:
         return client(address, timeout=_CONNECT_S, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
         raise SipcapError(
             f"--scheduler {address}: no dask scheduler answers there ({error}). "
             "Give the address that `dask scheduler` printed, such as tcp://192.0.2.1:8786."

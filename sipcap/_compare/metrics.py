@@ -32,7 +32,7 @@ METRICS = {
     "rrd_mean_ms": Metric("RRD mean", "ms", ("registrations", "rrd_ms", "mean")),
     "rrd_p95_ms": Metric("RRD p95", "ms", ("registrations", "rrd_ms", "p95"), tabled=True),
     "mean_jitter_ms": Metric("Jitter", "ms", ("media", "mean_jitter_ms", "mean"), tabled=True),
-    "max_delta_ms": Metric("Max delta", "ms", ("media", "max_delta_ms", "mean"), tabled=True),
+    "max_delta_ms": Metric("Max delta", "ms", ("media", "max_delta_ms", "max"), tabled=True),
     "loss_pct": Metric("RTP loss", "%", ("media", "loss_pct"), tabled=True),
     "cpu_pct": Metric("CPU", "%", ("cpu_pct",), tabled=True),
     "retransmissions": Metric("Resent", "", ("retransmissions",), tabled=True),

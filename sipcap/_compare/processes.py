@@ -12,7 +12,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Generator
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from dataclasses import asdict
 
 from sipcap._compare.digest import Options, Outcome, attempt
@@ -28,8 +28,10 @@ def in_processes(runs: list[Paths], options: Options, jobs: int) -> Generator[tu
     with ThreadPoolExecutor(jobs) as threads:
         try:
             futures = {threads.submit(workers.run, paths): paths for paths in runs}
-            for future in as_completed(futures):
-                yield futures[future], future.result()
+            while futures:
+                # polars' signal handler resumes a wait that has no timeout, so Ctrl-C would go unheard.
+                for future in wait(futures, timeout=0.2, return_when=FIRST_COMPLETED).done:
+                    yield futures.pop(future), future.result()
         finally:
             workers.stop()
 

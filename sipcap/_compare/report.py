@@ -14,6 +14,7 @@ Summary = dict[str, Any]
 # These follow from the load and the success share.
 _NOT_CHARTED = {"attempts", "successful", "failed"}
 _TONES = {"found": ".held", "below_first_step": ".broke"}
+_BESIDE = "padding-left: 0"
 _TWO_COLUMNS = "grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%), 1fr))"
 
 
@@ -86,7 +87,7 @@ def _steps(summary: Summary) -> Html:
             for name in names:
                 metric = step["metrics"].get(name)
                 relative = tag("small", wording.relative(metric, group == summary["baseline"]))
-                cells += [tag("td.number", wording.figure(name, metric)), tag("td.number", relative)]
+                cells += [tag("td.number", wording.figure(name, metric)), tag("td", relative, style=_BESIDE)]
             rows.append(tag("tr", *cells))
     return joined([tag("div.scroll", tag("table", *rows)), tag("p.note", wording.key(summary))])
 

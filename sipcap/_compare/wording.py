@@ -38,7 +38,8 @@ def capacity_detail(group: Part, baseline: str) -> str:
         parts.append(f"{share(capacity['pct_of_baseline'])} of {baseline}.")
     causes = words.listed([words.CRITERIA[name] for name in capacity["limited_by"]])
     if capacity["next_load"] is not None:
-        parts.append(f"Gave out at {words.load(capacity['next_load'])} ({causes}).")
+        averaged = " on average" if capacity["repeats_agree"] is False and capacity["n"] > 1 else ""
+        parts.append(f"Gave out at {words.load(capacity['next_load'])}{averaged} ({causes}).")
     elif capacity["attributed_to"] in ("callee", "generator"):
         parts.append(f"The {capacity['attributed_to']} gave out first.")
     elif capacity["status"] == "not_reached":

@@ -1,0 +1,172 @@
+"""A real dask scheduler and two workers, all on loopback."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+from builder.running import COMMAND, cli
+from comparing import once_read, staircase, wait_for
+from distributed import Client
+
+import sipcap
+from sipcap._compare import cluster as cluster_module
+
+# Even without a dashboard dask serves HTTP, by default on every interface.
+ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@dataclass
+class Cluster:
+    address: str
+    client: Client
+    scheduler: subprocess.Popen
+    workers: dict[int, subprocess.Popen]
+
+
+@pytest.fixture
+def start():
+    """Starts a process that ends with the test."""
+    with contextlib.ExitStack() as stack:
+
+        def started(command, **options):
+            process = stack.enter_context(subprocess.Popen(list(map(str, command)), text=True, **options))
+            stack.callback(process.kill)
+            return process
+
+        yield started
+
+
+@pytest.fixture
+def cluster(start, tmp_path_factory):
+    home = tmp_path_factory.mktemp("dask")
+    dask, contact = [sys.executable, "-m", "dask"], home / "scheduler.json"
+    scheduler = start([*dask, "scheduler", *ON_LOOPBACK, "--port", 0, "--scheduler-file", contact], cwd=home)
+    wait_for(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
+    address = json.loads(contact.read_text())["address"]
+    # With no nanny, a worker that is ended stays so.
+    worker = [
+        *dask,
+        "worker",
+        address,
+        *ON_LOOPBACK,
+        "--no-nanny",
+        "--nthreads",
+        1,
+        "--local-directory",
+        home,
+    ]
+    workers = [start(worker, cwd=home) for _ in range(2)]
+    with Client(address, set_as_default=False, timeout=60) as client:
+        client.wait_for_workers(2, timeout=60)
+        yield Cluster(address, client, scheduler, {process.pid: process for process in workers})
+
+
+@pytest.fixture
+def runs(record):
+    """Relative names, which mean nothing in the workers' own folder."""
+    groups = [("old", 10), ("old", 10), ("new", 20), ("new", 20), ("new", 30)]
+    return [f"{name}={record(staircase(10, 20, 30, 40, holds=holds)).name}" for name, holds in groups]
+
+
+@pytest.fixture
+def compare_on_cluster(cluster, start, tmp_path):
+    def begin(*runs):
+        command = [*COMMAND, "compare", *runs, "--json", "--scheduler", cluster.address]
+        return start(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+    return begin
+
+
+def test_the_cluster_gives_the_local_result_and_names_what_it_cannot_read(runs, compare_on_cluster, tmp_path):
+    command = compare_on_cluster(*runs, "new=missing.pcap")
+
+    printed, complaints = command.communicate(timeout=120)
+
+    local = json.loads(cli("compare", *runs, "--json", cwd=tmp_path).stdout)
+    assert json.loads(printed)["groups"] == local["groups"]
+    assert command.returncode == 2
+    assert "missing.pcap: no such file on the worker" in complaints
+
+
+def test_a_worker_that_is_ended_in_the_middle_of_a_capture(cluster, runs, compare_on_cluster, tmp_path):
+    local = json.loads(cli("compare", *runs, "--json", cwd=tmp_path).stdout)
+    capture, aside = tmp_path / "run2.pcap", tmp_path / "aside"
+    # As a pipe that gives only half of it, the capture keeps its worker at work until it is ended.
+    capture.rename(aside)
+    os.mkfifo(capture)
+    command = compare_on_cluster(*runs)
+
+    with once_read(capture) as pipe:
+        pipe.write(aside.read_bytes()[: aside.stat().st_size // 2])
+        (reader,) = [w for w, keys in cluster.client.processing().items() if capture.name in str(keys)]
+        victim = cluster.workers[cluster.client.run(os.getpid, workers=[reader])[reader]]
+        aside.replace(capture)
+        assert command.poll() is None
+        victim.kill()
+        victim.wait()
+
+    printed, complaints = command.communicate(timeout=120)
+    assert command.returncode == 0, complaints
+    assert json.loads(printed) == local
+    assert len(cluster.client.nthreads()) == 1
+
+
+def test_ctrl_c_frees_the_workers(cluster, compare_on_cluster, tmp_path):
+    def busy():
+        return sum(cluster.client.run(lambda dask_worker: dask_worker.state.executing_count).values())
+
+    os.mkfifo(tmp_path / "endless")
+    command = compare_on_cluster("endless")
+
+    with once_read(tmp_path / "endless"):
+        assert busy() == 1
+        command.send_signal(signal.SIGINT)
+
+        _, complaints = command.communicate(timeout=60)
+        assert (command.returncode, "Traceback" in complaints) == (130, False)
+        wait_for(lambda: not busy())
+
+
+def test_a_scheduler_that_dies_gets_a_message(cluster, compare_on_cluster, tmp_path):
+    os.mkfifo(tmp_path / "endless")
+    command = compare_on_cluster("endless")
+
+    with once_read(tmp_path / "endless"):
+        cluster.client.close()
+        cluster.scheduler.kill()
+        _, complaints = command.communicate(timeout=120)
+
+    assert command.returncode == 2
+    assert "the connection was lost" in complaints
+    assert "Traceback" not in complaints
+
+
+def test_workers_with_another_version_are_not_believed(cluster, record, monkeypatch):
+    monkeypatch.setattr(cluster_module, "__version__", "99")
+
+    with pytest.raises(sipcap.SipcapError, match="Install sipcap 99 on every worker"):
+        sipcap.compare({"a": record(staircase(10))}, scheduler=cluster.address)
+
+
+def test_an_unreachable_scheduler_gets_a_message(record, monkeypatch):
+    monkeypatch.setattr(cluster_module, "_CONNECT_S", 1)
+    # Bound and not listening, so the port is ours and refuses.
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+
+        with pytest.raises(sipcap.SipcapError, match=f"{address}: no dask scheduler answers"):
+            sipcap.compare({"a": record(staircase(10))}, scheduler=address)
+
+
+def test_without_dask_it_says_what_to_install(record, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+
+    with pytest.raises(sipcap.SipcapError, match=r"pip install 'sipcap\[cluster\]'"):
+        sipcap.compare({"a": record(staircase(10))}, scheduler="unused")
