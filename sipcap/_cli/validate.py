@@ -76,7 +76,7 @@ def validate(
 
 
 def _without_reports(arguments: list[str], reports: dict[str, list[str]]) -> list[str]:
-    """The shell makes captures of all but the first file of `--sipp-stat *.csv`. They go back to `reports`."""
+    """The shell makes captures of all but the first of `--sipp-stat *.csv`. They go back to `reports`."""
     from sipcap._inputs.sipp import option_for
 
     captures = []

@@ -127,7 +127,7 @@ def option_for(path: Path) -> str | None:
 def find_files(names: Iterable[str | os.PathLike[str]], option: str) -> list[Path]:
     """Each file once. Of the files that a pattern matches, those of another kind are left out."""
     paths: list[Path] = []
-    for name in map(os.fspath, names):
+    for name in [os.fspath(one) for one in names]:
         if Path(name).exists() or not re.search(r"[*?\[]", name):
             paths.append(Path(name))
             continue
@@ -213,11 +213,11 @@ def _tables(path: Path, option: str) -> Iterator[tuple[list[str], list[_Row]]]:
             if not re.search(r"\d", line) or line.startswith("#"):
                 continue
             cells = _split(_plain_times(line, delimiter) if option == STAT else line, delimiter)
-            if len(cells) >= needed and not any(cells[len(keys) :]) and (option == STAT or cells[needed - 1]):
+            if len(cells) >= needed and not any(cells[len(keys) :]) and cells[needed - 1]:
                 rows.append(_Row(path, first_number + place, dict(zip(keys, cells, strict=False))))
             elif place < len(lines) - 1:  # a last line with no end is one that SIPp was still writing
                 raise SipcapError(
-                    f"{path}, line {first_number + place}: {len(cells)} cells under {len(keys)} column names. "
+                    f"{path}, line {first_number + place}: {len(cells)} cells under {len(keys)} names. "
                     "Give the file as SIPp wrote it."
                 )
         yield names, rows

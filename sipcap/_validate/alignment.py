@@ -83,7 +83,7 @@ def _added(runs: list[Statistics]) -> list[Dump]:
 
 def _place(trials: list[Trial], pool: pl.DataFrame) -> list[Placed]:
     offset = _find_offset(trials, pool)
-    placed = []
+    placed: list[Placed] = []
     for trial, following in zip(trials, [*trials[1:], None], strict=True):
         end = trial.dumps[-1].time + (0 if trial.dumps[-1].open_calls else EDGE_S)
         if following:

@@ -43,7 +43,7 @@ def check_claims(
     for place, row in enumerate(rows):
         if (step := steps.get(place)) is None:
             loads = ", ".join(words.load(one["load"]) for one in wire.steps[:12]) or "none"
-            reason = f"no step is left at this load; the capture's are {loads} ({wire.axis}). See --axis and --steps"
+            reason = f"no step is left at this load, of {loads} ({wire.axis}); see --axis and --steps"
             checks.append(Check("claims", file, None, Finding("load", row["load"], None, DIFFERS, reason)))
             continue
         findings = [

@@ -1,6 +1,6 @@
 """Successes, failures, timeouts and retransmissions.
 
-A scenario treats all calls that end alike in the same way, so a count is explained only by whole groups of them.
+A scenario treats all calls that end alike in the same way, so only whole groups of them explain a count.
 """
 
 import re

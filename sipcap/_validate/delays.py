@@ -89,7 +89,7 @@ def samples_of(span: Span, attempts: pl.DataFrame, waits: pl.DataFrame | None) -
                 mean = held.select(pl.col("wait").mean()).item() or 0
                 yield (
                     held.select(pl.col("start") - pl.col("wait"), _MS + 1e3 * pl.col("wait")),
-                    f"the TCP window closed, and the timer includes {1e3 * mean:,.0f} ms of waiting in the sender",
+                    f"the TCP window closed; the timer includes {1e3 * mean:,.0f} ms waiting in the sender",
                 )
 
     return list(definitions())

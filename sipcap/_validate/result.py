@@ -76,7 +76,8 @@ class Validation:
                 f"The table shows {_MOST_ROWS_SHOWN} checks, differences first; .checks has them all."
             )
         return (
-            f"<div><p><b>{escape(self._headline())}</b></p>{''.join(f'<p>{escape(note)}</p>' for note in notes)}"
+            f"<div><p><b>{escape(self._headline())}</b></p>"
+            f"{''.join(f'<p>{escape(note)}</p>' for note in notes)}"
             f"<table>{''.join(f'<tr>{line}</tr>' for line in lines)}</table></div>"
         )
 

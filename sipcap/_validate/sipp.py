@@ -125,7 +125,7 @@ def _notes(placed: list[Placed], described: list[pl.DataFrame], wire: Wire) -> I
     offsets = sorted(one.offset for one in placed)
     if offsets and abs(offset := offsets[len(offsets) // 2]) >= _NOTABLE_OFFSET_S:
         side = "behind" if offset > 0 else "ahead of"
-        yield f"SIPp's clock reads {abs(offset):,.1f} s {side} the capture's; its calls were lined up by their pattern."
+        yield f"SIPp's clock reads {abs(offset):,.1f} s {side} the capture's, by the pattern of its calls."
     covered = {step for scripts in described for step in scripts["step"].unique()}
     if missing := [step["step"] for step in wire.steps if step["step"] not in covered]:
         yield f"No file of SIPp's describes {words.steps(missing)}."

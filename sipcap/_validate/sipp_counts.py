@@ -193,7 +193,7 @@ def _ended(
 
 
 def _rates(rows: list[Dump], scripts: pl.DataFrame, throttled: bool) -> Iterator[Finding]:
-    """Over the rows in which SIPp was still beginning calls. Its own average also spans the wait at the end."""
+    """Over the rows in which SIPp was beginning calls. Its own average also spans the wait at the end."""
     busy = [row for row, following in pairwise(rows[1:]) if 0 < row.attempts < following.attempts]
     if not busy or busy[-1].time <= rows[0].time:
         return
@@ -213,5 +213,5 @@ def _rates(rows: list[Dump], scripts: pl.DataFrame, throttled: bool) -> Iterator
     if same_count(int(target * seconds), measured * seconds):
         yield Finding("target_rate", target, measured, AGREES)
     elif counted.verdict != DIFFERS:
-        reason = f"TargetRate is a request, per -rp and capped by -l; SIPp itself counted {figure(claimed)} a second"
+        reason = f"TargetRate is a request, per -rp and capped by -l; SIPp counted {figure(claimed)} a second"
         yield Finding("target_rate", target, measured, EXPLAINED, counted.reason or reason)

@@ -119,7 +119,7 @@ def _until(samples: Samples, run: Timed) -> Samples:
 
 
 def _cost(timer: str, span: Span, runs: list[Timed]) -> float:
-    """The mean over the runs of how unlike the two are: in their mean, and in their number where that is known."""
+    """How unlike the two are over the runs: in their mean, and in their number where that is known."""
     costs = []
     for run in runs:
         if (mean := run.mean(timer)) is None:

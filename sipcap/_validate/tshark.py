@@ -2,12 +2,14 @@
 
 import asyncio
 import bz2
+import io
 import lzma
 import re
 import shutil
 import subprocess
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,7 +28,7 @@ _FIELDS = {
     "callid": "sip.Call-ID",
 }
 _PREFERENCES = ["-n", "-o", "tcp.reassemble_out_of_order:TRUE"]
-_UNPACKERS = {b"\xfd7zXZ\x00": lzma.open, b"BZh": bz2.open}
+_UNPACKERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {b"\xfd7zXZ\x00": lzma.open, b"BZh": bz2.open}
 _STREAM = re.compile(
     r"(\S+) +(\d+) +(\S+) +(\d+) +0x([0-9A-Fa-f]+) .*? (\d+) +(-?\d+) \(\S+\)((?: +-?[\d.,]+){6})"
 )
@@ -131,15 +133,14 @@ def _streams(report: str) -> pl.DataFrame:
 
 
 def _messages(capture: str, tshark: str) -> Messages:
-    import pyshark
-    from pyshark.capture.capture import TSharkCrashException
+    from sipcap._validate.summary_capture import SummaryCapture
 
     # Summary lines of chosen columns are many times quicker than whole dissections.
     columns = ['"src","%us"', '"sport","%uS"', '"dst","%ud"', '"dport","%uD"']
     columns += [f'"{name}","%Cus:{one}:0:U"' for name, one in _FIELDS.items()]
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
-    packets = pyshark.FileCapture(
+    packets = SummaryCapture(
         capture,
         keep_packets=False,
         only_summaries=True,
@@ -150,10 +151,8 @@ def _messages(capture: str, tshark: str) -> Messages:
     )
     messages, requests = Messages(), set[int]()
     try:
-        for packet in packets:
-            _count(packet._fields, messages, requests)
-    except TSharkCrashException:
-        pass  # a file cut short; the report on streams has already refused any other fault
+        # The report on streams has already refused a file that tshark cannot read.
+        packets.apply_on_packets(lambda packet: _count(packet._fields, messages, requests))
     finally:
         packets.close()
         loop.close()

@@ -19,7 +19,7 @@ CLEAN, OPEN, LATE, ABORTED = "clean", "open", "late", "aborted"
 
 @dataclass(frozen=True)
 class Wire:
-    """`attempts` has a row for each call and registration. `scripts` joins those of one pass through a scenario."""
+    """`attempts` are calls and registrations. `scripts` joins those of one pass through a scenario."""
 
     attempts: pl.DataFrame
     scripts: pl.DataFrame
@@ -64,7 +64,7 @@ def read_wire(run: Run) -> Wire:
 
 def _attempts(run: Run, patience_ms: float) -> pl.DataFrame:
     start = pl.col("start").dt.epoch("ns") / 1e9
-    shared = [
+    shared: list[str | pl.Expr] = [
         "call_id",
         start,
         "step",

@@ -63,7 +63,7 @@ def _with_copies(finding: Finding, summary: dict[str, Any], other_extra: float =
         (finding.claimed or 0) - (finding.measured or 0) - other_extra,
     )
     if finding.verdict == DIFFERS and 0 < extra <= copies:
-        reason = f"Wireshark counts the second copies of mirrored packets: {extra:,.0f} of the capture's {copies:,}"
+        reason = f"Wireshark counts the second copies of mirrored packets: {extra:,.0f} of {copies:,}"
         return replace(finding, verdict=EXPLAINED, reason=reason)
     return finding
 
@@ -103,9 +103,8 @@ def _streams(theirs: pl.DataFrame, run: Run) -> Iterator[Finding]:
     )
     merged = (own.height, "Wireshark merges the streams of calls that reuse a port and SSRC")
     yield _exact("rtp_streams", theirs.height, streams.height, [merged])
-    yield _with_copies(
-        _exact("rtp_packets", theirs["packets"].sum(), streams["packets"].sum(), []), run.summary
-    )
+    seen, counted = int(theirs["packets"].sum()), int(streams["packets"].sum())
+    yield _with_copies(_exact("rtp_packets", seen, counted, []), run.summary)
     both = own.join(theirs, on=_KEY)
     unlike = {cause: both.filter(test).height for cause, test in _UNLIKE.items()}
     alike = both.filter(~pl.any_horizontal(_UNLIKE.values()))
@@ -125,8 +124,7 @@ def _streams(theirs: pl.DataFrame, run: Run) -> Iterator[Finding]:
             rest = f"the other {alike.height:,} give {figure(their_rest)} and {figure(own_rest)}"
             reason = f"of the streams, {causes}; {rest if alike.height else 'there are no others'}"
             finding = replace(finding, verdict=EXPLAINED, reason=reason)
-        elif finding.verdict == DIFFERS and (copies := run.summary["capture"]["duplicates"]):
-            if 0 < theirs["packets"].sum() - streams["packets"].sum() <= copies:
-                reason = "Wireshark takes the second copies of mirrored packets for part of the streams"
-                finding = replace(finding, verdict=EXPLAINED, reason=reason)
+        elif finding.verdict == DIFFERS and 0 < seen - counted <= run.summary["capture"]["duplicates"]:
+            reason = f"Wireshark takes {seen - counted:,} second copies of mirrored packets into its streams"
+            finding = replace(finding, verdict=EXPLAINED, reason=reason)
         yield finding
