@@ -199,7 +199,11 @@ def _tables(path: Path, option: str) -> Iterator[tuple[list[str], list[_Row]]]:
     headers = list(_HEADERS[option].finditer(text))
     if not headers:
         other = option_for(path)
-        advice = f"Give it as {other}" if other else "Check the name; another harness's report is --claims"
+        advice = (
+            f"Give it as {other}"
+            if other
+            else "Give it with SIPp's own columns in their order, or use --claims"
+        )
         raise SipcapError(f"{path}: not a file of SIPp's {_WRITTEN_BY[option]}. {advice}.")
     starts = [text.rfind("\n", 0, header.start()) + 1 for header in headers]
     for header, start, end in zip(headers, starts, [*starts[1:], len(text)], strict=True):
@@ -210,14 +214,14 @@ def _tables(path: Path, option: str) -> Iterator[tuple[list[str], list[_Row]]]:
         needed = max(place for place, key in enumerate(keys) if key) + 1
         first_number = text.count("\n", 0, start) + 2
         for place, line in enumerate(lines):
-            if not re.search(r"\d", line) or line.startswith("#"):
+            if not re.search(r"\d", line) or line.startswith("# "):
                 continue
             cells = _split(_plain_times(line, delimiter) if option == STAT else line, delimiter)
             if len(cells) >= needed and not any(cells[len(keys) :]) and cells[needed - 1]:
                 rows.append(_Row(path, first_number + place, dict(zip(keys, cells, strict=False))))
             elif place < len(lines) - 1:  # a last line with no end is one that SIPp was still writing
                 raise SipcapError(
-                    f"{path}, line {first_number + place}: {len(cells)} cells under {len(keys)} names. "
+                    f"{path}, line {first_number + place}: a cell is missing, empty or one too many. "
                     "Give the file as SIPp wrote it."
                 )
         yield names, rows

@@ -63,7 +63,8 @@ def test_compressed_and_joined_files(sample, stats, tmp_path):
         (lambda text: text.split("\n")[0] + "\n", "no rows"),
         (lambda text: text.replace("FailedCall(C)", "Other"), r"no FailedCall\(C\) column"),
         (lambda text: text.replace(";60;60;", ";60;sixty;"), r"line \d+: .*'sixty'"),
-        (lambda text: text.replace(";60;60;", ";60;"), r"line \d+: \d+ cells"),
+        (lambda text: text.replace("\n2", "\n#REF!2", 1), "line 2: StartTime"),
+        (lambda text: text.replace(";60;60;", ";60;"), r"line \d+: a cell is missing"),
     ],
 )
 def test_a_damaged_file_is_named_with_the_cause(capture, stats, tmp_path, change, message):

@@ -72,4 +72,5 @@ def test_the_labs_own_counts_as_claims(lab, tmp_path):
     # The lab slices a ramp at other moments than sipcap does, so only the loads can be the same.
     compared = checks.filter(metric="load") if lab.name == "ramp" else checks
     assert compared.filter(verdict="differs").rows() == []
-    assert checks.filter(metric="load")["step"].to_list() == list(range(1, len(lab.steps) + 1))
+    assert checks.filter(metric="load")["claimed"].to_list() == [step["load"] for step in lab.steps]
+    assert checks.filter(metric="load")["step"].drop_nulls().n_unique() == len(lab.steps)
