@@ -26,6 +26,7 @@ _FIELDS = {
     "branch": "sip.Via.branch",
     "cseq": "sip.CSeq.seq",
     "callid": "sip.Call-ID",
+    "problems": "_ws.expert.message",
 }
 _PREFERENCES = ["-n", "-o", "tcp.reassemble_out_of_order:TRUE"]
 _UNPACKERS: dict[bytes, Callable[[Path], io.BufferedIOBase]] = {b"\xfd7zXZ\x00": lzma.open, b"BZh": bz2.open}
@@ -47,6 +48,8 @@ class Messages:
     # Requests other than ACK: as Wireshark flags them, and by RFC 3261 §17.2.3 from the fields that it read.
     flagged_resends: int = 0
     repeated_requests: int = 0
+    # TCP segments at which it lost the framing. It then skips messages, or reads "E" for "BYE".
+    broken_segments: int = 0
 
 
 def find_tshark() -> str:
@@ -165,6 +168,9 @@ def _count(fields: dict[str, str | None], messages: Messages, requests: set[int]
     )
     names = [name for name in (*methods, *statuses) if name]
     messages.seen.update(names)
+    messages.broken_segments += ":tcp:" in (fields["protocols"] or "") and "Malformed" in (
+        fields["problems"] or ""
+    )
     if re.search(r":icmp(v6)?:", fields["protocols"] or ""):
         messages.quoted.update(names)
     elif len(names) == 1 and methods[0] not in ("", "ACK"):

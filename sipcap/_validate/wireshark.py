@@ -11,6 +11,7 @@ from sipcap._run import Run
 from sipcap._validate.checks import (
     DIFFERS,
     EXPLAINED,
+    NOT_CHECKABLE,
     Alternative,
     Check,
     Closeness,
@@ -77,7 +78,12 @@ def _messages(messages: Messages, summary: dict[str, Any]) -> Iterator[Finding]:
         counts[metric] = (messages.seen[name], own.get(name, 0), messages.quoted[name])
     for metric, (seen, measured, quoted) in counts.items():
         icmp = (measured + quoted, f"Wireshark also counts the {quoted:,} quoted in ICMP errors")
-        yield _with_copies(_exact(metric, seen, measured, [icmp]), summary, quoted)
+        finding = _with_copies(_exact(metric, seen, measured, [icmp]), summary, quoted)
+        broken = messages.broken_segments
+        if finding.verdict == DIFFERS and broken and (seen < measured or (not measured and seen <= broken)):
+            reason = f"Wireshark lost its place in a TCP stream at {broken:,} segments, and skipped messages"
+            finding = replace(finding, verdict=NOT_CHECKABLE, reason=reason)
+        yield finding
     finding = _exact("retransmissions", messages.flagged_resends, sip["retransmissions"], [])
     if finding.claimed != finding.measured and same_count(messages.repeated_requests, sip["retransmissions"]):
         reason = (

@@ -64,3 +64,11 @@ def test_without_pyshark_it_says_what_to_install(sample, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyshark.tshark.tshark", None)
     with pytest.raises(sipcap.SipcapError, match=r"sipcap\[wireshark\]"):
         sipcap.validate(sample("proxy_steps")[0], wireshark=True)
+
+
+@pytest.mark.usefixtures("tshark")
+@pytest.mark.parametrize("name", ["tcp_steps.pcapng.xz", "media_steps.pcap.xz"])
+def test_split_messages_and_merged_streams_are_no_differences(reference_captures, name):
+    validation = sipcap.validate(reference_captures / "lab" / name, wireshark=True)
+    assert differences(validation) == []
+    assert verdicts(validation)["requests_INVITE"] == "agrees"
