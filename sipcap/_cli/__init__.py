@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -9,13 +10,17 @@ import typer
 
 from sipcap import __version__
 from sipcap._cli.analyze import analyze
+from sipcap._cli.compare import compare
+from sipcap._cli.show import show
 from sipcap._cli.terminal import complain
+from sipcap._cli.validate import validate
 from sipcap.errors import SipcapError
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-app.command()(analyze)
+for _command in (analyze, show, validate, compare):
+    app.command()(_command)
 
 
 def _print_version(wanted: bool) -> None:
@@ -37,6 +42,8 @@ def _sipcap(
 
 
 def main() -> None:
+    # Imports make many objects and no garbage; looking through them again and again costs 50 ms.
+    gc.set_threshold(100_000)
     # So that temporary files are cleared away, as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -54,6 +61,7 @@ def main() -> None:
         if os.environ.get("SIPCAP_TRACEBACK"):
             raise
         complain(
-            f"{type(error).__name__}: {error}\nThis is a bug. Please report it; SIPCAP_TRACEBACK=1 shows where."
+            f"{type(error).__name__}: {error}\nThis is a bug. Please report it; SIPCAP_TRACEBACK=1 shows "
+            "where."
         )
         sys.exit(2)

@@ -7,7 +7,7 @@ import polars as pl
 
 from sipcap.errors import SipcapError
 
-_FIRST_PART_BYTES = 16 << 20
+_FIRST_PART_BYTES = 8 << 20
 _LARGEST_PART_BYTES = 64 << 20
 
 

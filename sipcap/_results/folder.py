@@ -5,6 +5,7 @@ convert the older form in `open_folder`.
 """
 
 import json
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -21,6 +22,7 @@ from sipcap.errors import SipcapError
 FORMATS = ("parquet", "csv")
 _FACTS = "sipcap-facts"
 _MANIFEST = f"{_FACTS}/manifest.json"
+_SUMMARY_PARTS = ["settings", "capture", "dut", "sip", "calls", "registrations", "media", "steps", "capacity"]
 _TYPES: dict[str, pl.DataType] = {
     "integer": pl.Int64(),
     "float": pl.Float64(),
@@ -66,14 +68,14 @@ def save_folder(folder: Path, table_format: str, result: Result, report: Callabl
             columns[name] = {column: names[dtype] for column, dtype in table.collect_schema().items()}
             _write_table(table, stage / f"{name}.{table_format}")
         for name, table in result.facts.tables.items():
-            table.sink_parquet(stage / _FACTS / f"{name}.facts")
+            _write_table(table, stage / _FACTS / f"{name}.facts")
         (stage / "summary.json").write_text(json.dumps(result.summary, indent=2) + "\n", encoding="utf-8")
         (stage / "report.html").write_text(report(), encoding="utf-8", errors="replace")
-        files = sorted(path.relative_to(stage).as_posix() for path in stage.rglob("*") if path.is_file())
+        files = sorted(path for path in stage.rglob("*") if path.is_file())
         manifest = {
             "schema": SCHEMA,
             "format": table_format,
-            "files": [*files, _MANIFEST],
+            "files": {path.relative_to(stage).as_posix(): _fingerprint(path) for path in files},
             "columns": columns,
             "names": result.facts.names,
             "reading": asdict(result.facts.reading),
@@ -101,6 +103,11 @@ def open_folder(folder: Path) -> Result:
             name: _scan_table(folder / f"{name}.{manifest['format']}", columns).clone
             for name, columns in manifest["columns"].items()
         }
+        for name, fingerprint in manifest["files"].items():
+            if name.endswith(".csv") and _fingerprint(folder / name)["lines"] < fingerprint["lines"]:
+                raise _damaged(folder / name, "it has fewer lines than it was saved with")
+        if missing := [part for part in _SUMMARY_PARTS if part not in summary]:
+            raise _damaged(folder / "summary.json", f"it has no {missing[0]}")
         stored = [Path(name) for name in manifest["files"] if name.endswith(".facts")]
         facts = {path.stem: _scan_table(folder / _FACTS / path.name, {}) for path in stored}
         options = {
@@ -129,21 +136,43 @@ def _read_json(path: Path) -> Any:
         raise _damaged(path, error) from None
 
 
+def _fingerprint(path: Path) -> dict[str, int]:
+    checksum = lines = 0
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            checksum, lines = zlib.crc32(chunk, checksum), lines + chunk.count(b"\n")
+    return {"crc32": checksum, "lines": lines}
+
+
 def _own_files(folder: Path) -> list[str]:
-    """What an earlier result put there. Names that lead out of the folder are not believed."""
+    """What an earlier result put there and nobody has changed. Names that lead elsewhere are not believed."""
     try:
-        names = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))["files"]
-        return [name for name in names if Path(name).parent.as_posix() in (".", _FACTS)]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
+        saved = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))["files"].items()
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        saved = []
+    unchanged = [
+        name
+        for name, fingerprint in saved
+        if Path(name).parent.as_posix() == "."
+        and (folder / name).is_file()
+        and _fingerprint(folder / name) == fingerprint
+    ]
+    private = [
+        path
+        for path in (folder / _FACTS).glob("*")
+        if path.suffix == ".facts" or path.name == "manifest.json"
+    ]
+    return unchanged + [f"{_FACTS}/{path.name}" for path in private]
 
 
 def _write_table(table: pl.LazyFrame, path: Path) -> None:
-    if path.suffix == ".csv":
-        guarded = table.with_columns(pl.col(pl.String).str.replace(f"^{_FORMULA}", "'$1"))
-        guarded.sink_csv(path, datetime_format="%Y-%m-%dT%H:%M:%S%.9fZ")
-    else:
-        table.sink_parquet(path)
+    # polars takes only UTF-8 paths, and reads brackets in them as patterns.
+    with path.open("wb") as file:
+        if path.suffix == ".csv":
+            guarded = table.with_columns(pl.col(pl.String).str.replace(f"^{_FORMULA}", "'$1"))
+            guarded.sink_csv(file, datetime_format="%Y-%m-%dT%H:%M:%S%.9fZ")
+        else:
+            table.sink_parquet(file)
 
 
 def _scan_table(path: Path, columns: dict[str, str]) -> pl.LazyFrame:

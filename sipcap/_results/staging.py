@@ -51,7 +51,8 @@ def refuse_to_overwrite(folder: Path, names: Collection[str], own: Collection[st
     for name in sorted(names):
         if name not in own and os.path.lexists(folder / name):
             raise SipcapError(
-                f"{folder / name}: exists, and sipcap did not write it. Move it, or choose another folder."
+                f"{folder / name}: exists, and sipcap did not write it, or it has been changed since. Move "
+                "it, or choose another folder."
             )
 
 

@@ -49,6 +49,8 @@ class Measures:
     streams: Row
     sent: Row
     figures: dict[str, Figure] = field(default_factory=dict)
+    # Successes a second while its load ran, whichever step they began in.
+    goodput: float = 0.0
     cpu_pct: float | None = None
     memory_pct: float | None = None
 
@@ -64,6 +66,8 @@ def measure(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Judging) -
     stretches = _stream_stretches(facts, plan.steps, streams)
     sent = stretches.filter("from_dut")
     load = by_step(plan.load.with_columns(_load_marks(facts, plan)), _LOAD_FIGURES)
+    successes = plan.load.filter(SUCCEEDED).select(step=step_of(pl.col("decided"), plan.steps))
+    succeeded = by_step(successes, [pl.len()])
     per_call = by_step(*_call_figures(facts, plan, streams))
     all_streams, sent_streams = by_step(stretches, media.STREAM_FIGURES), by_step(sent, _LOSS_FIGURES)
     parties = {"dut": pl.col("inside_ms"), "callee": pl.col("beyond_ms"), "generator": pl.col("caller_ms")}
@@ -87,6 +91,7 @@ def measure(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Judging) -
             streams=all_streams.get(step.number, {}),
             sent=sent_streams.get(step.number, {}),
             figures={name: found[step.number] for name, found in figures.items() if step.number in found},
+            goodput=succeeded.get(step.number, {}).get("len", 0) / step.seconds,
             cpu_pct=_usage(judging, step, 2),
             memory_pct=_usage(judging, step, 3),
         )
@@ -104,10 +109,9 @@ def _load_marks(facts: Facts, plan: Plan) -> list[pl.Expr]:
     # Unanswered for three times T1, it has been sent again twice; it is not merely on its way.
     patience = 3 * facts.reading.t1_ns
     silent = pl.col("first_response_ms").is_null() | pl.col("final_status").is_null() & ~pl.col("rang")
-    ends = of_step([step.end for step in plan.steps])
+
     return [
         (INCOMPLETE & silent & (facts.last_time - pl.col("start") > patience)).alias("overdue"),
-        (SUCCEEDED & (pl.col("decided") <= ends)).alias("in_time"),
         (_part(plan) >= PARTS - 1).alias("late"),
         (REFUSED | pl.col("bye_failed")).alias("refused"),
     ]
@@ -119,7 +123,7 @@ _LOAD_FIGURES = [
     FAILED.sum().alias("failed"),
     TIMED_OUT.sum().alias("timed_out"),
     INCOMPLETE.sum().alias("incomplete"),
-    pl.col("overdue", "in_time", "late", "refused", "bye_failed").sum(),
+    pl.col("overdue", "late", "refused", "bye_failed").sum(),
     (FAILED & pl.col("failed_beyond")).sum().alias("failed_beyond"),
     (TIMED_OUT & pl.col("failed_beyond")).sum().alias("timed_out_beyond"),
     (pl.col("refused") & pl.col("failed_beyond")).sum().alias("refused_beyond"),

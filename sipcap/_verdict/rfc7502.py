@@ -41,7 +41,11 @@ def rfc7502_report(
         "initial_rate_per_s": round(plan.steps[0].rate, 3) if plan.steps else None,
         "session_duration_s": plan.call_length_s,
         "total_attempts": sum(step.attempts for step in plan.steps),
-        "streams_per_session": round(streams["key"].count() / calls_with_media, 2) if calls_with_media else 0,
+        "streams_per_session": round(
+            streams.filter(pl.col("upstream").is_null())["key"].count() / calls_with_media, 2
+        )
+        if calls_with_media
+        else 0,
         "media_protocol": "RTP" if len(streams) else None,
         "codec": codecs[0] if len(codecs) else None,
         "packet_interval_ms": intervals and round(intervals),

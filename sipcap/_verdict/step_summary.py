@@ -78,7 +78,7 @@ def _describe(one: Measures, of_calls: bool, calls: Row, registrations: Row) -> 
             registrations.get("attempts", 0) / step.seconds if of_calls else step.rate
         ),
         "concurrent_calls": rounded(step.concurrent_calls),
-        "goodput_per_s": rounded(load.get("in_time", 0) / step.seconds),
+        "goodput_per_s": rounded(one.goodput),
         "sustained": None,
         "passed": None,
         "failed_criteria": [],

@@ -168,7 +168,7 @@ def _notes(facts: Facts, dut: Dut, plan: Plan, verdict: Verdict) -> list[str]:
                 for found in verdict.findings.values()
                 if (f := found.get(clean.step.number)) and f.passed is False
             )
-            rate = clean.load["in_time"] / clean.step.seconds
+            rate = clean.goodput
             behind = (
                 plan.axis != "burst_size"
                 and rate < 0.9 * clean.step.rate

@@ -23,7 +23,7 @@ PARTIES = {"dut": "DUT", "callee": "callee", "generator": "generator"}
 
 def load(value: float) -> str:
     """Three figures. A load is measured, so 49.97 is 50."""
-    if value >= 99.95:
+    if value >= 99.95 or abs(value - round(value)) < 0.003 * value:
         return f"{value:,.0f}"
     return f"{value:.3g}" if value >= 1 else f"{value:.2g}"
 

@@ -1,5 +1,6 @@
 """Messages on one hop become the right transactions and calls."""
 
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -141,3 +142,10 @@ def test_timeline_tells_calls_from_invites_and_ringing_from_answer(analyze):
     for row in seconds[2:6]:
         assert_has(row, attempts=10, invites=20, srd_p50_ms=100, answer_delay_p50_ms=2000, failures=0)
     assert run.timeline["attempts"].sum() == 60
+
+
+def test_a_bye_with_a_stale_tag_still_ends_its_call(analyze):
+    *setup, bye, done = Leg().play("INVITE 0, 200 1000, BYE 11000, 200 11030")
+    stale = [m.respelled(lambda data: re.sub(rb"(\nTo:[^\r]*tag=)", rb"\1stale", data)) for m in (bye, done)]
+    assert stale[0].payload != bye.payload
+    assert_has(only(analyze(setup + stale).calls), sdt_s=10, sdd_ms=30)

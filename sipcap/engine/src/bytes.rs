@@ -12,6 +12,34 @@ pub fn be32(data: &[u8], at: usize) -> Option<u32> {
     array(data, at).map(u32::from_be_bytes)
 }
 
+/// `memchr` for the few dozen bytes of a header, where choosing the widest instructions costs more than they save.
+#[inline(always)]
+pub fn find(needle: u8, text: &[u8]) -> Option<usize> {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(searcher) = memchr::arch::x86_64::sse2::memchr::One::new(needle) {
+        return searcher.find(text);
+    }
+    memchr::memchr(needle, text)
+}
+
+#[inline(always)]
+pub fn find_either(one: u8, other: u8, text: &[u8]) -> Option<usize> {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(searcher) = memchr::arch::x86_64::sse2::memchr::Two::new(one, other) {
+        return searcher.find(text);
+    }
+    memchr::memchr2(one, other, text)
+}
+
+#[inline(always)]
+pub fn find_all(needle: u8, text: &[u8]) -> impl Iterator<Item = usize> {
+    let mut searched = 0;
+    std::iter::from_fn(move || {
+        searched += find(needle, &text[searched..])? + 1;
+        Some(searched - 1)
+    })
+}
+
 /// The decimal number that `text` starts with, after any white space.
 pub fn leading_number(text: &[u8]) -> Option<u32> {
     let mut digits = text.trim_ascii_start().iter().take_while(|byte| byte.is_ascii_digit());
@@ -19,14 +47,16 @@ pub fn leading_number(text: &[u8]) -> Option<u32> {
     Some(digits.fold(first, |sum, digit| sum.saturating_mul(10).saturating_add(u32::from(digit - b'0'))))
 }
 
+#[inline(always)]
 pub fn strip_prefix_any_case<'a>(text: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
     let (head, rest) = text.split_at_checked(prefix.len())?;
     head.eq_ignore_ascii_case(prefix).then_some(rest)
 }
 
 /// What is before and after the first `separator`; without one, everything and nothing.
+#[inline]
 pub fn split_once(text: &[u8], separator: u8) -> (&[u8], &[u8]) {
-    match memchr::memchr(separator, text) {
+    match find(separator, text) {
         Some(at) => (&text[..at], &text[at + 1..]),
         None => (text, &[]),
     }

@@ -1,9 +1,12 @@
 //! Picks one call's packets out of a capture, by what a first pass found.
 
+use std::collections::BTreeMap;
+
 use crate::capture::{OwnedPacket, Sources};
 use crate::decode::events::Event;
 use crate::decode::{Decoder, Options};
 use crate::error::Error;
+use crate::net::fragments::PATIENCE;
 use crate::net::{Endpoint, Path};
 
 /// The frames of a SIP message, or of an RTP stream. Hosts are numbered as in the first pass, which the same
@@ -17,23 +20,18 @@ pub struct Wanted {
 
 impl Wanted {
     fn includes(&self, frame: u64, decoder: &Decoder) -> bool {
-        let Some(path) = decoder.last_path.filter(|_| (self.first_frame..=self.last_frame).contains(&frame))
-        else {
-            return [self.first_frame, self.last_frame].contains(&frame);
-        };
-        let moved = |path: Path, port: fn(u16) -> u16| {
-            let [src, dst] = [path.src, path.dst].map(|end| Endpoint { port: port(end.port), ..end });
-            Path { src, dst }
-        };
+        if !(self.first_frame..=self.last_frame).contains(&frame) {
+            return false;
+        }
         let Some(ssrc) = self.ssrc else {
-            let is_fragment = path == moved(self.path, |_| 0);
-            return is_fragment || path == self.path || [self.first_frame, self.last_frame].contains(&frame);
+            return [self.first_frame, self.last_frame].contains(&frame)
+                || decoder.last.connection == Some(self.path);
         };
+        let [src, dst] =
+            [self.path.src, self.path.dst].map(|end| Endpoint { port: end.port.wrapping_add(1), ..end });
         decoder.output.batch.events.iter().any(|event| match event {
             Event::Rtp(packet) => packet.path == self.path && packet.sample.header.ssrc == ssrc,
-            Event::Rtcp(path, ..) => {
-                [self.path, moved(self.path, |port| port.wrapping_add(1))].contains(path)
-            }
+            Event::Rtcp(path, ..) => [self.path, Path { src, dst }].contains(path),
             Event::Sip(_) => false,
         })
     }
@@ -42,14 +40,24 @@ impl Wanted {
 pub fn extract(sources: Sources, options: &Options, wanted: &[Wanted]) -> Result<Vec<OwnedPacket>, Error> {
     let first = wanted.iter().map(|one| one.first_frame).min().unwrap_or(0);
     let last = wanted.iter().map(|one| one.last_frame).max().unwrap_or(0);
-    let mut packets = Vec::new();
+    // Whose a fragment is shows only when its datagram is whole.
+    let (mut picked, mut fragments) = (BTreeMap::new(), BTreeMap::<u64, OwnedPacket>::new());
     Decoder::new(options)?.run(sources, |decoder, packet| {
         let frame = decoder.counts.packets;
         if frame >= first && wanted.iter().any(|one| one.includes(frame, decoder)) {
-            packets.push(packet.into_owned());
+            picked.extend(decoder.last.frames.iter().filter_map(|part| fragments.remove_entry(part)));
+            picked.insert(frame, packet.into_owned());
+        } else if decoder.last.is_fragment {
+            fragments.insert(frame, packet.into_owned());
+            while fragments
+                .first_key_value()
+                .is_some_and(|(_, oldest)| packet.time - oldest.time > 2 * PATIENCE)
+            {
+                fragments.pop_first();
+            }
         }
         decoder.output.batch.clear();
         frame < last
     })?;
-    Ok(packets)
+    Ok(picked.into_values().collect())
 }

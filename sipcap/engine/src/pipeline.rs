@@ -30,7 +30,7 @@ pub enum Delivery {
 
 /// The work stops when the receiver is dropped, or the sources' progress is cancelled.
 pub fn start(sources: Sources, options: Options) -> Receiver<Delivery> {
-    let (deliveries, receiver) = sync_channel(8);
+    let (deliveries, receiver) = sync_channel(16);
     thread::spawn(move || {
         let result = track(sources, &options, &deliveries);
         // Nobody listens after Ctrl-C.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::builder::*;
 use arrow_array::{ArrayRef, RecordBatch};
 
-const BATCH_ROWS: usize = 1 << 15;
+const BATCH_ROWS: usize = 1 << 14;
 
 pub trait Cell {
     type Builder: ArrayBuilder + Default;

@@ -68,7 +68,7 @@ impl CaptureFile {
     }
 
     /// Moves to the next packet, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> bool {
         self.held.pop_front();
         if self.held.is_empty() && !self.read_record() {
@@ -83,7 +83,7 @@ impl CaptureFile {
         true
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn packet(&self) -> Packet<'_> {
         self.held.front().map_or_else(|| self.packet_in_window(), OwnedPacket::view)
     }
@@ -122,7 +122,7 @@ impl CaptureFile {
         Packet { time, link, wire_length, data: self.window.slice(start, length) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_record(&mut self) -> bool {
         if self.stop.is_some() {
             return false;

@@ -47,7 +47,7 @@ impl Capture {
     }
 
     /// The file whose current packet comes next.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> Result<Option<&CaptureFile>, Error> {
         if let Some(index) = self.current
             && let Some(file) = &mut self.files[index]

@@ -36,7 +36,7 @@ impl Pcap {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, window: &mut Window) -> Result<Record, Stop> {
         let header = window.peek(self.record_header)?;
         let field = |at| self.order.u32(header, at).unwrap_or(0);

@@ -22,7 +22,7 @@ impl Window {
     }
 
     /// The next `length` bytes. Earlier positions are invalid afterwards.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self, length: usize) -> Result<&[u8], Stop> {
         if self.end - self.start < length {
             self.refill(length)?;

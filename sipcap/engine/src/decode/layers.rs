@@ -22,13 +22,13 @@ pub struct Context {
 type Outcome = Result<(), Skip>;
 
 impl Decoder {
-    #[inline]
+    #[inline(always)]
     pub(super) fn typed(&mut self, typed: Typed, context: Context) -> Outcome {
         let packet = link::peel(typed).ok_or(Skip::BadHeader)?.ok_or(Skip::NotIp)?;
         self.network(ip::parse(packet, context.cut).ok_or(Skip::BadHeader)?, context)
     }
 
-    #[inline]
+    #[inline(always)]
     fn network(&mut self, ip: Ip, context: Context) -> Outcome {
         if context.depth >= TUNNEL_DEPTH {
             return Err(Skip::OverLimit);
@@ -46,7 +46,10 @@ impl Decoder {
         let fragment = ip.fragment.ok_or(Skip::BadHeader)?;
         let path = self.path(ip, 0, 0)?;
         self.refuse_copy(ip, path, (fragment.id, fragment.offset), ip.payload, context)?;
-        let Some(whole) = self.fragments.add(ip, fragment, context.arrival) else { return Ok(()) };
+        self.last.is_fragment = true;
+        let Some(whole) = self.fragments.add(ip, fragment, context.arrival, &mut self.last.frames) else {
+            return Ok(());
+        };
         let ip = Ip { fragment: None, payload: &whole.data, missing: whole.missing, ..*ip };
         self.network(
             ip.past_extensions().ok_or(Skip::BadHeader)?,
@@ -59,22 +62,22 @@ impl Decoder {
         match ip.protocol {
             TCP => self.tcp(ip, context),
             SCTP => self.sctp(ip, context),
-            4 | 41 => self.typed((link::IPV4, ip.payload), context),
-            47 => self.typed(tunnel::gre(ip.payload).ok_or(Skip::BadHeader)?, context),
+            4 | 41 => self.tunnelled((link::IPV4, ip.payload), context),
+            47 => self.tunnelled(tunnel::gre(ip.payload).ok_or(Skip::BadHeader)?, context),
             50 => self.esp(ip, ip.payload, context),
-            51 => self.network(ip.past_extensions().ok_or(Skip::BadHeader)?, context),
-            97 => self.typed((link::BRIDGED, ip.payload.get(2..).ok_or(Skip::BadHeader)?), context), // EtherIP
-            137 => self.typed((link::MPLS, ip.payload), context),
+            51 => self.unwrapped(ip.past_extensions().ok_or(Skip::BadHeader)?, context),
+            97 => self.tunnelled((link::BRIDGED, ip.payload.get(2..).ok_or(Skip::BadHeader)?), context), // EtherIP
+            137 => self.tunnelled((link::MPLS, ip.payload), context),
             _ => Err(Skip::OtherProtocol), // ICMP too: the messages that it quotes were not sent again
         }
     }
 
     fn esp(&mut self, ip: &Ip, packet: &[u8], context: Context) -> Outcome {
         let (protocol, payload) = tunnel::esp_in_clear(packet).ok_or(Skip::Encrypted)?;
-        self.network(Ip { protocol, payload, ..*ip }, context)
+        self.unwrapped(Ip { protocol, payload, ..*ip }, context)
     }
 
-    #[inline]
+    #[inline(always)]
     fn udp(&mut self, ip: &Ip, context: Context) -> Outcome {
         let ([s0, s1, d0, d1, l0, l1, _, _], rest) = ip.payload.split_first_chunk().ok_or(Skip::BadHeader)?;
         let (src_port, dst_port) = (u16::from_be_bytes([*s0, *s1]), u16::from_be_bytes([*d0, *d1]));
@@ -92,18 +95,29 @@ impl Decoder {
         if matches!(payload, [0x80..=0xbf, ..]) {
             return self.output.media(payload, length, path, ip.id, context.arrival);
         }
+        self.signalling(ip, path, payload, length > payload.len(), context)
+    }
+
+    #[inline(never)]
+    fn signalling(&mut self, ip: &Ip, path: Path, payload: &[u8], cut: bool, context: Context) -> Outcome {
         if tunnel::hep_length(payload).is_some() {
             self.refuse_copy(ip, path, (0, 0), payload, context)?;
             return self.output.hep_packet(payload, context.arrival);
         }
-        let message = super::output::parse_datagram(payload, length > payload.len())?;
+        let message = super::output::parse_datagram(payload, cut)?;
         self.refuse_copy(ip, path, (0, 0), payload, context)?;
         self.output.sip(&message, Transport::Udp, path, context.arrival)
     }
 
+    /// The ways back in are kept out of line, so that a plain packet's whole path is one function.
     #[inline(never)]
     fn tunnelled(&mut self, inner: Typed, context: Context) -> Outcome {
         self.typed(inner, context)
+    }
+
+    #[inline(never)]
+    fn unwrapped(&mut self, ip: Ip, context: Context) -> Outcome {
+        self.network(ip, context)
     }
 
     fn tcp(&mut self, ip: &Ip, context: Context) -> Outcome {
@@ -139,13 +153,14 @@ impl Decoder {
 
     fn path_by_ports(&mut self, ip: &Ip) -> Result<Path, Skip> {
         let (src_port, dst_port) = be16(ip.payload, 0).zip(be16(ip.payload, 2)).ok_or(Skip::BadHeader)?;
-        self.path(ip, src_port, dst_port)
+        let path = self.path(ip, src_port, dst_port)?;
+        self.last.connection = Some(path);
+        Ok(path)
     }
 
-    #[inline]
+    #[inline(always)]
     fn path(&mut self, ip: &Ip, src_port: u16, dst_port: u16) -> Result<Path, Skip> {
-        self.last_path = self.output.path((ip.src, src_port), (ip.dst, dst_port));
-        self.last_path.ok_or(Skip::OverLimit)
+        self.output.path((ip.src, src_port), (ip.dst, dst_port)).ok_or(Skip::OverLimit)
     }
 
     /// Checksums and TTL are left out of the comparison, since they differ between two copies.

@@ -67,8 +67,8 @@ impl MessageReader {
         self.malformed += u64::from(length > message.body.len() && !message.partial);
 
         let (via, below) = Via::top(headers.via);
-        let (from, to) = (NameAddress::parse(headers.from), NameAddress::parse(headers.to));
-        let (from_tag, to_tag) = (digest_text(from.tag()), digest_text(to.tag()));
+        let [from_tag, to_tag] =
+            [digest_text(NameAddress::tag_of(headers.from)), digest_text(NameAddress::tag_of(headers.to))];
         let (method, status, variant, reason) = match message.start {
             StartLine::Request { method, uri } => {
                 let variant = if via.has_cookie() { 0 } else { digest((uri, to_tag)) };
@@ -95,13 +95,7 @@ impl MessageReader {
         let old_style = if via.has_cookie() { 0 } else { from_tag };
         let opens = status == 0 && (method == REGISTER || (method == INVITE && to_tag == 0));
         let opening = opens.then(|| {
-            let opening = opening(
-                headers,
-                method,
-                [&from, &to],
-                [branch, digest_text(Via::parse(below).branch)],
-                batch,
-            );
+            let opening = opening(headers, method, [branch, digest_text(Via::parse(below).branch)], batch);
             batch.openings.push(opening);
             batch.openings.len() as u32 - 1
         });
@@ -119,7 +113,11 @@ impl MessageReader {
             transaction: digest((branch, digest_text(via.sent_by), call_id, old_style, cseq, method)),
             variant: variant as u32,
             call_id,
-            call_id_text: batch.keep_text(&[headers.call_id]),
+            // A response has its request's Call-ID, unless it is to be listed or to name a call in progress.
+            call_id_text: match status == 0 || self.keep_reasons || length > 0 {
+                true => batch.keep_text(&[headers.call_id]),
+                false => Text::default(),
+            },
             from_tag,
             to_tag,
             listening_port: if status == 0 { via.port() } else { 0 },
@@ -133,7 +131,9 @@ impl MessageReader {
     }
 
     fn method(&mut self, name: &[u8]) -> Method {
-        let known = self.methods.iter().position(|known| known.as_bytes().eq_ignore_ascii_case(name));
+        let known = METHODS.iter().position(|known| known.as_bytes() == name);
+        let known = known
+            .or_else(|| self.methods.iter().position(|known| known.as_bytes().eq_ignore_ascii_case(name)));
         let index = known.unwrap_or_else(|| {
             match self.methods.len() {
                 ..NAMES if name.is_ascii() && name.len() <= 64 => self.methods.push(text(name)),
@@ -183,18 +183,19 @@ impl MessageReader {
 fn opening(
     headers: &Headers,
     method: Method,
-    [from, to]: [&NameAddress; 2],
+
     [branch, forwarded_branch]: [u64; 2],
     batch: &mut Batch,
 ) -> Opening {
-    let ((caller, caller_host), (callee, callee_host)) = (from.user_and_host(), to.user_and_host());
+    let [(caller, caller_host), (callee, callee_host)] =
+        [headers.from, headers.to].map(|value| NameAddress::parse(value).user_and_host());
     let is_number =
         |user: &[u8]| user.iter().filter(|byte| byte.is_ascii_digit()).count() >= user.len().max(5) - 1;
     let number = |user: &[u8]| match is_number(user) {
         true => digest_text(&user[user.len().saturating_sub(KEPT_DIGITS)..]),
         false => digest_text(user),
     };
-    let expires = match fields::parameter(NameAddress::parse(headers.contact).parameters, b"expires") {
+    let expires = || match fields::parameter(NameAddress::parse(headers.contact).parameters, b"expires") {
         [] => headers.expires,
         own => own,
     };
@@ -217,7 +218,7 @@ fn opening(
         session_ids: fields::session_ids(headers.session_id).map(digest_text),
         other_call_id: digest_text(split_once(headers.other_call_id, b';').0.trim_ascii()),
         charging_id: digest_text(fields::charging_id(headers.charging_vector)),
-        binding: match leading_number(expires) {
+        binding: match (method == REGISTER).then(expires).and_then(leading_number) {
             _ if headers.contact.is_empty() => Binding::Query,
             Some(0) => Binding::Remove,
             _ => Binding::Add,

@@ -95,6 +95,15 @@ pub struct Counts {
     pub reassembly_over_limit: u64,
 }
 
+#[derive(Default)]
+pub struct Provenance {
+    /// Its TCP or SCTP connection.
+    pub connection: Option<Path>,
+    pub is_fragment: bool,
+    /// The frames of the datagram that it completed.
+    pub frames: Vec<u64>,
+}
+
 pub struct Decoder {
     options: Options,
     filter: Option<Filter>,
@@ -106,8 +115,8 @@ pub struct Decoder {
     sctp: Sctp,
     previous_time: Option<Nanos>,
     last_sweep: Nanos,
-    /// Of the last packet's innermost layer; ports are zero in a fragment.
-    pub last_path: Option<Path>,
+    /// What picking out one call's packets needs to know of the last packet.
+    pub last: Provenance,
 }
 
 impl Decoder {
@@ -123,7 +132,7 @@ impl Decoder {
             sctp: Sctp::default(),
             previous_time: None,
             last_sweep: 0,
-            last_path: None,
+            last: Provenance::default(),
         })
     }
 
@@ -145,11 +154,12 @@ impl Decoder {
     }
 
     /// Decodes the file's current packet.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, file: &CaptureFile) -> Result<(), Error> {
         let packet = file.packet();
         self.counts.packets += 1;
-        self.last_path = None;
+        (self.last.connection, self.last.is_fragment) = (None, false);
+        self.last.frames.clear();
         let result = if file.is_stray() {
             Err(Skip::StrayTime)
         } else if !self.follow_clock(packet.time) {
@@ -172,6 +182,7 @@ impl Decoder {
             self.fragments.over_limit + self.tcp.over_limit + self.sctp.over_limit;
     }
 
+    #[inline(always)]
     fn packet(&mut self, packet: &Packet) -> Result<(), Skip> {
         let cut = (packet.wire_length as usize).saturating_sub(packet.data.len());
         self.counts.truncated += u64::from(cut > 0);
@@ -188,7 +199,7 @@ impl Decoder {
     }
 
     /// Whether `time` is in the range asked for.
-    #[inline]
+    #[inline(always)]
     fn follow_clock(&mut self, time: Nanos) -> bool {
         let origin = *self.counts.origin.get_or_insert(time);
         let instant = |bound| match bound {

@@ -41,7 +41,7 @@ impl Output {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn path(&mut self, src: (Address, u16), dst: (Address, u16)) -> Option<Path> {
         let mut endpoint = |(address, port)| Some(Endpoint { host: self.hosts.number(address)?, port });
         Some(Path { src: endpoint(src)?, dst: endpoint(dst)? })
@@ -59,7 +59,7 @@ impl Output {
     }
 
     /// Anything that could be RTP is passed on; the tracker knows what was signalled.
-    #[inline]
+    #[inline(always)]
     pub fn media(
         &mut self,
         data: &[u8],
@@ -101,7 +101,7 @@ impl Output {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub fn parse_datagram(payload: &[u8], cut: bool) -> Result<Message<'_>, Skip> {
     match payload.trim_ascii_start() {
         [] => Err(Skip::KeepAlive),

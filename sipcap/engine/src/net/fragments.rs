@@ -8,13 +8,14 @@ use crate::time::{Nanos, SECOND};
 
 /// Fragments travel together. A longer wait would join datagrams that share an id: at 10,000 packets a
 /// second, IPv4's ids come round in 6.5 s.
-const PATIENCE: Nanos = 2 * SECOND;
+pub const PATIENCE: Nanos = 2 * SECOND;
 const DATAGRAM_BYTES: usize = 65_535;
 /// Counted for each waiting datagram, so that tiny ones are bounded too.
 const OVERHEAD: usize = 128;
 
 struct Partial {
     arrival: Arrival,
+    frames: Vec<u64>,
     data: Vec<u8>,
     /// Sorted, and never touching one another.
     received: Vec<(usize, usize)>,
@@ -38,7 +39,14 @@ pub struct Fragments {
 }
 
 impl Fragments {
-    pub fn add(&mut self, ip: &Ip, fragment: Fragment, arrival: Arrival) -> Option<Datagram> {
+    /// `frames` has any earlier frames that this fragment came in, and is given all those of a whole datagram.
+    pub fn add(
+        &mut self,
+        ip: &Ip,
+        fragment: Fragment,
+        arrival: Arrival,
+        frames: &mut Vec<u64>,
+    ) -> Option<Datagram> {
         let (start, captured_end) = (fragment.offset, fragment.offset + ip.payload.len());
         let end = captured_end + ip.missing;
         if end > DATAGRAM_BYTES || self.bytes > FRAGMENT_BYTES {
@@ -48,7 +56,14 @@ impl Fragments {
         let key = (ip.src, ip.dst, fragment.id, ip.protocol);
         let partial = self.waiting.entry(key).or_insert_with(|| {
             self.bytes += OVERHEAD;
-            Partial { arrival, data: Vec::new(), received: Vec::new(), length: None, readable: usize::MAX }
+            Partial {
+                arrival,
+                frames: Vec::new(),
+                data: Vec::new(),
+                received: Vec::new(),
+                length: None,
+                readable: usize::MAX,
+            }
         });
         if partial.data.len() < end {
             self.bytes += end - partial.data.len();
@@ -56,6 +71,9 @@ impl Fragments {
         }
         partial.data[start..captured_end].copy_from_slice(ip.payload);
         partial.arrival = partial.arrival.joined(arrival);
+        frames.push(arrival.frame);
+        partial.frames.append(frames);
+        partial.frames.truncate(DATAGRAM_BYTES / 8);
         if ip.missing > 0 {
             partial.readable = partial.readable.min(captured_end);
         }
@@ -65,7 +83,8 @@ impl Fragments {
         partial.note_received(start, end);
         let length =
             partial.length.filter(|&length| matches!(partial.received[0], (0, end) if end >= length))?;
-        let Partial { arrival, mut data, readable, .. } = self.waiting.remove(&key)?;
+        let Partial { arrival, frames: all_frames, mut data, readable, .. } = self.waiting.remove(&key)?;
+        *frames = all_frames;
         self.bytes -= data.len() + OVERHEAD;
         data.truncate(length.min(readable));
         Some(Datagram { arrival, missing: length - data.len(), data })

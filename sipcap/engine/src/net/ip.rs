@@ -29,7 +29,7 @@ pub struct Ip<'a> {
 }
 
 /// `cut` is how many bytes the snap length took from the end of the frame.
-#[inline]
+#[inline(always)]
 pub fn parse(packet: &[u8], cut: usize) -> Option<Ip<'_>> {
     match packet.first()? >> 4 {
         4 => version_4(packet, cut),
@@ -46,7 +46,7 @@ fn bounded(rest: &[u8], length: Option<usize>, cut: usize) -> (&[u8], usize) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn version_4(packet: &[u8], cut: usize) -> Option<Ip<'_>> {
     let header: [u8; 20] = array(packet, 0)?;
     let header_length = usize::from(header[0] & 0xf) * 4;

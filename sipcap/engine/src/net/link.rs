@@ -21,7 +21,7 @@ pub fn is_known(link: u32) -> bool {
 }
 
 /// None also for an unknown link type.
-#[inline]
+#[inline(always)]
 pub fn open(link: u32, frame: &[u8]) -> Option<Typed<'_>> {
     Some(match link {
         ETHERNET => (be16(frame, 12)?, frame.get(14..)?),
@@ -37,7 +37,7 @@ pub fn open(link: u32, frame: &[u8]) -> Option<Typed<'_>> {
 }
 
 /// The IP packet inside; Some(None) where there is none.
-#[inline]
+#[inline(always)]
 pub fn peel((mut kind, mut rest): Typed<'_>) -> Option<Option<&[u8]>> {
     // Every turn takes bytes off, so the loop ends.
     loop {

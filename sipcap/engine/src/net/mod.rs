@@ -90,7 +90,7 @@ pub struct Hosts {
 }
 
 impl Hosts {
-    #[inline]
+    #[inline(always)]
     pub fn number(&mut self, address: Address) -> Option<Host> {
         if let Some(&known) = self.numbers.get(&address) {
             return Some(known);

@@ -26,7 +26,7 @@ pub fn gre(packet: &[u8]) -> Option<Typed<'_>> {
 }
 
 /// The tunnel that a UDP datagram is, by its port and header.
-#[inline]
+#[inline(always)]
 pub fn over_udp(src_port: u16, dst_port: u16, payload: &[u8]) -> Option<Typed<'_>> {
     let either = |port| src_port == port || dst_port == port;
     match *payload.first()? {

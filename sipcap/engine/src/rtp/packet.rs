@@ -19,7 +19,7 @@ pub fn is_rtcp(data: &[u8]) -> bool {
 }
 
 /// `length` is the datagram's on the wire; `data` may be cut after the header.
-#[inline]
+#[inline(always)]
 pub fn parse(data: &[u8], length: usize) -> Option<Header> {
     let [first, second, s0, s1, t0, t1, t2, t3, c0, c1, c2, c3] = array(data, 0)?;
     let payload_length = length.checked_sub(12 + 4 * usize::from(first & 0xf))?;

@@ -130,6 +130,14 @@ impl Source {
         }
     }
 
+    /// Reads a little of each part of memory that the next packet will need.
+    #[inline]
+    pub fn touch(&self, sequence: u16) -> u64 {
+        let arrival = self.arrivals[usize::from(sequence) % REMEMBERED].micros;
+        (self.sequence.lost() ^ self.last_time) as u64
+            ^ u64::from(self.tally.packets ^ self.distinct ^ arrival)
+    }
+
     /// How long before `time` this sequence number arrived, if it is still remembered.
     pub fn age_of(&self, sequence: u16, time: Nanos) -> Option<Nanos> {
         let remembered = self.arrivals[usize::from(sequence) % REMEMBERED];

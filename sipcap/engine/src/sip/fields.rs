@@ -1,18 +1,28 @@
 //! The insides of header values (RFC 3261 §20, §25.1).
 
-use memchr::{memchr, memchr_iter, memchr2, memrchr};
+use memchr::memrchr;
 
-use crate::bytes::{leading_number, split_once, strip_prefix_any_case};
+use crate::bytes::{find, find_either, leading_number, split_once, strip_prefix_any_case};
 
 /// The value of `;name=value`, or nothing.
-pub fn parameter<'a>(text: &'a [u8], name: &[u8]) -> &'a [u8] {
-    let value = memchr_iter(b';', text).find_map(|at| leading_parameter(&text[at + 1..], name));
-    value.unwrap_or(&[])
+#[inline(always)]
+pub fn parameter<'a>(mut text: &'a [u8], name: &[u8]) -> &'a [u8] {
+    while let Some(at) = if text.first() == Some(&b';') { Some(0) } else { find(b';', text) } {
+        text = &text[at + 1..];
+        if let Some(value) = leading_parameter(text, name) {
+            return value;
+        }
+    }
+    &[]
 }
 
+#[inline(always)]
 pub fn leading_parameter<'a>(text: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
-    let rest = strip_prefix_any_case(text.trim_ascii_start(), name)?.trim_ascii_start().strip_prefix(b"=")?;
-    Some(rest[..memchr2(b';', b',', rest).unwrap_or(rest.len())].trim_ascii())
+    let rest = match text.strip_prefix(name) {
+        Some([b'=', rest @ ..]) => rest,
+        _ => strip_prefix_any_case(text.trim_ascii_start(), name)?.trim_ascii_start().strip_prefix(b"=")?,
+    };
+    Some(rest[..find_either(b';', b',', rest).unwrap_or(rest.len())].trim_ascii())
 }
 
 #[derive(Default)]
@@ -23,10 +33,12 @@ pub struct Via<'a> {
 
 impl<'a> Via<'a> {
     pub fn parse(value: &'a [u8]) -> Self {
-        let parameters = memchr(b';', value).unwrap_or(value.len());
+        let parameters = find(b';', value).unwrap_or(value.len());
         // After the protocol, whose parts may have white space between them.
         let mut head = value[..parameters].trim_ascii_end();
-        if let Some(slash) = memrchr(b'/', head) {
+        if let [b'S', b'I', b'P', b'/', b'2', b'.', b'0', b'/', b'A'..=b'Z', _, _, b' ', rest @ ..] = head {
+            head = rest;
+        } else if let Some(slash) = memrchr(b'/', head) {
             let transport_on = head[slash + 1..].trim_ascii_start();
             head = &transport_on[transport_on.iter().position(u8::is_ascii_whitespace).unwrap_or(0)..];
         }
@@ -41,7 +53,8 @@ impl<'a> Via<'a> {
 
     /// Where the sender listens.
     pub fn port(&self) -> u16 {
-        let port = memrchr(b':', self.sent_by).filter(|_| !self.sent_by.ends_with(b"]"));
+        let port =
+            self.sent_by.iter().rposition(|&byte| byte == b':').filter(|_| !self.sent_by.ends_with(b"]"));
         port.and_then(|at| leading_number(&self.sent_by[at + 1..])).map_or(5060, |port| port as u16)
     }
 
@@ -60,7 +73,7 @@ pub struct NameAddress<'a> {
 impl<'a> NameAddress<'a> {
     pub fn parse(value: &'a [u8]) -> Self {
         let value = past_display_name(value);
-        match memchr2(b'<', b';', value) {
+        match find_either(b'<', b';', value) {
             Some(at) if value[at] == b'<' => {
                 let (uri, parameters) = split_once(&value[at + 1..], b'>');
                 Self { uri, parameters }
@@ -70,15 +83,23 @@ impl<'a> NameAddress<'a> {
         }
     }
 
-    pub fn tag(&self) -> &'a [u8] {
-        parameter(self.parameters, b"tag")
+    /// From the end of the value, where it almost always is, without reading the name and URI.
+    #[inline]
+    pub fn tag_of(value: &'a [u8]) -> &'a [u8] {
+        if value.last() == Some(&b'>') {
+            return &[];
+        }
+        match memrchr(b'>', value) {
+            Some(end) if find(b'"', &value[end..]).is_none() => parameter(&value[end + 1..], b"tag"),
+            _ => parameter(Self::parse(value).parameters, b"tag"),
+        }
     }
 
     /// User and host, without scheme, password or parameters. A `tel:` URI has only a user.
     pub fn user_and_host(&self) -> (&'a [u8], &'a [u8]) {
         let (scheme, rest) = split_once(self.uri, b':');
-        let before = |text: &'a [u8], a, b| &text[..memchr2(a, b, text).unwrap_or(text.len())];
-        match memchr(b'@', rest) {
+        let before = |text: &'a [u8], a, b| &text[..find_either(a, b, text).unwrap_or(text.len())];
+        match find(b'@', rest) {
             Some(at) => (before(&rest[..at], b':', b';'), before(&rest[at + 1..], b';', b'?')),
             None if scheme.eq_ignore_ascii_case(b"tel") => (before(rest, b';', b'?'), &[]),
             None => (&[], before(rest, b';', b'?')),
@@ -89,7 +110,7 @@ impl<'a> NameAddress<'a> {
 /// A quoted name may hold anything, such as `<` or `;tag=`.
 fn past_display_name(value: &[u8]) -> &[u8] {
     let Some(mut rest) = value.strip_prefix(b"\"") else { return value };
-    while let Some(at) = memchr2(b'"', b'\\', rest) {
+    while let Some(at) = find_either(b'"', b'\\', rest) {
         if rest[at] == b'"' {
             return &rest[at + 1..];
         }
@@ -120,8 +141,9 @@ mod tests {
 
     #[test]
     fn a_tag_in_a_name_or_uri_is_not_the_tag() {
-        let from = NameAddress::parse(br#""a \" <x>;tag=1" <sip:bob:secret@h;tag=2> ; TAG = 3"#);
-        assert_eq!(from.tag(), b"3");
+        let value = br#""a \" <x>;tag=1" <sip:bob:secret@h;tag=2> ; TAG = 3"#;
+        let from = NameAddress::parse(value);
+        assert_eq!(NameAddress::tag_of(value), b"3");
         assert_eq!(from.user_and_host(), (&b"bob"[..], &b"h"[..]));
     }
 

@@ -1,9 +1,7 @@
 //! A message's start line, the headers in use, and its body (RFC 3261 §7).
 
-use memchr::{memchr, memchr_iter};
-
 use super::start_line::{self, LONGEST_LINE, StartLine};
-use crate::bytes::leading_number;
+use crate::bytes::{find, find_all, leading_number};
 
 /// Values are trimmed, and empty where the header is absent. A folded value keeps its line ends.
 #[derive(Default)]
@@ -39,7 +37,7 @@ pub struct Message<'a> {
 
 /// None unless `data` opens with a start line. In a `partial` message an unfinished line is not read.
 pub fn parse(data: &[u8], partial: bool) -> Option<Message<'_>> {
-    let first_end = memchr(b'\n', &data[..data.len().min(LONGEST_LINE)])?;
+    let first_end = find(b'\n', &data[..data.len().min(LONGEST_LINE)])?;
     let start = start_line::parse(data[..first_end].trim_ascii_end())?;
     let mut message = Message {
         start,
@@ -51,7 +49,7 @@ pub fn parse(data: &[u8], partial: bool) -> Option<Message<'_>> {
     };
     let rest = &data[first_end + 1..];
     let mut line_start = 0;
-    for line_end in memchr_iter(b'\n', rest) {
+    for line_end in find_all(b'\n', rest) {
         let line = &rest[line_start..line_end];
         if matches!(line, [] | [b'\r']) {
             (message.headers_ended, message.body) = (true, &rest[line_end + 1..]);
@@ -70,12 +68,16 @@ pub fn parse(data: &[u8], partial: bool) -> Option<Message<'_>> {
 }
 
 impl<'a> Headers<'a> {
-    #[inline]
+    #[inline(always)]
     fn note(&mut self, line: &'a [u8]) {
-        let Some(colon) = line.iter().position(|&byte| byte == b':') else { return };
+        let Some(colon) = find(b':', line) else { return };
         let name = line[..colon].trim_ascii_end();
         let Some(initial) = name.first().map(u8::to_ascii_lowercase) else { return };
-        let is = |wanted: &[u8]| name.eq_ignore_ascii_case(wanted);
+        // Setting the case bit leaves `-` as it is.
+        let is = |wanted: &[u8]| {
+            wanted.len() == name.len()
+                && wanted.iter().zip(name).fold(true, |same, (a, b)| same & (*a == b | 0x20))
+        };
         let slot = match (initial, name.len()) {
             (b'v', 1 | 3) if name.len() == 1 || is(b"via") => {
                 &mut self.via[usize::from(!self.via[0].is_empty())]

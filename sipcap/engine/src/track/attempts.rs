@@ -11,7 +11,7 @@ use super::linking::{Link, Waiting};
 use super::streams::Streams;
 use super::timers::Timers;
 use super::transactions::Transaction;
-use super::{Shared, Timing, rows};
+use super::{Shared, Timing, WARM_AHEAD, rows};
 use crate::decode::events::{BYE, Batch, Binding, Opening, REGISTER, Sip};
 use crate::hash::{Map, digest};
 use crate::limits::LEGS_IN_A_CALL;
@@ -88,6 +88,12 @@ impl Attempt {
         (self.kind != Kind::InProgress).then_some(self.key)
     }
 
+    /// See `Tracker::warm`.
+    fn touch(&self) -> u64 {
+        let legs = self.legs.iter().take(2).fold(0, |all, leg| all ^ leg.touch());
+        legs ^ self.last_message as u64 ^ u64::from(self.open_transactions)
+    }
+
     pub fn caller_and_callee(&self) -> (&str, &str) {
         self.parties.split_at(self.caller_length as usize)
     }
@@ -131,6 +137,17 @@ impl Attempts {
 
     pub fn find(&self, name: Name) -> Option<AttemptRef> {
         self.named.get(&digest(name)).copied()
+    }
+
+    /// See `Tracker::warm`.
+    pub fn touch(&self, message: &Sip) -> u64 {
+        if message.status != 0 {
+            return 0;
+        }
+        let dialog = self.find(Name::Dialog(message.call_id, message.from_tag));
+        let kinds = [Kind::Call, Kind::Registration].into_iter().filter(|_| message.opening.is_some());
+        let named = kinds.filter_map(|kind| self.find(Name::CallId(kind, message.call_id))).count();
+        dialog.map_or(0, |attempt| self[attempt].touch()) ^ named as u64
     }
 
     fn name(&mut self, attempt: AttemptRef, name: Name) {
@@ -197,7 +214,8 @@ impl Attempts {
                 }
             }
             (Role::Bye, Some(bye)) if response.status >= 200 && !too_late => {
-                let done = bye.response.filter(|&(_, status)| status < 300);
+                let stands = |status| status < 300 || !(response.is_success() || matches!(status, 401 | 407));
+                let done = bye.response.filter(|&(_, status)| stands(status));
                 bye.response = done.or(Some((response.time.max(bye.sent), response.status)));
             }
             _ => {}
@@ -212,10 +230,12 @@ impl Attempts {
         timed_out: bool,
         now: Nanos,
     ) -> Option<u32> {
-        let leg = self.leg(place);
-        leg.timeouts = leg.timeouts.saturating_add(timed_out.into());
-        if let Some(bye) = &mut leg.bye {
-            bye.timed_out |= timed_out && role == Role::Bye;
+        if timed_out {
+            let leg = self.leg(place);
+            leg.timeouts = leg.timeouts.saturating_add(1);
+            if let Some(bye) = &mut leg.bye {
+                bye.timed_out |= role == Role::Bye;
+            }
         }
         let attempt = &mut self[place.attempt];
         attempt.open_transactions -= 1;
@@ -366,7 +386,10 @@ impl Attempts {
 
     pub fn expire(&mut self, now: Nanos, streams: &mut Streams, shared: &mut Shared) {
         while let Some(due) = self.timers.due(now) {
-            for (reference, when) in due {
+            for (position, &(reference, when)) in due.iter().enumerate() {
+                if position % WARM_AHEAD == 0 {
+                    self.warm_for_closing(&due[position..]);
+                }
                 let heeded =
                     |attempt: &&Attempt| attempt.reminder == Some(when) && attempt.open_transactions == 0;
                 let Some(attempt) = self.get(reference).filter(heeded) else { continue };
@@ -395,6 +418,19 @@ impl Attempts {
             }
         }
         self.forget_waiting(now, shared.timing);
+    }
+
+    fn warm_for_closing(&self, due: &[(AttemptRef, Nanos)]) {
+        let next = || due.iter().take(WARM_AHEAD).filter_map(|&(reference, _)| self.get(reference));
+        let sizes = next().map(|one| {
+            let texts = usize::from(one.parties.bytes().next().unwrap_or(0))
+                + one.descriptions.first().map_or(0, |first| usize::from(first.leg));
+            one.touch() ^ texts as u64 ^ one.names.first().unwrap_or(&0)
+        });
+        std::hint::black_box(sizes.fold(0, |all, one| all ^ one));
+        std::hint::black_box(
+            next().flat_map(|one| &one.names).filter(|name| self.named.contains_key(name)).count(),
+        );
     }
 
     pub fn close_all(&mut self, end: Nanos, streams: &mut Streams, shared: &mut Shared) {

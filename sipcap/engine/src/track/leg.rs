@@ -55,7 +55,7 @@ impl Response {
 #[derive(Clone, Copy)]
 pub struct Bye {
     pub sent: Nanos,
-    /// The first 2xx, or else the latest refusal.
+    /// The first 2xx, or else the first refusal that was no challenge.
     pub response: Option<(Nanos, u16)>,
     pub timed_out: bool,
 }
@@ -91,6 +91,8 @@ pub struct Leg {
     /// The first final response, if it came in time.
     pub last: Option<Response>,
     pub late_answer: bool,
+    /// A second dialog was answered too.
+    forked: bool,
 
     pub bye: Option<Bye>,
     pub retransmissions: u32,
@@ -129,6 +131,7 @@ impl Leg {
             rang: false,
             last: None,
             late_answer: false,
+            forked: false,
             bye: None,
             retransmissions: 0,
             needless_retransmissions: 0,
@@ -136,6 +139,12 @@ impl Leg {
             timeouts: 0,
             acks: [0; 4],
         }
+    }
+
+    /// See `Tracker::warm`. The fields are far apart, to reach most of the leg's cache lines.
+    pub fn touch(&self) -> u64 {
+        let options = [self.last.is_some(), self.bye.is_some(), self.first_response.is_some(), self.rang];
+        self.call_id_digest ^ u64::from(self.receiver.host) ^ options.into_iter().map(u64::from).sum::<u64>()
     }
 
     /// Whether the party that opened this leg has this address. Over TCP it sends from other ports.
@@ -186,6 +195,8 @@ impl Leg {
     pub fn add_response(&mut self, response: Response, too_late: bool) {
         if too_late || self.last.is_some() {
             self.late_answer |= response.is_success() && !self.is_answered();
+            self.forked |=
+                response.is_success() && self.last.is_some_and(|last| last.to_tag != response.to_tag);
             return;
         }
         self.first_response.get_or_insert(response.time);
@@ -204,12 +215,10 @@ impl Leg {
     }
 
     /// Only the first answer's dialog is followed; a forked call's other dialogs end as they begin.
+    /// Without a fork the tag is not checked: SIPp sends that of whichever response it saw last.
     pub fn add_bye(&mut self, request: &Sip) -> Role {
         let Some(answer) = self.last.filter(Response::is_success) else { return Role::Other };
-        if ![request.to_tag, request.from_tag].contains(&answer.to_tag)
-            && request.to_tag != 0
-            && answer.to_tag != 0
-        {
+        if self.forked && ![request.to_tag, request.from_tag].contains(&answer.to_tag) {
             return Role::Other;
         }
         self.bye.get_or_insert(Bye {

@@ -7,13 +7,15 @@ use super::attempts::{Attempt, AttemptRef, Attempts, Kind, Name, Place};
 use super::leg::Leg;
 use crate::decode::events::{Opening, REGISTER, Sip};
 use crate::hash::{Map, digest};
-use crate::net::Endpoint;
+use crate::net::{Endpoint, Host};
 use crate::time::{Nanos, SECOND};
 
 /// A PBX may answer first and dial out just after.
 const AFTER_ANSWER: Nanos = SECOND;
 /// How many waiting legs are weighed for one request.
 const CANDIDATES: usize = 128;
+/// A host that only ever starts calls is a generator. After this many, ever fewer are looked into.
+const GENERATOR_MISSES: u32 = 256;
 
 /// In the order of `LINKS` in `sipcap/_facts/codes.py`.
 #[derive(Clone, Copy)]
@@ -52,6 +54,8 @@ pub struct Waiting {
     queues: Map<u64, VecDeque<Candidate>>,
     /// Successful registrations by user, which a call may follow.
     registrations: Map<u64, Vec<AttemptRef>>,
+    /// By host: its requests in a row that continued nothing; None once it has received or continued one.
+    misses: Map<Host, Option<u32>>,
     /// Entries added since stale ones were last cleared out, and how many were left then.
     added: usize,
     kept: usize,
@@ -68,6 +72,7 @@ fn receiver_key(request: &Sip, receiver: Endpoint) -> u64 {
 impl Waiting {
     pub fn add_leg(&mut self, place: Place, opening: &Opening, request: &Sip) {
         self.added += 1;
+        self.misses.insert(request.path.dst.host, None);
         self.fresh.push(Candidate {
             place,
             caller_number: opening.caller_number,
@@ -182,6 +187,12 @@ impl Attempts {
     /// By the numbers dialled; failing that, a device passes requests on in the order that it got them.
     fn link_by_guess(&mut self, request: &Sip, opening: &Opening, timing: Timing) -> Option<Link> {
         let now = request.arrival.time;
+        if let Some(misses) = self.waiting.misses.entry(request.path.src.host).or_insert(Some(0)) {
+            *misses += 1;
+            if *misses > GENERATOR_MISSES && !misses.is_power_of_two() {
+                return None;
+            }
+        }
         let mut waiting = std::mem::take(&mut self.waiting);
         for candidate in waiting.fresh.drain(..).filter(|candidate| self.still_waits(candidate, now, timing))
         {
@@ -213,6 +224,9 @@ impl Attempts {
                 [request.path.src, listening].into_iter().filter(|_| request.method != REGISTER);
             senders.find_map(|sender| search(receiver_key(request, sender), LinkedBy::Timing))
         });
+        if link.is_some() {
+            waiting.misses.insert(request.path.src.host, None);
+        }
         self.waiting = waiting;
         link
     }

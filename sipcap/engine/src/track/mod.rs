@@ -21,6 +21,8 @@ use crate::limits::{OPEN_CALLS, OPEN_TRANSACTIONS};
 use crate::tables::{MessageRow, Tables};
 use crate::time::{Nanos, SECOND};
 
+const WARM_AHEAD: usize = 32;
+
 #[derive(Default)]
 pub struct Counts {
     pub retransmissions: u64,
@@ -82,7 +84,10 @@ impl Tracker {
     }
 
     pub fn add(&mut self, batch: &Batch) {
-        for event in &batch.events {
+        for (index, event) in batch.events.iter().enumerate() {
+            if index % WARM_AHEAD == 0 {
+                self.warm(&batch.events[index..], batch);
+            }
             match event {
                 Event::Rtp(packet) => {
                     self.tick(packet.sample.time);
@@ -96,6 +101,20 @@ impl Tracker {
             self.shared.counts.over_limit += (self.transactions.len() + self.attempts.len()) as u64;
             self.close_all(self.last_tick);
         }
+    }
+
+    /// Reads the state that the next events will need. These reads do not wait for one another, so their
+    /// cache misses overlap; one by one they would be most of the work.
+    fn warm(&self, events: &[Event], batch: &Batch) {
+        let touched = events.iter().take(WARM_AHEAD).map(|event| match event {
+            Event::Rtp(packet) => self.streams.touch(packet),
+            Event::Sip(index) => {
+                let message = &batch.messages[*index as usize];
+                self.transactions.touch(message) ^ self.attempts.touch(message)
+            }
+            Event::Rtcp(..) => 0,
+        });
+        std::hint::black_box(touched.fold(0, |all, one| all ^ one));
     }
 
     /// `end` is when the capture stopped, which decides between a timeout and not knowing.

@@ -84,6 +84,11 @@ impl Stream {
         }
     }
 
+    #[inline]
+    pub fn touch(&self, sequence: u16) -> u64 {
+        self.second as u64 ^ u64::from(self.twin.unwrap_or(0)) ^ self.source.touch(sequence)
+    }
+
     /// New SDP may give a payload type a new meaning.
     pub fn renegotiate(&mut self) {
         (self.current, self.source.renegotiated) = (None, true);

@@ -82,6 +82,13 @@ impl Streams {
         }
     }
 
+    /// See `Tracker::warm`.
+    #[inline]
+    pub fn touch(&self, packet: &Rtp) -> u64 {
+        let slot = self.newest.get(&(packet.path, packet.sample.header.ssrc));
+        slot.map_or(0, |&slot| self.open[slot as usize].touch(packet.sample.header.sequence))
+    }
+
     #[inline]
     pub fn add(&mut self, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
         let Some(&slot) = self.newest.get(&(packet.path, packet.sample.header.ssrc)) else {

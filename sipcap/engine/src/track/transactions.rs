@@ -7,7 +7,7 @@ use slab::Slab;
 use super::attempts::{Attempts, Place};
 use super::leg::{Response, Role};
 use super::timers::Timers;
-use super::{Shared, Timing};
+use super::{Shared, Timing, WARM_AHEAD};
 use crate::decode::events::{Batch, INVITE, Method, Sip};
 use crate::hash::Map;
 use crate::net::{Path, Transport};
@@ -71,6 +71,13 @@ pub struct Transactions {
 impl Transactions {
     pub fn len(&self) -> usize {
         self.open.len()
+    }
+
+    /// See `Tracker::warm`.
+    pub fn touch(&self, message: &Sip) -> u64 {
+        self.newest
+            .get(&message.transaction)
+            .map_or(0, |&index| self.open[index as usize].last_message as u64)
     }
 
     fn with_key(&self, key: u64) -> impl Iterator<Item = (usize, &Transaction)> {
@@ -204,7 +211,18 @@ impl Transactions {
     pub fn expire(&mut self, now: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
         self.orphans.retain(|_, responses| (now - responses[0].0.time).abs() < CLOCK_SKEW);
         while let Some(due) = self.timers.due(now) {
-            for index in due {
+            for (position, &index) in due.iter().enumerate() {
+                if position % WARM_AHEAD == 0 {
+                    let next =
+                        due[position..].iter().take(WARM_AHEAD).map(|&index| &self.open[index as usize]);
+                    let touched = next.map(|one| {
+                        let open = one.place.and_then(|place| attempts.get(place.attempt)).is_some();
+                        Rc::strong_count(&one.call_id)
+                            + usize::from(self.newest.contains_key(&one.key))
+                            + usize::from(open)
+                    });
+                    std::hint::black_box(touched.sum::<usize>());
+                }
                 match self.open[index as usize].forgotten_at(shared.timing) {
                     later if later > now => self.timers.set(later.min(now + shared.timing.timeout), index),
                     _ => {
