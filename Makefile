@@ -45,7 +45,7 @@ clean:
 	rm -rf $(VENV) dist sipcap/engine/target sipcap/_engine*.so
 
 $(BIN)/pip:
-	@command -v cargo >/dev/null || { echo "sipcap needs Rust 1.88 or later: see https://rustup.rs"; exit 1; }
+	@command -v cargo >/dev/null || { echo "sipcap needs Rust 1.90 or later: see https://rustup.rs"; exit 1; }
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "sipcap needs Python 3.11 or later: set PYTHON")'
 	$(PYTHON) -m venv $(VENV)
 

@@ -112,7 +112,8 @@ def _source(capture: File | Iterable[File] | Run) -> list[str] | Run:
 def _read(reading: Reading, progress: Callable[[int], None] | None) -> Facts:
     engine = _engine.Pass(reading)
     try:
-        # polars loads while the engine is already at work.
+        # polars and the analysis load while the engine is already at work.
+        import sipcap._run  # noqa: F401
         from sipcap._facts.facts import gather
 
         return gather(engine, reading, progress)

@@ -137,7 +137,10 @@ def _registrations(analysis: Analysis) -> pl.LazyFrame:
 
 
 def _transactions(analysis: Analysis) -> pl.LazyFrame:
-    rows = _with_step(analysis.facts.tables["transactions"], analysis)
+    tables = analysis.facts.tables
+    attempts = pl.concat(tables[name].select("key", own_id="call_id") for name in ("calls", "registrations"))
+    rows = _with_step(tables["transactions"], analysis).join(attempts, on="key", how="left")
+    rows = rows.with_columns(pl.coalesce("call_id", "own_id"))
     return rows.sort("start", "frame", "call_id", "cseq", "method").select(
         "call_id",
         named("method", analysis.facts.totals["methods"]),

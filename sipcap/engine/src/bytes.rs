@@ -1,5 +1,9 @@
 //! Bounds-checked reads from a slice.
 
+use std::borrow::Cow;
+
+use wide::u8x16;
+
 pub fn array<const N: usize>(data: &[u8], at: usize) -> Option<[u8; N]> {
     data.get(at..)?.first_chunk().copied()
 }
@@ -31,12 +35,31 @@ pub fn find_either(one: u8, other: u8, text: &[u8]) -> Option<usize> {
     memchr::memchr2(one, other, text)
 }
 
+/// Where each line feed is. Searching for each in turn would mispredict a branch on every line.
 #[inline(always)]
-pub fn find_all(needle: u8, text: &[u8]) -> impl Iterator<Item = usize> {
-    let mut searched = 0;
+pub fn line_ends(text: &[u8]) -> impl Iterator<Item = usize> {
+    let (mut scanned, mut found) = (0, 0u64);
     std::iter::from_fn(move || {
-        searched += find(needle, &text[searched..])? + 1;
-        Some(searched - 1)
+        while found == 0 {
+            let rest = text.get(scanned..).filter(|rest| !rest.is_empty())?;
+            found = match (rest.first_chunk(), text.last_chunk()) {
+                (Some(block), _) => line_feeds(block),
+                (None, Some(last_block)) => line_feeds(last_block) >> (64 - rest.len()),
+                (None, None) => rest.iter().rev().fold(0, |bits, &byte| bits << 1 | u64::from(byte == b'\n')),
+            };
+            scanned += 64;
+        }
+        let at = scanned - 64 + found.trailing_zeros() as usize;
+        found &= found - 1;
+        Some(at)
+    })
+}
+
+#[inline(always)]
+fn line_feeds(block: &[u8; 64]) -> u64 {
+    let quarters = block.as_chunks().0.iter().rev();
+    quarters.fold(0, |bits, &bytes| {
+        bits << 16 | u64::from(u8x16::from_array(bytes).simd_eq(u8x16::splat(b'\n')).to_bitmask())
     })
 }
 
@@ -62,16 +85,8 @@ pub fn split_once(text: &[u8], separator: u8) -> (&[u8], &[u8]) {
     }
 }
 
-/// Appends UTF-8 as it is, and anything else as Latin-1, so that no byte is lost.
-pub fn push_text(target: &mut String, bytes: &[u8]) {
-    match std::str::from_utf8(bytes) {
-        Ok(text) => target.push_str(text),
-        Err(_) => target.extend(bytes.iter().map(|&byte| char::from(byte))),
-    }
-}
-
-pub fn text(bytes: &[u8]) -> String {
-    let mut text = String::new();
-    push_text(&mut text, bytes);
-    text
+/// UTF-8 as it is, and anything else as Latin-1, so that no byte is lost.
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    std::str::from_utf8(bytes)
+        .map_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect(), Cow::Borrowed)
 }

@@ -13,7 +13,9 @@ pub const TCP_HOLE_BYTES: usize = 8 << 20;
 pub const STREAM_BYTES: usize = 256 << 20;
 pub const FLOWS: usize = 1_000_000;
 pub const HOSTS: usize = 4_000_000;
-/// Distinct methods and codecs.
+/// Distinct sets of `a=rtpmap` lines.
+pub const FORMAT_LISTS: usize = 20_000;
+/// Distinct methods.
 pub const NAMES: usize = 1_000;
 pub const OPEN_TRANSACTIONS: usize = 4_000_000;
 pub const OPEN_CALLS: usize = 2_000_000;

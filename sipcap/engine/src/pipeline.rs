@@ -11,6 +11,7 @@ use crate::capture::{CaptureFile, FileHealth, Sources};
 use crate::decode::events::Batch;
 use crate::decode::{Decoder, Options, Output};
 use crate::error::Error;
+use crate::tables::Batches;
 use crate::time::{Nanos, SECOND};
 use crate::track::Tracker;
 use crate::{decode, track};
@@ -86,10 +87,7 @@ fn align_with_agents(packets: &mut decode::Counts, output: &Output) -> Nanos {
 }
 
 /// The whole engine on one thread, for a capture in memory. Property tests and the fuzzer use it.
-pub fn run_in_memory(
-    capture: Vec<u8>,
-    options: &Options,
-) -> Result<(Vec<(&'static str, RecordBatch)>, Totals), Error> {
+pub fn run_in_memory(capture: Vec<u8>, options: &Options) -> Result<(Batches, Totals), Error> {
     let mut decoder = Decoder::new(options)?;
     let mut files = FileHealth::default();
     if let Some(mut file) = CaptureFile::open("memory", Box::new(Cursor::new(capture)), false)? {

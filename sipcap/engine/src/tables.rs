@@ -4,38 +4,70 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::*;
-use arrow_array::{ArrayRef, RecordBatch};
+use arrow_array::builder::StringViewBuilder;
+use arrow_array::*;
 
 const BATCH_ROWS: usize = 1 << 14;
 
+/// With their tables' names.
+pub type Batches = Vec<(&'static str, RecordBatch)>;
+
+/// A value that a column can hold.
 pub trait Cell {
-    type Builder: ArrayBuilder + Default;
-    fn append_to(self, builder: &mut Self::Builder);
+    type Column: Default;
+    fn append_to(self, column: &mut Self::Column);
+    /// Leaves the column empty, with room for as many rows again.
+    fn finish(column: &mut Self::Column) -> ArrayRef;
+}
+
+fn take<T>(values: &mut Vec<T>) -> Vec<T> {
+    std::mem::replace(values, Vec::with_capacity(values.capacity().min(2 * BATCH_ROWS)))
 }
 
 macro_rules! cells {
-    ($($value:ty => $builder:ty),*) => {$(
+    ($($value:ty => $array:ty),*) => {$(
         impl Cell for $value {
-            type Builder = $builder;
+            type Column = Vec<$value>;
             #[inline]
-            fn append_to(self, builder: &mut $builder) {
-                builder.append_value(self);
+            fn append_to(self, values: &mut Self::Column) {
+                values.push(self);
+            }
+            fn finish(values: &mut Self::Column) -> ArrayRef {
+                Arc::new(<$array>::from(take(values)))
             }
         }
         impl Cell for Option<$value> {
-            type Builder = $builder;
+            type Column = (Vec<$value>, Vec<bool>);
             #[inline]
-            fn append_to(self, builder: &mut $builder) {
-                builder.append_option(self);
+            fn append_to(self, (values, valid): &mut Self::Column) {
+                values.push(self.unwrap_or_default());
+                valid.push(self.is_some());
+            }
+            fn finish((values, valid): &mut Self::Column) -> ArrayRef {
+                Arc::new(<$array>::new(take(values).into(), Some(take(valid).into())))
             }
         }
     )*};
 }
 
-cells!(bool => BooleanBuilder, u8 => UInt8Builder, u16 => UInt16Builder, u32 => UInt32Builder,
-    u64 => UInt64Builder, i32 => Int32Builder, i64 => Int64Builder, f32 => Float32Builder,
-    f64 => Float64Builder, &str => StringViewBuilder);
+cells!(bool => BooleanArray, u8 => UInt8Array, u16 => UInt16Array, u32 => UInt32Array, u64 => UInt64Array,
+    i32 => Int32Array, i64 => Int64Array, f32 => Float32Array, f64 => Float64Array);
+
+macro_rules! text_cells {
+    ($($value:ty),*) => {$(
+        impl Cell for $value {
+            type Column = StringViewBuilder;
+            fn append_to(self, builder: &mut Self::Column) {
+                builder.append_option(Option::<&str>::from(self));
+            }
+            fn finish(builder: &mut Self::Column) -> ArrayRef {
+                Arc::new(std::mem::take(builder).finish())
+            }
+        }
+    )*};
+}
+
+text_cells!(&str, Option<&str>);
 
 macro_rules! tables {
     ($($(#[$doc:meta])* $name:ident: $table:ident of $row:ident$(<$life:lifetime>)? {
@@ -45,9 +77,9 @@ macro_rules! tables {
             $(#[$doc])*
             pub struct $row$(<$life>)? { $($(#[$field_doc])* pub $field: $type,)* }
 
-            pub struct $table<'a> { rows: usize, marker: std::marker::PhantomData<&'a ()>, $($field: <$type as Cell>::Builder,)* }
+            pub struct $table<'a> { rows: usize, marker: std::marker::PhantomData<&'a ()>, $($field: <$type as Cell>::Column,)* }
 
-            impl $table<'_> {
+            impl<'a> $table<'a> {
                 fn new() -> Self {
                     Self { rows: 0, marker: std::marker::PhantomData, $($field: Default::default(),)* }
                 }
@@ -59,7 +91,7 @@ macro_rules! tables {
 
                 fn take(&mut self) -> RecordBatch {
                     self.rows = 0;
-                    let columns = [$((stringify!($field), Arc::new(self.$field.finish()) as ArrayRef, true),)*];
+                    let columns = [$((stringify!($field), <$type as Cell>::finish(&mut self.$field), true),)*];
                     RecordBatch::try_from_iter_with_nullable(columns).expect("every column has a cell in each row")
                 }
             }
@@ -75,7 +107,7 @@ macro_rules! tables {
 
         impl Tables {
             /// The batches that are full; at the `end` one for every table, even without rows.
-            pub fn take(&mut self, end: bool) -> Vec<(&'static str, RecordBatch)> {
+            pub fn take(&mut self, end: bool) -> Batches {
                 let mut batches = Vec::new();
                 $(if end || self.$name.rows >= BATCH_ROWS {
                     batches.push((stringify!($name), self.$name.take()));
@@ -205,7 +237,8 @@ tables! {
 
     transactions: Transactions of TransactionRow<'a> {
         key: Option<u32>,
-        call_id: &'a str,
+        /// Null where it is that of the call or registration with this key.
+        call_id: Option<&'a str>,
         method: u16,
         cseq: u32,
         src: u32,

@@ -1,5 +1,6 @@
 //! What the decoder tells the tracker. Text that is only compared has become a digest.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::net::{Arrival, Endpoint, Path, Transport};
@@ -80,13 +81,14 @@ pub enum Binding {
     Query,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 pub struct Medium {
     /// Where its author receives.
     pub endpoint: Option<Endpoint>,
     pub is_audio: bool,
     pub two_way: bool,
-    pub formats: Formats,
+    /// An index into all the batches' `new_formats` so far.
+    pub formats: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -109,7 +111,8 @@ pub struct Batch {
     pub messages: Vec<Sip>,
     pub openings: Vec<Opening>,
     pub media: Vec<Medium>,
-    text: String,
+    pub new_formats: Vec<Formats>,
+    text: Vec<u8>,
 }
 
 impl Batch {
@@ -122,17 +125,18 @@ impl Batch {
         self.messages.clear();
         self.openings.clear();
         self.media.clear();
+        self.new_formats.clear();
         self.text.clear();
     }
 
     pub fn keep_text(&mut self, parts: &[&[u8]]) -> Text {
         let start = self.text.len() as u32;
-        parts.iter().for_each(|part| crate::bytes::push_text(&mut self.text, part));
+        parts.iter().for_each(|part| self.text.extend_from_slice(part));
         Text { start, end: self.text.len() as u32 }
     }
 
-    pub fn text(&self, text: Text) -> &str {
-        &self.text[text.start as usize..text.end as usize]
+    pub fn text(&self, text: Text) -> Cow<'_, str> {
+        crate::bytes::text(&self.text[text.start as usize..text.end as usize])
     }
 
     pub fn media_of(&self, message: &Sip) -> &[Medium] {

@@ -7,9 +7,9 @@ use super::events::{
 };
 use crate::bytes::{leading_number, split_once, text};
 use crate::hash::{Map, digest, digest_text};
-use crate::limits::NAMES;
+use crate::limits::{FORMAT_LISTS, NAMES};
 use crate::net::{Arrival, Endpoint, Hosts, Path, Transport};
-use crate::rtp::formats::{Format, Formats};
+use crate::rtp::formats::Format;
 use crate::sip::fields::{self, NameAddress, Via};
 use crate::sip::message::{Headers, Message};
 use crate::sip::sdp;
@@ -27,7 +27,7 @@ pub struct MessageReader {
     pub malformed: u64,
     /// How each endpoint names itself.
     pub agents: Map<Endpoint, String>,
-    formats: Map<u64, Formats>,
+    formats: Map<u64, u32>,
     keep_reasons: bool,
 }
 
@@ -88,7 +88,7 @@ impl MessageReader {
         if own && !headers.agent.is_empty() && self.agents.len() < REMEMBERED_AGENTS {
             self.agents
                 .entry(path.src)
-                .or_insert_with(|| text(&headers.agent[..headers.agent.len().min(200)]));
+                .or_insert_with(|| text(&headers.agent[..headers.agent.len().min(200)]).into());
         }
 
         let (call_id, branch) = (digest_text(headers.call_id), digest_text(via.branch));
@@ -136,7 +136,7 @@ impl MessageReader {
             .or_else(|| self.methods.iter().position(|known| known.as_bytes().eq_ignore_ascii_case(name)));
         let index = known.unwrap_or_else(|| {
             match self.methods.len() {
-                ..NAMES if name.is_ascii() && name.len() <= 64 => self.methods.push(text(name)),
+                ..NAMES if name.is_ascii() && name.len() <= 64 => self.methods.push(text(name).into()),
                 _ => return self.other_method(),
             }
             self.methods.len() - 1
@@ -159,22 +159,27 @@ impl MessageReader {
             None => message.body,
         };
         sdp::each_medium(body, |medium| {
-            if self.formats.len() > NAMES {
-                self.formats.clear();
-            }
-            let formats = self.formats.entry(digest_text(medium.formats)).or_insert_with(|| {
-                let maps = sdp::rtpmaps(medium.formats).take(128);
-                maps.map(|(number, name, clock)| {
+            let known = self.formats.len();
+            // Past the limit, static payload types still have their meaning.
+            let key = if known < FORMAT_LISTS || self.formats.contains_key(&medium.rtpmaps) {
+                medium.rtpmaps
+            } else {
+                0
+            };
+            let formats = *self.formats.entry(key).or_insert_with(|| {
+                let maps = sdp::rtpmaps(if key == 0 { &[] } else { medium.lines }).take(128);
+                let formats = maps.map(|(number, name, clock)| {
                     Format::mapped(number, &text(&name[..name.len().min(64)]), clock)
-                })
-                .collect()
+                });
+                batch.new_formats.push(formats.collect());
+                known as u32
             });
             let host = medium.address.filter(|_| medium.port != 0).and_then(|address| hosts.number(address));
             batch.media.push(Medium {
                 endpoint: host.map(|host| Endpoint { host, port: medium.port }),
                 is_audio: medium.is_audio,
                 two_way: medium.two_way,
-                formats: formats.clone(),
+                formats,
             });
         });
     }

@@ -1,7 +1,7 @@
 //! A message's start line, the headers in use, and its body (RFC 3261 §7).
 
 use super::start_line::{self, LONGEST_LINE, StartLine};
-use crate::bytes::{find, find_all, leading_number};
+use crate::bytes::{find, leading_number, line_ends};
 
 /// Values are trimmed, and empty where the header is absent. A folded value keeps its line ends.
 #[derive(Default)]
@@ -49,7 +49,7 @@ pub fn parse(data: &[u8], partial: bool) -> Option<Message<'_>> {
     };
     let rest = &data[first_end + 1..];
     let mut line_start = 0;
-    for line_end in find_all(b'\n', rest) {
+    for line_end in line_ends(rest) {
         let line = &rest[line_start..line_end];
         if matches!(line, [] | [b'\r']) {
             (message.headers_ended, message.body) = (true, &rest[line_end + 1..]);
@@ -70,6 +70,24 @@ pub fn parse(data: &[u8], partial: bool) -> Option<Message<'_>> {
 impl<'a> Headers<'a> {
     #[inline(always)]
     fn note(&mut self, line: &'a [u8]) {
+        // The usual spellings of the headers in every message, which spare looking for the name's end.
+        let (slot, value) = match line {
+            [b'V', b'i', b'a', b':', b' ', value @ ..] => {
+                (&mut self.via[usize::from(!self.via[0].is_empty())], value)
+            }
+            [b'F', b'r', b'o', b'm', b':', b' ', value @ ..] => (&mut self.from, value),
+            [b'T', b'o', b':', b' ', value @ ..] => (&mut self.to, value),
+            [b'C', b'S', b'e', b'q', b':', b' ', value @ ..] => (&mut self.cseq, value),
+            [b'C', b'a', b'l', b'l', b'-', b'I', b'D', b':', b' ', value @ ..] => (&mut self.call_id, value),
+            _ => return self.note_by_name(line),
+        };
+        if slot.is_empty() {
+            *slot = value.strip_suffix(b"\r").unwrap_or(value).trim_ascii();
+        }
+    }
+
+    #[inline(always)]
+    fn note_by_name(&mut self, line: &'a [u8]) {
         let Some(colon) = find(b':', line) else { return };
         let name = line[..colon].trim_ascii_end();
         let Some(initial) = name.first().map(u8::to_ascii_lowercase) else { return };

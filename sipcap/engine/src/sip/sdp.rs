@@ -2,7 +2,8 @@
 
 use std::net::IpAddr;
 
-use crate::bytes::{leading_number, split_once};
+use crate::bytes::{leading_number, line_ends, split_once};
+use crate::hash::{digest, digest_text};
 use crate::net::{Address, ipv4};
 
 /// More than any real session has.
@@ -16,8 +17,10 @@ pub struct Media<'a> {
     pub is_audio: bool,
     /// Neither `sendonly`, `recvonly`, `inactive`, nor turned off by its port or address.
     pub two_way: bool,
-    /// The `m=` line's payload types, and the lines after it.
-    pub formats: &'a [u8],
+    /// From the `m=` line to the medium's end.
+    pub lines: &'a [u8],
+    /// A digest of its `a=rtpmap` lines.
+    pub rtpmaps: u64,
 }
 
 /// Calls `found` for each RTP medium. The description may be one part of a multipart body.
@@ -26,15 +29,16 @@ pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
     let Some(text) = start.map(|start| &body[start..]) else { return };
     let mut session = Media { two_way: true, ..Media::default() };
     let (mut current, mut is_rtp, mut count) = (session, false, 0);
-    let mut rest = text;
+    let (mut rest, mut line_ends) = (text, line_ends(text));
     loop {
-        let (line, after) = split_once(rest, b'\n');
+        let end = line_ends.next().unwrap_or(text.len());
+        let (line, after) = (&text[text.len() - rest.len()..end], text.get(end + 1..).unwrap_or(&[]));
         let ends = rest.is_empty() || line.starts_with(b"--") || count > MOST_MEDIA;
         if ends || line.starts_with(b"m=") {
             if count == 0 {
                 session = current;
             } else if is_rtp {
-                current.formats = &current.formats[..current.formats.len() - rest.len()];
+                current.lines = &current.lines[..current.lines.len() - rest.len()];
                 found(Media { two_way: current.two_way && current.port != 0, ..current });
             }
             if ends {
@@ -42,12 +46,12 @@ pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
             }
             let (kind, from_port) = split_once(&line[2..], b' ');
             let (port, from_protocol) = split_once(from_port, b' ');
-            let (protocol, payload_types) = split_once(from_protocol, b' ');
+            let protocol = split_once(from_protocol, b' ').0;
             is_rtp = protocol.windows(3).any(|part| part == b"RTP");
             current = Media {
                 port: leading_number(port).and_then(|port| port.try_into().ok()).unwrap_or(0),
                 is_audio: kind == b"audio",
-                formats: &rest[line.len() - payload_types.len()..],
+                lines: rest,
                 ..session
             };
             count += 1;
@@ -55,6 +59,8 @@ pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
             let address = address(connection);
             current.address = address.filter(|&address| address != 0 && address != ipv4([0; 4]));
             current.two_way &= current.address == address;
+        } else if line.starts_with(b"a=rtpmap:") {
+            current.rtpmaps = digest((current.rtpmaps, digest_text(line)));
         } else {
             match line.trim_ascii_end() {
                 b"a=sendonly" | b"a=recvonly" | b"a=inactive" => current.two_way = false,
@@ -75,8 +81,8 @@ fn address(connection: &[u8]) -> Option<Address> {
 }
 
 /// Payload type, encoding name and clock rate of each `a=rtpmap`.
-pub fn rtpmaps(formats: &[u8]) -> impl Iterator<Item = (u8, &[u8], u32)> {
-    formats.split(|&byte| byte == b'\n').filter_map(|line| {
+pub fn rtpmaps(lines: &[u8]) -> impl Iterator<Item = (u8, &[u8], u32)> {
+    lines.split(|&byte| byte == b'\n').filter_map(|line| {
         let (number, encoding) = split_once(line.strip_prefix(b"a=rtpmap:")?.trim_ascii(), b' ');
         let (name, clock) = split_once(encoding, b'/');
         Some((leading_number(number)?.try_into().ok()?, name.trim_ascii(), leading_number(clock)?))
@@ -95,6 +101,6 @@ mod tests {
         each_medium(body, |medium| media.push(medium));
         let facts: Vec<_> = media.iter().map(|one| (one.address, one.port, one.two_way)).collect();
         assert_eq!(facts, [(Some(ipv4([192, 0, 2, 1])), 4000, true), (None, 4002, false)]);
-        assert_eq!(rtpmaps(media[0].formats).collect::<Vec<_>>(), [(96, &b"opus"[..], 48000)]);
+        assert_eq!(rtpmaps(media[0].lines).collect::<Vec<_>>(), [(96, &b"opus"[..], 48000)]);
     }
 }

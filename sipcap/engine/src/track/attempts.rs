@@ -15,6 +15,7 @@ use super::{Shared, Timing, WARM_AHEAD, rows};
 use crate::decode::events::{BYE, Batch, Binding, Opening, REGISTER, Sip};
 use crate::hash::{Map, digest};
 use crate::limits::LEGS_IN_A_CALL;
+use crate::rtp::formats::Formats;
 use crate::time::{Nanos, SECOND};
 
 /// An answered call that has shown neither SIP nor RTP for this long lost its BYE.
@@ -104,6 +105,8 @@ pub struct Attempts {
     open: Slab<Attempt>,
     named: Map<u64, AttemptRef>,
     pub(super) waiting: Waiting,
+    /// What descriptions' `formats` are indexes into.
+    pub formats: Vec<Formats>,
     timers: Timers<(AttemptRef, Nanos)>,
     next_key: u32,
 }
@@ -354,14 +357,14 @@ impl Attempts {
 
     fn create(&mut self, kind: Kind, opening: Option<&Opening>, batch: &Batch) -> AttemptRef {
         let (caller, callee) =
-            opening.map_or(("", ""), |one| (batch.text(one.caller), batch.text(one.callee)));
+            opening.map(|one| (batch.text(one.caller), batch.text(one.callee))).unwrap_or_default();
         let key = self.next_key;
         self.next_key = key.wrapping_add(1);
         let slot = self.open.insert(Attempt {
             key,
             kind,
             legs: Vec::with_capacity(if kind == Kind::Call { 2 } else { 1 }),
-            parties: [caller, callee].concat().into(),
+            parties: [&*caller, &*callee].concat().into(),
             caller_length: caller.len() as u32,
             user: opening.map_or(0, |opening| opening.caller_user),
             binding: opening.map_or(Binding::Add, |opening| opening.binding),
@@ -434,7 +437,8 @@ impl Attempts {
     }
 
     pub fn close_all(&mut self, end: Nanos, streams: &mut Streams, shared: &mut Shared) {
-        let all = std::mem::replace(self, Self { next_key: self.next_key, ..Self::default() });
+        let formats = std::mem::take(&mut self.formats);
+        let all = std::mem::replace(self, Self { formats, next_key: self.next_key, ..Self::default() });
         for (_, attempt) in all.open {
             rows::write(&attempt, end, streams, shared);
         }

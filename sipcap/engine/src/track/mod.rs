@@ -84,6 +84,7 @@ impl Tracker {
     }
 
     pub fn add(&mut self, batch: &Batch) {
+        self.attempts.formats.extend_from_slice(&batch.new_formats);
         for (index, event) in batch.events.iter().enumerate() {
             if index % WARM_AHEAD == 0 {
                 self.warm(&batch.events[index..], batch);
@@ -174,10 +175,10 @@ impl Tracker {
                 dst: path.dst.host,
                 dst_port: path.dst.port,
                 transport: message.transport as u8,
-                call_id: batch.text(message.call_id_text),
+                call_id: &batch.text(message.call_id_text),
                 method: message.method,
                 status: (status != 0).then_some(status),
-                reason: (status != 0).then(|| batch.text(message.reason)),
+                reason: (status != 0).then_some(&batch.text(message.reason)),
                 cseq: message.cseq,
                 retransmission: repeated,
             });

@@ -96,8 +96,7 @@ impl Stream {
 
     #[cold]
     fn change_payload_type(&mut self, header: Header, attempts: &Attempts) -> Meaning {
-        let call = self.claim.and_then(|claim| attempts.get(claim.call));
-        let format = format_of(header.payload_type, self.path, call);
+        let format = format_of(header.payload_type, self.path, self.claim, attempts);
         let meaning = match &format {
             Some(format) => Meaning { clock_hz: format.clock_hz, role: format.role },
             None if header.event_sized => Meaning { clock_hz: 0, role: Role::TelephoneEvent },
@@ -198,11 +197,14 @@ fn mean_millis(nanos: Mean) -> Option<f64> {
 }
 
 /// The receiver's SDP numbers the payload types (RFC 3264 §5.1); any of the call's will do without it.
-pub fn format_of(payload_type: u8, path: Path, call: Option<&Attempt>) -> Option<Format> {
+pub fn format_of(payload_type: u8, path: Path, claim: Option<Claim>, attempts: &Attempts) -> Option<Format> {
+    let call = claim.and_then(|claim| attempts.get(claim.call));
     let descriptions = || call.into_iter().flat_map(|call| call.descriptions.iter().rev());
     let at = |endpoint| descriptions().filter(move |one| one.medium.endpoint == Some(endpoint));
-    let mut formats =
-        at(path.dst).chain(at(path.src)).chain(descriptions()).flat_map(|one| one.medium.formats.iter());
+    let mut formats = at(path.dst)
+        .chain(at(path.src))
+        .chain(descriptions())
+        .flat_map(|one| attempts.formats[one.medium.formats as usize].iter());
     formats
         .find(|format| format.payload_type == payload_type)
         .cloned()

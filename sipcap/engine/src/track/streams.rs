@@ -70,7 +70,7 @@ impl Streams {
     ) {
         let from_caller = (message.from_tag == attempts.leg(place).caller_tag) == (message.status == 0);
         for medium in media {
-            let description = Description { medium: medium.clone(), from_caller, leg: place.leg };
+            let description = Description { medium: *medium, from_caller, leg: place.leg };
             let hold_changed = self.claims.add(place.attempt, description, attempts);
             for &slot in &attempts[place.attempt].streams {
                 let stream = &mut self.open[slot as usize];
@@ -328,7 +328,7 @@ impl Streams {
 }
 
 fn is_expected(packet: &Rtp, claim: Claim, attempts: &Attempts) -> bool {
-    format_of(packet.sample.header.payload_type, packet.path, attempts.get(claim.call)).is_some()
+    format_of(packet.sample.header.payload_type, packet.path, Some(claim), attempts).is_some()
 }
 
 /// RFC 3550 A.1's probation, made stricter: other protocols also start with the bits of version 2.

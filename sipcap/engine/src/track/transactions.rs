@@ -1,7 +1,5 @@
 //! Client transactions, each on one hop (RFC 3261 §17).
 
-use std::rc::Rc;
-
 use slab::Slab;
 
 use super::attempts::{Attempts, Place};
@@ -27,7 +25,8 @@ pub struct Transaction {
     variant: u32,
     place: Option<Place>,
     pub role: Role,
-    call_id: Rc<str>,
+    /// None where it is its attempt's.
+    call_id: Option<Box<str>>,
     pub method: Method,
     pub cseq: u32,
     path: Path,
@@ -120,9 +119,14 @@ impl Transactions {
             variant: request.variant,
             place,
             role: joined.map_or(Role::Other, |(_, role)| role),
-            call_id: match place {
-                Some(place) => attempts.leg(place).call_id.clone(),
-                None => batch.text(request.call_id_text).into(),
+            call_id: match place.map(|place| &attempts[place.attempt]) {
+                Some(attempt)
+                    if attempt.public_key().is_some()
+                        && attempt.legs[0].call_id_digest == request.call_id =>
+                {
+                    None
+                }
+                _ => Some(batch.text(request.call_id_text).into()),
             },
             method: request.method,
             cseq: request.cseq,
@@ -217,9 +221,7 @@ impl Transactions {
                         due[position..].iter().take(WARM_AHEAD).map(|&index| &self.open[index as usize]);
                     let touched = next.map(|one| {
                         let open = one.place.and_then(|place| attempts.get(place.attempt)).is_some();
-                        Rc::strong_count(&one.call_id)
-                            + usize::from(self.newest.contains_key(&one.key))
-                            + usize::from(open)
+                        usize::from(self.newest.contains_key(&one.key)) + usize::from(open)
                     });
                     std::hint::black_box(touched.sum::<usize>());
                 }
@@ -266,7 +268,7 @@ fn close(transaction: &Transaction, now: Nanos, attempts: &mut Attempts, shared:
         key: transaction
             .place
             .and_then(|place| attempts.close_transaction(place, transaction.role, timed_out, now)),
-        call_id: &transaction.call_id,
+        call_id: transaction.call_id.as_deref(),
         method: transaction.method,
         cseq: transaction.cseq,
         src: path.src.host,
