@@ -30,13 +30,15 @@ def print_checks(summary: dict[str, Any]) -> None:
         padded = zip(cells[:-1], _ALIGNMENTS, widths, strict=False)
         return "".join(f"{cell:{side}{width}}  " for cell, side, width in padded)
 
+    several_files = len({check["file"] for check in checks}) > 1
     screen.print(Text(line(_HEADINGS) + _HEADINGS[-1], "bold"), soft_wrap=True)
     for place, (check, row) in enumerate(zip(checks, rows, strict=True)):
         if place and check["step"] != checks[place - 1]["step"]:
             screen.print()
         screen.print(Text.assemble(line(row), (row[-1], _STYLES.get(row[-1], "dim"))), soft_wrap=True)
         if check["verdict"] != AGREES:
-            file = f" ({check['file']})" if check["file"] and check["verdict"] != EXPLAINED else ""
+            named = several_files and check["file"] and check["verdict"] != EXPLAINED
+            file = f" ({check['file']})" if named else ""
             reason = textwrap.fill(
                 printable(check["reason"] + file),
                 max(screen.width, 40),

@@ -18,6 +18,8 @@ class Finding:
     measured: float | None
     verdict: str
     reason: str | None = None
+    # What an explanation had to take on trust. It is repeated under the table.
+    assumption: str | None = None
 
 
 @dataclass(frozen=True)

@@ -134,9 +134,8 @@ def _success_share(claimed: float, decided: pl.DataFrame, inexcusable: dict[str,
     successes = round(claimed * decided.height / 100)
     finding = check_outcome("successful", successes, decided, inexcusable)
     reason = finding.reason and f"that is {successes:,} of {decided.height:,}: {finding.reason}"
-    return Finding(
-        "success_pct", claimed, 100 * (finding.measured or 0) / decided.height, finding.verdict, reason
-    )
+    measured = 100 * (finding.measured or 0) / decided.height
+    return replace(finding, metric="success_pct", claimed=claimed, measured=measured, reason=reason)
 
 
 def _delays(row: Row, step: Step, wire: Wire) -> Iterator[Finding]:

@@ -14,6 +14,7 @@ from sipcap._verdict import words
 
 # Server errors come with load when their absence from the lighter steps is less likely than this.
 _BY_CHANCE = 1e-4
+_SERVER_ERROR = r"^(INVITE|REGISTER) (408|5\d\d)$"
 # The wire cannot tell how the harness judged each of these, so any number of them may count.
 _UNDECIDED = {
     OPEN: "not seen to end",
@@ -38,7 +39,7 @@ def inexcusable_endings(wire: Wire) -> dict[str, str]:
     loads = {step["step"]: step["load"] for step in wire.steps}
     scripts = wire.load_of(wire.scripts).drop_nulls("step")
     scripts = scripts.with_columns(load=pl.col("step").replace_strict(loads, return_dtype=pl.Float64))
-    errors = scripts.filter(pl.col("ending").str.contains(r"^(INVITE|REGISTER) (408|5\d\d)$"))
+    errors = scripts.filter(pl.col("ending").str.contains(_SERVER_ERROR))
     for ending, size, lowest in errors.group_by("ending").agg(pl.len(), pl.col("load").min()).rows():
         lighter = int((scripts["load"] < lowest).sum())
         if (1 - size / scripts.height) ** lighter < _BY_CHANCE:
@@ -61,7 +62,8 @@ def check_outcome(metric: str, claimed: float, scripts: pl.DataFrame, inexcusabl
     groups = [_Group(ending, -size if inside else size) for ending, inside, size in sorted(rows.rows())]
     moved = _account_for(claimed, measured, [one for one in groups if _may_move(metric, one, inexcusable)])
     if moved:
-        return replace(finding, verdict=EXPLAINED, reason=_explanation(metric, moved))
+        reason, assumption = _explanation(metric, moved), _assumption(metric, moved)
+        return replace(finding, verdict=EXPLAINED, reason=reason, assumption=assumption)
     hidden = [
         f"{abs(group.size):,} {group.ending} ({inexcusable[group.ending]})"
         for group in groups
@@ -112,6 +114,16 @@ def _explanation(metric: str, groups: list[_Group]) -> str:
     else:
         rule = "a call counts when its script ends"
     return f"{rule}; the claim {', and '.join(parts)}"
+
+
+def _assumption(metric: str, groups: list[_Group]) -> str | None:
+    """At a single load, an overloaded DUT's 503s look just like those that a script asked for."""
+    if metric == "timeouts" or not any(re.match(_SERVER_ERROR, group.ending) for group in groups):
+        return None
+    return (
+        "The report counts server errors (408 or 5xx) as successes. No lighter step shows them to come with "
+        "load, so they were taken as scripted. If the scenario does not ask for them, it hides failures."
+    )
 
 
 def check_retransmissions(claimed: float, scripts: pl.DataFrame, wire: Wire) -> Finding:

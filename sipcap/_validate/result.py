@@ -14,6 +14,7 @@ _COLUMNS = {
     "verdict": pl.String, "reason": pl.String, "file": pl.String,
 }  # fmt: skip
 _MOST_ROWS_SHOWN = 200
+_MOST_METRICS_NAMED = 5
 
 
 class Validation:
@@ -22,7 +23,8 @@ class Validation:
     def __init__(self, checks: list[Check], notes: list[str]) -> None:
         self._rows = [_row(check) for check in checks]
         self._rows.sort(key=lambda row: (row["step"] is None, row["step"] or 0))
-        self._notes = notes
+        assumptions = dict.fromkeys(filter(None, (check.finding.assumption for check in checks)))
+        self._notes = [*notes, *assumptions]
 
     @property
     def agrees(self) -> bool:
@@ -56,8 +58,17 @@ class Validation:
         tally = words.listed(
             [f"{counts[verdict]:,} {names[verdict]}" for verdict in VERDICTS if counts[verdict]]
         )
-        answer = "agree with" if self.agrees else "differ from"
-        return f"The figures {answer} the wire. Of {words.count(len(self._rows), 'check')}: {tally}."
+        answer = "agree with the wire" if self.agrees else f"differ from the wire: {self._differences()}"
+        return f"The figures {answer}. Of {words.count(len(self._rows), 'check')}: {tally}."
+
+    def _differences(self) -> str:
+        """Such as "failed and timeouts, in steps 7-8"."""
+        rows = [row for row in self._rows if row["verdict"] == DIFFERS]
+        metrics = list(dict.fromkeys(row["metric"] for row in rows))
+        if len(metrics) > _MOST_METRICS_NAMED:
+            metrics[_MOST_METRICS_NAMED - 1 :] = [f"{len(metrics) - _MOST_METRICS_NAMED + 1} more"]
+        steps = {row["step"] for row in rows}
+        return words.listed(metrics) + ("" if None in steps else f", in {words.steps(list(steps))}")
 
     def _repr_html_(self) -> str:
         order = (DIFFERS, EXPLAINED, NOT_CHECKABLE, AGREES)

@@ -25,6 +25,8 @@ _STOP = pl.col("start") + pl.col("ms") / 1e3
 _SAMPLES_FOR_P95 = 100
 # SIPp reads the kernel's coarse clock.
 _KERNEL_TICKS_MS = (4, 10)
+# Its means are whole milliseconds. Of spans that are nearer than that, the first in SPANS is the usual one.
+_MEAN_RESOLUTION_MS = 1
 
 
 @dataclass
@@ -128,7 +130,9 @@ def _cost(timer: str, span: Span, runs: list[Timed]) -> float:
         for frame, _ in run.on_the_wire(span):
             if (measured := statistic_of(frame, "mean")) is not None:
                 size = run.samples[timer].height if timer in run.samples else frame.height
-                miss = abs(mean - measured) / (max(mean, measured) + 5 * TICK_MS)
+                miss = max(abs(mean - measured) - _MEAN_RESOLUTION_MS, 0) / (
+                    max(mean, measured) + 5 * TICK_MS
+                )
                 fits.append(miss + abs(size - frame.height) / max(size, frame.height))
         costs.append(min(fits))
     return statistics.fmean(costs)

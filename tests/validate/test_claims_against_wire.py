@@ -1,6 +1,7 @@
 """The figures here are SIPp's own, from sample_pcaps/proxy_steps.sipp."""
 
 import pytest
+from simulator import Scenario, Step, Trouble, simulate
 from sipp_edits import differences
 
 import sipcap
@@ -82,3 +83,21 @@ def test_media_claims(check):
     assert not check("load,mean_jitter_ms\n3,15\n", "media_steps").agrees
     without_rtp = check("load,mean_jitter_ms\n6,1\n").checks.filter(metric="mean_jitter_ms")
     assert without_rtp["verdict"].to_list() == ["not_checkable"]
+
+
+def test_the_headline_says_what_differs_and_where(check):
+    headline = check("load,attempts,failed\n36,400,0\n48,480,1\n72,720,0\n").summary["headline"]
+    assert headline.startswith("The figures differ from the wire: attempts and failed, in steps 5 and 7.")
+
+
+@pytest.mark.parametrize("claim", ["failed\n40,0", "success_pct\n40,100"])
+@pytest.mark.parametrize("light_step", [False, True])
+def test_hidden_server_errors_differ_or_are_pointed_out(tmp_path, claim, light_step):
+    steps = [Step(20, 5, 4)] * light_step + [Step(40, 5, 4, Trouble(dut_refuses=0.3))]
+    capture = simulate(Scenario(steps), tmp_path / "refusing.pcap").path
+    (tmp_path / "claims.csv").write_text(f"load,{claim}\n")
+
+    validation = sipcap.validate(capture, claims=tmp_path / "claims.csv")
+
+    assert validation.agrees != light_step
+    assert any("taken as scripted" in note for note in validation.summary["notes"]) != light_step
