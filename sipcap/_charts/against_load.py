@@ -1,5 +1,6 @@
 """Figures of each step against its load, with the knee and the limits marked."""
 
+import math
 from typing import cast
 
 import altair as alt
@@ -24,6 +25,8 @@ _MOST_STEPS = 250
 _MOST_MARKERS = 30
 _LOG_FROM_RATIO = 50
 _SPACING = 28
+# Of a bold label, in the widest of the fonts that may draw it.
+_PIXELS_PER_LETTER = 7
 
 
 def against_load(
@@ -45,7 +48,7 @@ def against_load(
     for panel, points in filled:
         covered = [point for _, others in filled for point in others] if same_scale else points
         y = value_axis(panel, [point["value"] for point in covered])
-        layers = [*_knee(summary["capacity"], x), *limit_line(panel, y), *_lines(panel, points, x, y)]
+        layers = [*_knee(summary["capacity"], x, width), *limit_line(panel, y), *_lines(panel, points, x, y)]
         plots.append(alt.LayerChart(layer=layers, title=panel.title, width=width, height=210))
     chart = alt.hconcat(*plots, spacing=_SPACING).resolve_scale(color="independent")
     return styled(cast("alt.HConcatChart", chart))
@@ -107,18 +110,30 @@ def _lines(panel: Panel, points: list[Row], x: alt.X, y: alt.Y) -> list[alt.Char
     ]
 
 
-def _knee(capacity: Row, x: alt.X) -> list[alt.Chart]:
+def _pixels(load: float, x: alt.X, width: int) -> float:
+    scale = x["scale"].to_dict()
+    low, high, at = (math.log(one) if scale.get("type") == "log" else one for one in (*scale["domain"], load))
+    return float(width * (at - low) / (high - low))
+
+
+def _knee(capacity: Row, x: alt.X, width: int) -> list[alt.Chart]:
     """The two labels point away from each other, so that they cannot overlap."""
     held, broke = capacity["load"], capacity["next_load"]
-    layers = []
+    layers, gave_out, broke_shift, held_shift = [], "", 0.0, 0.0
+    if broke is not None:
+        # A saved picture is cut at the plot's edge, where "gave out 18" would read as "gave out 1".
+        gave_out, place = f"gave out {words.load(broke)}", _pixels(broke, x, width)
+        broke_shift = min(2, width - place - _PIXELS_PER_LETTER * len(gave_out))
+        if held is not None and broke_shift < 0:
+            held_shift = min(0, place + broke_shift - _PIXELS_PER_LETTER - _pixels(held, x, width))
     if held is not None:
         label = f"held {'at least ' if broke is None else ''}{words.load(held)}"
         mark = alt.Chart(inline([{"load": held, "label": label}])).encode(x=x)
-        text = mark.mark_text(align="right", y=-11, color=HELD, fontWeight="bold")
+        text = mark.mark_text(align="right", y=-11, dx=held_shift, color=HELD, fontWeight="bold")
         layers += [mark.mark_rule(color=HELD), text.encode(text="label:N")]
     if broke is not None:
-        mark = alt.Chart(inline([{"load": broke, "label": f"gave out {words.load(broke)}"}])).encode(x=x)
-        text = mark.mark_text(align="left", y=-11, dx=2, color=BROKE, fontWeight="bold")
+        mark = alt.Chart(inline([{"load": broke, "label": gave_out}])).encode(x=x)
+        text = mark.mark_text(align="left", y=-11, dx=broke_shift, color=BROKE, fontWeight="bold")
         beyond = mark.mark_rect(color=BROKE, opacity=0.06).encode(x2=alt.value("width"))
         layers += [beyond, mark.mark_rule(color=BROKE), text.encode(text="label:N")]
     return layers

@@ -129,11 +129,12 @@ def _panels(summary: Row) -> list[Panel]:
     }
     limit = limits.pop() if len(limits) == 1 and summary["steps"] else None
     failures = [Series("failed", "failures", BROKE), Series("timed out", "timeouts", INK, dashed=True)]
+    resent = [Series("resent", "retransmissions", PINK)]
     return [
         Panel("Attempts per second", "per s", offered),
         Panel("Delay of successful attempts", "ms", delays, limit, "p95"),
-        Panel("Failures per second", "per s", failures),
-        Panel("Retransmissions per second", "per s", [Series("resent", "retransmissions", PINK)]),
+        Panel("Failures, by the second in which the attempt began", "per s", failures),
+        Panel("Retransmissions, by the second in which the attempt began", "per s", resent),
         Panel("Concurrent calls", "calls", [Series("calls up", "concurrent_calls", BLUE)]),
         Panel("Longest time between RTP packets", "ms", [Series("max delta", "max_delta_ms", ORANGE)]),
         Panel("RTP loss", "%", [Series("lost", "loss_pct", BROKE)]),

@@ -38,7 +38,8 @@ def print_comparison(summary: Summary, out: Path | None) -> None:
             line.rstrip()
             screen.print(line, soft_wrap=True)
         part = f"{len(shown)} of {len(rows)} loads; --json and --out have all. " if shown != rows else ""
-        _hanging(screen, Text(), (part + wording.key(summary)).strip(), "dim")
+        if key := (part + wording.key(summary)).strip():
+            _hanging(screen, Text(), key, "dim")
     if summary["warnings"]:
         screen.print()
     for warning in summary["warnings"]:
@@ -89,14 +90,13 @@ def _tables(summary: Summary, rows: list[Row], width: int) -> Iterator[Text]:
         _aligned([Text(), *results], left=True),
     ]
     tables = [list(lead)]
-    for name in wording.measured(summary):
-        if METRICS[name].tabled:
-            cells = [(step["metrics"].get(name), group == summary["baseline"]) for _, group, step in lines]
-            column = _metric_column(name, cells)
-            needed = sum(one[0].cell_len + len(_GAP) for one in tables[-1]) + column[0].cell_len
-            if needed > width and len(tables[-1]) > len(lead):
-                tables.append(list(lead))
-            tables[-1].append(column)
+    for name in wording.tabled(summary):
+        cells = [(step["metrics"].get(name), group == summary["baseline"]) for _, group, step in lines]
+        column = _metric_column(name, cells)
+        needed = sum(one[0].cell_len + len(_GAP) for one in tables[-1]) + column[0].cell_len
+        if needed > width and len(tables[-1]) > len(lead):
+            tables.append(list(lead))
+        tables[-1].append(column)
     for table in tables:
         yield Text()
         for index, row in enumerate(zip(*table, strict=True)):

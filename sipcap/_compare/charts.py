@@ -13,7 +13,7 @@ _LOG_RANGE = 30
 
 
 def metric_chart(summary: dict[str, Any], name: str, width: int = 640) -> alt.LayerChart:
-    metric, names = METRICS[name], [group["name"] for group in summary["groups"]]
+    metric, names = METRICS[name], [group["name"] for group in summary["groups"] if group["steps"]]
     points = [
         {"group": group["name"], "load": step["measured_load"], **step["metrics"][name]}
         for group in summary["groups"]

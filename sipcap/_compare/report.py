@@ -5,6 +5,7 @@ from typing import Any
 from sipcap._compare import wording
 from sipcap._compare.charts import metric_chart
 from sipcap._compare.metrics import METRICS
+from sipcap._report.card import card
 from sipcap._report.markup import Html, joined, pairs, tag
 from sipcap._report.page import render_page
 from sipcap._verdict import words
@@ -20,10 +21,12 @@ _TWO_COLUMNS = "grid-template-columns: repeat(auto-fit, minmax(min(420px, 100%),
 
 def render_card(summary: Summary) -> str:
     capacities = [
-        (group["name"], f"{wording.held(group)}. {wording.capacity_detail(group, summary['baseline'])}")
+        (group["name"], joined([tag("b", wording.held(group)), " \N{MIDDLE DOT} ", detail]))
         for group in summary["groups"]
+        for detail in [wording.capacity_detail(group, summary["baseline"])]
     ]
-    return tag("div", tag("h3", _heading(summary)), pairs(capacities), _doubts(summary), _steps(summary))
+    heading = tag("p.answer", tag("b", _heading(summary)))
+    return card(heading, pairs(capacities), _steps(summary), _doubts(summary))
 
 
 def render_report(summary: Summary) -> str:
@@ -73,7 +76,7 @@ def _doubts(summary: Summary) -> Html:
 
 
 def _steps(summary: Summary) -> Html:
-    names = [name for name in wording.measured(summary) if METRICS[name].tabled]
+    names = wording.tabled(summary)
     head = [tag("th.number", "Load"), tag("th", "Group"), tag("th", "Result")]
     head += [joined([tag("th.number", METRICS[name].title), tag("th")]) for name in names]
     rows = [tag("tr", *head)]

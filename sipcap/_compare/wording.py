@@ -94,6 +94,17 @@ def measured(summary: Part) -> list[str]:
     return [name for name in METRICS if any(step["metrics"].get(name, {}).get("n") for step in steps)]
 
 
+def tabled(summary: Part) -> list[str]:
+    """The metrics that get a column. Where nothing was ever resent, that one would only take room."""
+    steps = [step for group in summary["groups"] for step in group["steps"]]
+    return [
+        name
+        for name in measured(summary)
+        if METRICS[name].tabled
+        and (name != "retransmissions" or any(step["metrics"][name]["mean"] for step in steps))
+    ]
+
+
 def by_load(summary: Part) -> list[list[tuple[str, Part]]]:
     """For each load, the groups that have it with their step, the baseline first."""
     rows: dict[float, list[tuple[str, Part]]] = {}
@@ -105,12 +116,18 @@ def by_load(summary: Part) -> list[list[tuple[str, Part]]]:
 
 def key(summary: Part) -> str:
     """How to read the table."""
-    groups = summary["groups"]
-    parts = [f"Beside a figure: its percentage of {summary['baseline']}'s."] if len(groups) > 1 else []
-    if any(group["runs"] > 1 for group in groups):
+    cells = [
+        (metric, group["name"] == summary["baseline"])
+        for group in summary["groups"]
+        for step in group["steps"]
+        for metric in step["metrics"].values()
+    ]
+    compared = any(relative(*cell) for cell in cells)
+    parts = [f"Beside a figure: its percentage of {summary['baseline']}'s."] if compared else []
+    if any(metric["sd"] for metric, _ in cells):
         parts.append("± is the standard deviation between runs.")
-    if any(m["beyond_noise"] is not None for g in groups for s in g["steps"] for m in s["metrics"].values()):
+    if any(metric["beyond_noise"] is not None for metric, _ in cells):
         parts.append("* differs by more than noise (Welch's t-test, 95%).")
-    elif len(groups) > 1:
+    elif compared:
         parts.append("Repeat each test to tell a difference from noise.")
     return " ".join(parts)

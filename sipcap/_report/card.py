@@ -1,11 +1,11 @@
-"""A run in a notebook."""
+"""A result in a notebook."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
 from sipcap._report import reference, verdict
-from sipcap._report.markup import Html, tag
+from sipcap._report.markup import Content, Html, tag
 from sipcap._report.steps import steps_table
 
 if TYPE_CHECKING:
@@ -45,16 +45,17 @@ def render_card(run: Run) -> str:
     """The verdict, the steps and the warnings, as an HTML fragment without scripts."""
     summary = run.summary
     answer, qualifier = verdict.headline(summary)
-    styles = "".join(f"div.sipcap-run {selector} {{{rules}}}\n" for selector, rules in _STYLES.items())
-    card = tag(
-        "div.sipcap-run",
-        tag("style", Html(styles)),
+    return card(
         verdict.header(summary),
         tag("p.answer", tag("b", answer), " ", qualifier),
         verdict.reasons(summary),
         steps_table(summary, _MOST_STEPS) or reference.rfc6076(summary) or reference.media(summary),
         verdict.trust(summary),
-        # Keeps MathJax from typesetting what lies between two dollar signs of a capture's text.
-        **{"class": "sipcap-run tex2jax_ignore mathjax_ignore"},
     )
-    return str(card)
+
+
+def card(*content: Content) -> str:
+    """The content with its own styles, which reach nothing else in the notebook."""
+    styles = "".join(f"div.sipcap-run {selector} {{{rules}}}\n" for selector, rules in _STYLES.items())
+    # The two classes keep MathJax from typesetting what lies between two dollar signs of a capture's text.
+    return str(tag("div.sipcap-run.tex2jax_ignore.mathjax_ignore", tag("style", Html(styles)), *content))

@@ -21,7 +21,7 @@ _MOST_STEPS = 40
 _FEWEST_FOR_SPREAD = 10
 _STEPS_CAPTION = (
     "Each band is a step, with its load above it: green passed, red failed, and the darker part is steady. "
-    "A failure or a delay counts in the second in which its attempt began."
+    "A delay counts in the second in which its attempt began; a success, when it came."
 )
 _CAPTIONS = {
     "delay": "Successful attempts in each step's steady part.",

@@ -91,6 +91,8 @@ def _tile(classes: str, label: str, value: str, detail: str) -> Html:
 
 def _capacity_tiles(capacity: Row) -> list[Html]:
     unit, held, broke = words.UNITS[capacity["axis"]], capacity["load"], capacity["next_load"]
+    if capacity["axis"] == "burst_size":
+        unit += " in one burst"
     shown = []
     if held is not None:
         shown.append(_tile(".held", "Held at least" if broke is None else "Held", words.load(held), unit))

@@ -29,7 +29,7 @@ def test_the_screen_fits_and_loses_no_figure(record, columns):
     done = cli("compare", *runs, env=os.environ | {"COLUMNS": str(columns)})
 
     assert max(map(len, done.stdout.splitlines())) <= columns
-    assert all(text in done.stdout for text in ("Success %", "SRD p95", "RRD p95", "Resent", "80.00", "±"))
+    assert all(text in done.stdout for text in ("Success %", "SRD p95", "RRD p95", "80.00", "±"))
 
 
 def test_of_very_many_loads_the_screen_shows_a_sample_and_the_knee(record):
@@ -126,3 +126,35 @@ def test_the_report_draws_a_line_for_each_group_with_its_spread_and_names_stay_t
     assert drawn == [[2, 6]] * len(drawn)
     assert (name in text, injected) == (True, 0)
     assert f"\n'{name}," in (tmp_path / "out/steps.csv").read_text()
+
+
+def test_resends_get_a_column_only_where_there_were_some(record, samples):
+    assert "Resent" in cli("compare", samples / "proxy_steps.pcap.xz").stdout
+    assert "Resent" not in cli("compare", record(staircase(10, 20))).stdout
+
+
+def test_the_key_explains_only_what_the_table_has(record):
+    first, alike, unlike = (record(staircase(*loads)) for loads in ((10, 20), (10, 20), (15, 30)))
+
+    assert "Beside a figure" in cli("compare", first, alike).stdout
+    assert "Beside a figure" not in cli("compare", first, unlike).stdout
+
+
+def test_an_unreadable_group_is_in_no_legend(record, tmp_path):
+    with pytest.warns(RuntimeWarning, match="Left out of gone"):
+        comparison = sipcap.compare({"read": record(staircase(10, 20)), "gone": tmp_path / "gone.pcap"})
+
+    assert "gone" not in comparison.chart().to_json()
+
+
+def test_in_a_notebook_a_share_stands_beside_its_own_figure(record, program):
+    comparison = sipcap.compare({name: record(staircase(10, 20)) for name in ("old", "new")})
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program("chromium")).new_page(offline=True)
+        page.set_content(comparison._repr_html_())
+        alignments = page.locator("td.number").evaluate_all(
+            "all => all.map(td => getComputedStyle(td).textAlign)"
+        )
+
+    assert set(alignments) == {"right"}

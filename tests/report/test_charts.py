@@ -6,6 +6,7 @@ import xml.etree.ElementTree as ElementTree
 import altair as alt
 import pytest
 from builder import ANSWERED, Leg, pcap
+from simulator import Scenario, Step, Trouble, simulate
 
 import sipcap
 
@@ -116,3 +117,14 @@ def test_a_missing_chart_says_what_it_needs(samples):
     for chart, why in [(charts.cpu, "sar=FILE"), (charts.media, "RTP"), (charts.time_spent, "both sides")]:
         with pytest.raises(sipcap.SipcapError, match=why):
             chart()
+
+
+def test_a_knee_at_the_highest_load_is_labelled_inside_the_plot(tmp_path, visit):
+    steps = [Step(load, 5, 4, Trouble(dut_refuses=0.3 * (load > 30))) for load in (10, 30, 33)]
+    run = sipcap.analyze(simulate(Scenario(steps), tmp_path / "knee.pcap").path)
+    run.charts.delay().save(tmp_path / "chart.svg")
+    page = visit((tmp_path / "chart.svg").read_text()).page
+    held, broke = (page.locator("text", has_text=text).bounding_box() for text in ("held 30", "gave out 33"))
+    plot = page.locator(".role-axis-domain line").bounding_box()
+    assert held["x"] + held["width"] < broke["x"]
+    assert broke["x"] + broke["width"] <= plot["x"] + plot["width"] + 1
