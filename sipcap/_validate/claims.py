@@ -28,6 +28,7 @@ Step = dict[str, Any]
 Row = dict[str, float]
 
 _SAME_LOAD_SHARE = 0.02
+_MOST_LOADS_NAMED = 12
 _HELD_BACK = {
     "generator_cap": "the load is a request, and the generator's cap on open calls held it back",
     "tcp_window": "the load is a request, and the DUT's closed TCP window held it back",
@@ -42,8 +43,7 @@ def check_claims(
     checks = []
     for place, row in enumerate(rows):
         if (step := steps.get(place)) is None:
-            loads = ", ".join(words.load(one["load"]) for one in wire.steps[:12]) or "none"
-            reason = f"no step is left at this load, of {loads} ({wire.axis}); see --axis and --steps"
+            reason = f"no step is left at this load; {_loads_seen(wire)}; see --axis and --steps"
             checks.append(Check("claims", file, None, Finding("load", row["load"], None, DIFFERS, reason)))
             continue
         findings = [
@@ -55,6 +55,16 @@ def check_claims(
         checks += [Check("claims", file, step["step"], finding) for finding in findings]
     missing = [step["step"] for step in wire.steps if step not in steps.values()]
     return checks, [f"No row of {file} describes {words.steps(missing)}."] if missing else []
+
+
+def _loads_seen(wire: Wire) -> str:
+    loads = [step["load"] for step in wire.steps]
+    if not loads:
+        return "the capture has no load steps"
+    shown = words.listed([words.load(load) for load in loads])
+    if len(loads) > _MOST_LOADS_NAMED:
+        shown = f"{len(loads):,} steps from {words.load(min(loads))} to {words.load(max(loads))}"
+    return f"the capture has {shown} {words.UNITS[wire.axis]}"
 
 
 def _load(claimed: float, step: Step, wire: Wire) -> Finding:

@@ -25,8 +25,8 @@ _STOP = pl.col("start") + pl.col("ms") / 1e3
 _SAMPLES_FOR_P95 = 100
 # SIPp reads the kernel's coarse clock.
 _KERNEL_TICKS_MS = (4, 10)
-# Its means are whole milliseconds. Of spans that are nearer than that, the first in SPANS is the usual one.
-_MEAN_RESOLUTION_MS = 1
+# Its means cannot tell spans apart that are nearer than this. The first in SPANS is then taken.
+_MEAN_RESOLUTION_MS = TICK_MS / 2
 
 
 @dataclass

@@ -1,6 +1,7 @@
 import functools
 
 import pytest
+from builder.running import save  # noqa: F401
 
 import sipcap
 

@@ -65,6 +65,7 @@ def test_one_false_figure_is_the_one_difference(check, true, false, metric):
 def test_a_load_that_never_ran_differs(check):
     (difference,) = differences(check("load,attempts\n500,5000\n"))
     assert "no step" in difference["reason"]
+    assert "6, 12, 18, 24, 36, 48 and 72 calls/s" in difference["reason"]
 
 
 def test_clients_may_count_once_or_for_each_registration(check):

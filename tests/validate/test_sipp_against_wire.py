@@ -4,6 +4,7 @@ import json
 
 import pytest
 import sipp_edits as edits
+from builder import Leg
 from sipp_edits import copy_runs, differences
 
 import sipcap
@@ -85,6 +86,22 @@ def test_numbered_timers_are_recognised_by_what_they_measured(sample, tmp_path):
     assert differences(validation) == []
     named = {reason.split(";")[0] for reason in validation.checks["reason"]}
     assert named == {"timer 1, INVITE to 18x", "timer 2, REGISTER to 200"}
+
+
+def test_a_timer_too_coarse_to_tell_ringing_from_answer_is_taken_as_the_answer(save, tmp_path):
+    """As SIPp's built-in caller reads on loopback: it times the 200, as 0 ms or one tick."""
+    calls = [Leg(f"{number}-7@192.0.2.10") for number in range(40)]
+    for number, call in enumerate(calls):
+        call.request(100 * number, "INVITE")
+        call.respond(100 * number + 0.15, 180)
+        call.respond(100 * number + 1.3, 200)
+    rows = "".join(f"{100 * (number + 1)};{0 if number % 10 else 4};1\n" for number in range(40))
+    (tmp_path / "uac_7_rtt.csv").write_text("Date_ms;response_time_ms;rtd_no\n" + rows)
+
+    capture = save([message for call in calls for message in call])
+    validation = sipcap.validate(capture, sipp_rtt=tmp_path / "uac_7_rtt.csv")
+
+    assert validation.checks.select("metric", "verdict").rows() == [("answer_delay_mean_ms", "agrees")]
 
 
 def test_one_file_of_many_names_the_steps_left_out(sample):
