@@ -62,7 +62,7 @@ def work_out(facts: Facts, judging: Judging) -> Analysis:
         "media": all_media,
         "steps": describe_steps(plan, measures, verdict, judging.cpus, _sip(facts.totals)["messages"]),
         "capacity": _capacity(plan, verdict),
-        "verdict": tell(facts, dut, plan, measures, verdict),
+        "verdict": tell(facts, dut, plan, streams, measures, verdict),
         "rfc7502": rfc7502_report(facts, dut, plan, streams, verdict),
         "warnings": [{"code": code, "message": message} for code, message in warnings],
     }

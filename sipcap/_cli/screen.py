@@ -18,7 +18,7 @@ _STATUS_STYLES = {"found": "bold green", "not_reached": "bold cyan", "below_firs
 # Warnings about the test follow the verdict; those about the capture itself come before it.
 _ABOUT_THE_TEST = {
     "ended_early", "generator_limited", "throttled", "ramp", "not_steady", "anomaly", "backlog", "thin_steps",
-    "short_steps", "outside_steps", "sar_no_overlap", "one_way_audio",
+    "short_steps", "outside_steps", "sar_no_overlap", "one_way_audio", "many_refusals",
 }  # fmt: skip
 
 

@@ -12,7 +12,9 @@ from sipcap._load.segments import split_at
 # A burst lasts a second or so; Voznak's storms are five of those in a row.
 _SHORT_BURST_S, _LONG_BURST_S = 2.5, 7.0
 _SHORTEST_REST_S = 0.5
-_SAME_SIZE = 0.05
+_SAME_SIZE = 0.01
+# Trials of one size whose lengths differ by this much are a search for a rate.
+_SEARCH_SPREAD = 1.2
 # Voznak's clients refresh after 60 s, so bursts nearer than half that are one storm.
 _ONE_STORM_S = 30.0
 
@@ -33,10 +35,20 @@ def come_in_bursts(times: Times, repeat_share: float) -> bool:
     bursts = _bursts(times, _SHORTEST_REST_S)
     if sum(map(len, bursts)) < len(times) / 2 or not bursts:
         return False
-    length = median(times[burst.stop - 1] - times[burst.first] for burst in bursts)
-    rests = [times[later.first] - times[earlier.stop - 1] for earlier, later in pairwise(bursts)]
-    isolated = repeat_share > 0.25 or (bool(rests) and median(rests) > 4 * length)
-    return length <= _SHORT_BURST_S or (length <= _LONG_BURST_S and isolated)
+    lengths = [times[burst.stop - 1] - times[burst.first] for burst in bursts]
+    repeats = sum(map(_alike, pairwise(bursts)))
+    if (
+        2 <= repeats == len(bursts) - 1
+        and len(bursts[0]) >= 50
+        and max(lengths) > _SEARCH_SPREAD * min(lengths)
+    ):
+        return False
+    refreshed = repeat_share > 0.25 or (0.4 * len(bursts) <= repeats < len(bursts) - 1)
+    return median(lengths) <= (_LONG_BURST_S if refreshed else _SHORT_BURST_S)
+
+
+def _alike(pair: tuple[Span, Span]) -> bool:
+    return abs(len(pair[0]) - len(pair[1])) <= max(_SAME_SIZE * len(pair[0]), 1)
 
 
 def find_storms(times: Times, users: pl.Series) -> list[tuple[Span, int]]:
@@ -46,10 +58,7 @@ def find_storms(times: Times, users: pl.Series) -> list[tuple[Span, int]]:
     def rest(pair: tuple[Span, Span]) -> float:
         return times[pair[1].first] - times[pair[0].stop - 1]
 
-    def alike(pair: tuple[Span, Span]) -> bool:
-        return abs(len(pair[0]) - len(pair[1])) <= max(_SAME_SIZE * len(pair[0]), 1)
-
-    between_steps = [rest(pair) for pair in pairwise(bursts) if not alike(pair)]
+    between_steps = [rest(pair) for pair in pairwise(bursts) if not _alike(pair)]
     within_step = min(min(between_steps, default=2 * _ONE_STORM_S) * 0.75, _ONE_STORM_S)
     storms: list[tuple[Span, int]] = []
     known: set[int] = set()
@@ -57,8 +66,8 @@ def find_storms(times: Times, users: pl.Series) -> list[tuple[Span, int]]:
         own = set(users[burst.first : burst.stop])
         pair = (bursts[index - 1], burst)
         # Some generators take a new Call-ID for each refresh; the same users, as many again, give them away.
-        refreshes = index > 0 and len(own) > 1 and own <= known and alike(pair)
-        if index > 0 and (refreshes or (alike(pair) and rest(pair) < within_step)):
+        refreshes = index > 0 and len(own) > 1 and own <= known and _alike(pair)
+        if index > 0 and (refreshes or (_alike(pair) and rest(pair) < within_step)):
             span, clients = storms.pop()
             storms.append((Span(span.first, burst.stop), clients + (0 if refreshes else len(burst))))
             known |= own

@@ -12,6 +12,8 @@ from sipcap._load.arrivals import PAUSE_S, Span, Times
 # How soon after a call ends a capped generator starts the next.
 _REACTION_S = 0.05
 _SMALLEST_CAP = 5
+# Slow stretches take this much longer than fast ones; an even pace does not.
+_WAVE = 1.3
 # Closed TCP windows in this many seconds, no further apart than this, are flow control and not a blip.
 _WINDOW_SECONDS, _WINDOW_GAP_S = 2, 10
 
@@ -53,21 +55,30 @@ def stalls(times: Times, silences: list[int], closes: pl.Series) -> list[Hold]:
 
 
 def pinned(series: pl.Series, lengths: pl.Series, closes: pl.Series, runs: list[Span]) -> Iterator[Hold]:
-    """With calls of many lengths, a cap shows as a number of open calls too steady to be chance."""
+    """Without silences, a cap shows as a number of open calls too steady for their lengths or their pace."""
     if closes.is_empty():
         return
     open_calls = pl.int_range(1, len(series) + 1, eager=True) - closes.search_sorted(series + 1e-3)
     cap = int(open_calls.quantile(0.999) or 0)
     for run in runs if cap >= 2 * _SMALLEST_CAP else []:
         at_cap = (open_calls[run.first : run.stop] >= cap - 1 - cap // 200).arg_true() + run.first
-        if len(at_cap) < 30 or len(at_cap) < 0.7 * (at_cap[-1] - at_cap[0]):
+        if len(at_cap) < max(cap, 30) or len(at_cap) < 0.7 * (at_cap[-1] - at_cap[0]):
             continue
         first, last = at_cap[0], at_cap[-1]
         spread = (lengths[first:last].quantile(0.75) or 0) - (lengths[first:last].quantile(0.25) or 0)
         seconds = series[last] - series[first]
         # Left alone, the number of open calls would wander by about the root of spread x rate.
-        if seconds >= 2 and spread * (last - first) / seconds > (3 + cap / 100) ** 2:
+        varied = seconds >= 2 and spread * (last - first) / seconds > (3 + cap / 100) ** 2
+        if varied or _comes_in_waves(series[first:last], cap):
             yield Hold(Span(first, last + 1, rate=(last - first) / seconds, held_by="cap"))
+
+
+def _comes_in_waves(times: pl.Series, cap: int) -> bool:
+    """Each call that ends lets the next begin, so the pace that ran into the cap repeats in waves."""
+    if len(times) < 2 * cap:
+        return False
+    took = times.gather_every(max(cap // 8, 4)).diff().drop_nulls()
+    return bool((took.quantile(0.9) or 0) > _WAVE * (took.quantile(0.1) or 0) + _REACTION_S)
 
 
 def closed_windows(times: Times, seconds: list[float], runs: list[Span]) -> Iterator[Hold]:

@@ -3,7 +3,8 @@
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache, partial
+from itertools import accumulate, pairwise
 from statistics import linear_regression, median
 
 from sipcap import _engine
@@ -19,7 +20,9 @@ _POISSON_SHARE = 0.25
 _SAME_LEVEL = 0.02
 _SHORTEST_STEP_S = 2.7
 # At the edge of a run, a scrap this far from its neighbour's rate is a step cut short.
-_OTHER_LEVEL = 0.25
+_OTHER_LEVEL = 0.1
+# Poisson arrivals leave a gap of this many mean gaps once in 160,000.
+_STRAGGLER_GAPS, _MOST_STRAGGLERS = 12, 1000
 FEWEST_ATTEMPTS = 5
 _MOST_SLICES, _SLICE_ATTEMPTS = 100, 20
 
@@ -151,9 +154,14 @@ def _steps(times: Times, run: Span, bins: _Bins, pieces: list[Piece]) -> list[Sp
         and level * (piece[1] - piece[0]) * bins.width >= FEWEST_ATTEMPTS
         and not (0 < index < len(pieces) - 1 and level < 0.1 * min(levels[index - 1], levels[index + 1]))
     ]
+    edge = cache(partial(_edge, times, run, bins))
+
+    def spans() -> list[Span]:
+        edges = accumulate((edge(left, right) for left, right in pairwise(kept)), max)
+        return [Span(first, stop) for first, stop in pairwise([run.first, *edges, run.stop])]
+
     while len(kept) > 1:
-        edges = [_edge(times, run, bins, left, right) for left, right in pairwise(kept)]
-        steps = [Span(first, stop) for first, stop in pairwise([run.first, *edges, run.stop])]
+        steps = spans()
         lengths = [duration(times, step) if len(step) >= FEWEST_ATTEMPTS else 0 for step in steps]
         if min(lengths) < _SHORTEST_STEP_S:
             del kept[lengths.index(min(lengths))]
@@ -169,8 +177,29 @@ def _steps(times: Times, run: Span, bins: _Bins, pieces: list[Piece]) -> list[Sp
         # Attempts at a higher rate must not be charged to the step beside them.
         if outside and level > (1 + _OTHER_LEVEL) * other and level * bins.width >= 2 * FEWEST_ATTEMPTS:
             kept.insert(place, scrap)
-    edges = [_edge(times, run, bins, left, right) for left, right in pairwise(kept)]
-    return [Span(first, stop) for first, stop in pairwise([run.first, *edges, run.stop]) if stop > first]
+    return [_without_stragglers(times, step) for step in spans() if len(step)]
+
+
+def _without_stragglers(times: Times, step: Span) -> Span:
+    """Background attempts can keep a pause from being silent. They are no part of the steps beside it."""
+    outer = len(step) // 5
+    first, stop = step.first + outer, step.stop - outer
+    usual = (times[stop - 1] - times[first]) / max(stop - first - 1, 1)
+    long_gap = max(_STRAGGLER_GAPS * usual, 0.25)
+
+    def is_straggle(index: int, end: int) -> bool:
+        sparse = abs(times[index] - times[end]) > 5 * usual * abs(index - end)
+        return times[index] - times[index - 1] > long_gap and (sparse or index == end)
+
+    reach = min(outer, _MOST_STRAGGLERS)
+    first = max(
+        (i for i in range(step.first + 1, step.first + reach) if is_straggle(i, step.first)),
+        default=step.first,
+    )
+    stop = min(
+        (i for i in range(step.stop - reach, step.stop) if is_straggle(i, step.stop - 1)), default=step.stop
+    )
+    return Span(first, stop)
 
 
 def _first_alike(times: Times, steps: list[Span]) -> int | None:

@@ -63,11 +63,12 @@ def _split_run(times: Times, run: Span, stretches: list[Span]) -> list[Span]:
         first = held.first
         while head and not head[-1].ramp:
             start = head[-1]
-            if rate(times, start) < 0.98 * held_rate and duration(times, start) >= _AFTERMATH_S:
+            own = rate(times, start) if len(start) >= FEWEST_ATTEMPTS else 0
+            lasted = duration(times, start) >= _AFTERMATH_S
+            if lasted and (own < 0.98 * held_rate or (pace > 1.1 * own and pace > held_rate)):
                 break
-            first = head.pop().first
-            pace = max(pace, rate(times, start) if len(start) >= FEWEST_ATTEMPTS else 0)
-            if pace > 1.05 * held_rate and duration(times, start) >= _AFTERMATH_S:
+            first, pace = head.pop().first, max(pace, own)
+            if lasted and own > 1.05 * held_rate:
                 break
         spans += [*head, replace(held, first=first, stop=stop, pace=pace)]
         done = stop

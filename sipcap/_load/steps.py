@@ -1,5 +1,6 @@
 """The plan of the test, as the wire shows it: its axis, its steps, and each attempt's place in them."""
 
+import math
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -16,11 +17,15 @@ from sipcap.errors import SipcapError
 
 # A step with fewer attempts, or shorter, can neither pass nor fail.
 JUDGED_ATTEMPTS, JUDGED_SECONDS = 10, 1.9
+# A trial this large is judged however short it is: a search with a fixed count gets short as rates rise.
+_TELLING_ATTEMPTS = 500
 # Calls are the load unless they are a few probes amid registrations.
 _CALL_SHARE, _MANY_CALLS = 0.05, 200
 _RELAYED_SHARE = 0.25
 # Slower than this, traffic is people and probes, not a load test.
 _SLOWEST_RATE = 0.05
+# Gaps' deviation over their mean, which is 1 for Poisson arrivals.
+_POISSON_LIKE = 0.7
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,10 @@ class Step:
     # Its load had nothing held it back, as far as the wire shows. Steps are ordered by this.
     pressure: float = 0.0
     thin: bool = False
+    # How far its measured load may be from the intended one by chance, as a share.
+    noise: float = 0.0
+    # Where calls outlast their step: when they were all up, which is when their media counts.
+    plateau: tuple[int, int] | None = None
 
     @property
     def seconds(self) -> float:
@@ -81,7 +90,7 @@ def find_plan(facts: Facts, dut: Dut, attempts: Attempts, streams: pl.DataFrame,
         steps = _found_steps(load, facts, dut)
     call_length_s = None
     if of_calls and steps:
-        steps, call_length_s = _with_calls(steps, attempts.calls, axis, judging)
+        steps, call_length_s = _with_calls(steps, attempts.calls, axis, judging, facts.last_time)
     steps = [_finished(step, axis, arrivals, call_length_s) for step in steps]
     if judging.steps is None and all(step.thin for step in steps):
         steps = []
@@ -121,11 +130,17 @@ def _found_steps(load: pl.DataFrame, facts: Facts, dut: Dut) -> list[Step]:
         # The step lasts until its next attempt would have been due.
         end = max(last + round(SECOND / rate), offered[span.first] + round((len(span) - 1) / rate * SECOND))
         end = min(end, offered[span.stop]) if span.stop < len(offered) else end
-        if rate >= _SLOWEST_RATE:
-            step = Step(len(steps) + 1, offered[span.first], end, len(span), rate, load=rate)
-            steps.append(
-                replace(step, ramp=span.ramp, held_by=span.held_by, pressure=(span.pace or rate) / rate)
-            )
+        if rate < _SLOWEST_RATE:
+            continue
+        pace = span.pace or rate
+        if span.held_by and steps and steps[-1].rate * steps[-1].pressure >= max(one.rate for one in steps):
+            # In a rising test, a step that was held back asked for more than the one before it.
+            pace = max(pace, 1.01 * steps[-1].rate * steps[-1].pressure)
+        gaps = offered[span.first : span.stop].diff()
+        irregular = not span.ramp and (gaps.std() or 0) > _POISSON_LIKE * SECOND / rate  # type: ignore[operator]
+        step = Step(len(steps) + 1, offered[span.first], end, len(span), rate, load=rate, ramp=span.ramp)
+        noise = 2 / math.sqrt(len(span)) if irregular else 0
+        steps.append(replace(step, held_by=span.held_by, pressure=pace / rate, noise=noise))
     return steps
 
 
@@ -178,7 +193,7 @@ def of_step(values: list[int]) -> pl.Expr:
 
 
 def _with_calls(
-    steps: list[Step], calls: pl.DataFrame, axis: str, judging: Judging
+    steps: list[Step], calls: pl.DataFrame, axis: str, judging: Judging, end: int
 ) -> tuple[list[Step], float | None]:
     """Adds concurrent calls by Little's law, and gives the length of a call at the lightest load."""
     placed = calls.lazy().filter(SUCCEEDED & pl.col("offered").is_not_null())
@@ -201,24 +216,26 @@ def _with_calls(
     given = [load for _, _, load in judging.steps] if judging.steps else [None] * len(steps)
     result = []
     for step, given_load in zip(steps, given, strict=True):
-        own = by_step.get(step.number, lightest)
+        own, plateau = by_step.get(step.number, lightest), None
         length = None if own is None else answered["length"].mean() if skewed else own["median"]
         if isinstance(length, float) and (step.ramp or length <= 1.02 * step.seconds):
             concurrent = step.rate * length
         else:  # calls outlast the step, so the level that Little's law gives is never reached
-            concurrent = float(
-                (answered["up"] <= step.end + SECOND).sum() - (answered["down"] <= step.end).sum()
-            )
+            concurrent = float((answered["up"] <= step.end + SECOND).sum())
+            concurrent -= float((answered["down"] <= step.end).sum())
+            hang_ups = answered["down"].filter(answered["down"] > step.end).sort()
+            later = [*hang_ups.head(1), *(other.start for other in steps[step.number :][:1]), end]
+            plateau = (step.end, min(later)) if min(later) - step.end > 2 * SECOND else None
         load = concurrent if axis == "concurrent_calls" and given_load is None else step.load
-        result.append(replace(step, concurrent_calls=concurrent, load=load))
-    return result, lightest and lightest["median"]
+        result.append(replace(step, concurrent_calls=concurrent, load=load, plateau=plateau))
+    return result, lightest["median"] if lightest else None
 
 
 def _finished(step: Step, axis: str, arrivals: pl.Series, call_length_s: float | None) -> Step:
     last = int(arrivals.search_sorted(step.end, "left")) - 1
     steady_end = arrivals[last] if step.attempts and last >= 0 else step.end
     settling = 0 if step.ramp else min(round((call_length_s or 0) * SECOND), (steady_end - step.start) // 3)
-    short = axis != "burst_size" and step.seconds < JUDGED_SECONDS
+    short = axis != "burst_size" and step.seconds < JUDGED_SECONDS and step.attempts < _TELLING_ATTEMPTS
     return replace(
         step,
         steady_start=step.start + settling,

@@ -109,6 +109,7 @@ def offered_load(attempts: Attempts, of_calls: bool) -> pl.LazyFrame:
         decided=decided,
         closed=decided,
         bye_failed=False,
+        bye_waits=False,
         rang=False,
     )
     if of_calls:
@@ -122,6 +123,9 @@ def offered_load(attempts: Attempts, of_calls: bool) -> pl.LazyFrame:
             decided=decided,
             closed=pl.when(SUCCEEDED).then(hung_up).otherwise(decided),
             bye_failed=BYE_FAILED,
+            bye_waits=pl.col("sdt_s").is_not_null()
+            & pl.col("bye_status").is_null()
+            & ~pl.col("bye_timed_out"),
             rang=(pl.col("srd_status") < 200).fill_null(False),
         )
         load = pl.concat([calls, load])

@@ -153,11 +153,11 @@ def _of_traffic(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]
     requests, responses = sum(totals["requests"].values()), sum(totals["responses"].values())
     if not requests + responses:
         narrowed = totals["skipped"].get("filtered", 0) + totals["skipped"].get("outside_time_range", 0)
-        advice = (
-            f"--filter, --from and --to left out {narrowed:,}."
-            if narrowed
-            else "Check the interface and the filter."
-        )
+        advice = "Check the interface and the filter."
+        if narrowed:
+            advice = f"--filter, --from and --to left out {narrowed:,}."
+        elif totals["truncated"]:
+            advice = "The snap length may have cut it too short to read."
         yield "no_sip", f"No SIP in {totals['packets']:,} packets, so there are no calls. {advice}"
     elif totals["answered_transactions"] <= _MATCHED_SHARE * (
         totals["transactions"] + totals["orphan_responses"]

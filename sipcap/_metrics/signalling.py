@@ -9,6 +9,7 @@ from sipcap._metrics.attempts import SUCCEEDED, TIMED_OUT
 from sipcap._metrics.statistics import read_stats, share_pct, stats
 
 _STATUS = pl.col("final_status")
+_BYE_UNDECIDED = pl.col("bye_status").is_in([401, 407]).fill_null(True) & ~pl.col("bye_timed_out")
 _ENDED_IN_FAILURE = outcome_is(Outcome.REJECTED, Outcome.SERVER_ERROR, Outcome.CANCELLED)
 
 # §4.3, §4.5: the delays of successes and of failures are never pooled.
@@ -36,7 +37,7 @@ CALL_FIGURES = [
     (SUCCEEDED | _STATUS.is_in([480, 486, 600, 603])).sum().alias("effective"),
     (TIMED_OUT | _STATUS.is_in([408, 500, 503, 504])).sum().alias("ineffective"),
     (pl.col("bye_status") < 300).sum().alias("completed"),
-    (SUCCEEDED & pl.col("bye_status").is_null() & ~pl.col("bye_timed_out")).sum().alias("still_up"),
+    (SUCCEEDED & _BYE_UNDECIDED).sum().alias("still_up"),
     pl.col("late_answer").sum().alias("late_answers"),
     pl.col("invites").cast(pl.Int64).sum(),
 ]

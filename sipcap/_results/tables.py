@@ -85,7 +85,7 @@ def _calls(analysis: Analysis) -> pl.LazyFrame:
             "legs",
         ),
         dut_delay_ms="inside_ms",
-        callee_delay_ms=pl.col("beyond_ms").cast(pl.Float64).round(6),
+        callee_delay_ms=pl.col("beyond_ms").cast(pl.Float64).round(3),
         lost_in_dut=pl.when(not attempts.one_sided).then(
             pl.col("swallowed").cast(pl.String).replace("0", "INVITE")
         ),

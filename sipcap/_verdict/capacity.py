@@ -6,17 +6,14 @@ from itertools import pairwise
 from sipcap._load.steps import Plan
 from sipcap._options import Judging
 from sipcap._verdict import words
-from sipcap._verdict.criteria import Finding, clearly_rose, has_leapt, judge
+from sipcap._verdict.backlog import discount_backlog
+from sipcap._verdict.criteria import Finding, Findings, clearly_rose, has_leapt, judge
 from sipcap._verdict.measures import Measures
 
 # Loads this close are one load, measured twice.
 _SAME_LOAD = 1.005
-# A step that starts within this of an overloaded one inherits its backlog.
-_BACKLOG_S = 2
 # The generator has lost its footing once it resends this many answered requests for each attempt.
 _NEEDLESS_SHARE = 0.01
-
-Findings = dict[str, dict[int, Finding]]
 
 
 @dataclass(frozen=True)
@@ -50,11 +47,15 @@ class Verdict:
     anomalies: dict[int, str]
     # Steps in which the generator resent requests that had been answered.
     needless: list[int]
+    # Steps that began under an earlier, higher load's backlog.
+    inherited: list[int]
 
 
 def reach_verdict(plan: Plan, measures: list[Measures], judging: Judging) -> Verdict:
     ranked = sorted(_judged(measures), key=lambda one: one.step.pressure)
-    findings = _without_inherited_backlog(judge(ranked, plan.axis, judging), measures)
+    findings = judge(ranked, plan.axis, judging)
+    after_backlog = discount_backlog(findings, sorted(ranked, key=lambda one: one.step.number))
+    inherited = [number for number, explained in after_backlog.items() if explained]
     alone = judging.dut == ["none"]
     findings = _as_far_as_seen(findings, plan, alone)
     passed: dict[int, bool | None] = dict.fromkeys(step.number for step in plan.steps)
@@ -67,15 +68,7 @@ def reach_verdict(plan: Plan, measures: list[Measures], judging: Judging) -> Ver
     broke = min((limit.broke for limit in broken if limit.broke), key=_order_of_failing, default=None)
     limited_by = [limit for limit in broken if limit.broke is broke]
     below = [one for one in ranked if _is_below(one, broke)]
-    excused = {
-        n
-        for n in passed
-        if passed[n] is False
-        and limited_by
-        and limited_by[0].is_the_duts
-        and _passed(n, findings, only_dut=True)
-    }
-    good = [one for one in below if passed[one.step.number] or one.step.number in excused]
+    good = [one for one in below if passed[one.step.number]]
     held = _highest([one for one in good if one.step.number not in unsteady] or good)
     needless = [one.step.number for one in ranked if _resends_needlessly(one) and passed[one.step.number]]
 
@@ -87,8 +80,15 @@ def reach_verdict(plan: Plan, measures: list[Measures], judging: Judging) -> Ver
         top = ranked[-1].step if ranked else None
         if party is None and top and (top.held_by == "cap" or top.number in needless):
             party = "generator"
-    zero_failure = None if any(step.ramp for step in plan.steps) else _zero_failure(ranked)
+    zero_failure = (
+        None if any(step.ramp for step in plan.steps) else _zero_failure(ranked, findings, inherited)
+    )
     anomalies = _anomalies(ranked, findings, held)
+    inherited += [
+        number
+        for number in after_backlog
+        if broke and number == broke.step.number and number not in inherited
+    ]
     return Verdict(
         status,
         held,
@@ -102,6 +102,7 @@ def reach_verdict(plan: Plan, measures: list[Measures], judging: Judging) -> Ver
         climbing,
         anomalies,
         needless,
+        inherited,
     )
 
 
@@ -119,20 +120,6 @@ def _judged(measures: list[Measures]) -> list[Measures]:
     return judged
 
 
-def _without_inherited_backlog(findings: Findings, measures: list[Measures]) -> Findings:
-    """In a falling test without pauses, a step can start slow through no fault of its own load."""
-    for earlier, later in pairwise(one.step for one in measures):
-        follows = later.start - earlier.end < _BACKLOG_S * 1e9 and later.pressure < earlier.pressure
-        if not follows or later.ramp or _passed(earlier.number, findings) is True:
-            continue
-        for found in findings.values():
-            finding = found.get(later.number)
-            if finding and finding.passed is False and (finding.recovered or finding.draining):
-                reason = f"it was still working off the backlog of step {earlier.number}"
-                found[later.number] = Finding(True if finding.recovered else None, reason)
-    return findings
-
-
 def _as_far_as_seen(findings: Findings, plan: Plan, alone: bool) -> Findings:
     """With one side in view, the DUT cannot be told from what is behind it. With no DUT, all is one."""
 
@@ -145,9 +132,8 @@ def _as_far_as_seen(findings: Findings, plan: Plan, alone: bool) -> Findings:
     return {name: {n: seen(name, one) for n, one in found.items()} for name, found in findings.items()}
 
 
-def _passed(number: int, findings: Findings, only_dut: bool = False) -> bool | None:
-    own = [found[number] for found in findings.values() if number in found]
-    results = [one.passed or (only_dut and one.party in ("callee", "generator")) or one.passed for one in own]
+def _passed(number: int, findings: Findings) -> bool | None:
+    results = [found[number].passed for found in findings.values() if number in found]
     return False if False in results else None if None in results else True
 
 
@@ -174,6 +160,10 @@ def _is_below(one: Measures, broke: Measures | None) -> bool:
     return broke is None or one.step.pressure * (1 if one.step.ramp else _SAME_LOAD) < broke.step.pressure
 
 
+def _same_load(one: Measures) -> float:
+    return 1 if one.step.ramp else max(_SAME_LOAD, 1 + one.step.noise)
+
+
 def _highest(steps: list[Measures]) -> Measures | None:
     return max(steps, key=lambda one: one.step.pressure if one.step.ramp else one.step.load, default=None)
 
@@ -197,35 +187,29 @@ def _limit(
         )
     ]
     # Of two trials at one load, the one that failed counts.
-    results.sort(
-        key=lambda pair: pair[0].step.pressure * (1 if pair[1].passed or pair[0].step.ramp else _SAME_LOAD)
-    )
+    results.sort(key=lambda pair: pair[0].step.pressure * (1 if pair[1].passed else _same_load(pair[0])))
     failing = results[max((i + 1 for i, (_, finding) in enumerate(results) if finding.passed), default=0) :]
     own = [pair for pair in failing if pair[1].party in ("dut", "unknown")]
     # Once the callee has given out, a lone step that looks like the DUT's fault proves nothing.
     own = own if (own and own[-1] is failing[-1]) or len(own) > len(failing) / 2 else []
     broke, finding = (own or failing)[0] if failing else (None, None)
-    held = [
-        one
-        for one, result in results
-        if _is_below(one, broke) and (result.passed or (own and result.party != "dut"))
-    ]
+    held = [one for one, result in results if _is_below(one, broke) and result.passed]
     return Limit(criterion, _highest(held), broke, finding)
 
 
-def _zero_failure(ranked: list[Measures]) -> Measures | None:
+def _zero_failure(ranked: list[Measures], findings: Findings, inherited: list[int]) -> Measures | None:
     """RFC 7502's rate: the highest load below the first with any failed attempt."""
     clean: list[Measures] = []
     refused = total = 0
-    for one in ranked:
-        row = one.load
+    for one in (one for one in ranked if one.step.number not in inherited):
+        row, finding = one.load, findings.get("failures", {}).get(one.step.number)
         refusals_rose = (
             clearly_rose(row["refused"], one.decided, refused, total) or row["refused"] > 0.9 * one.decided
         )
-        if row["failed"] or refusals_rose:
+        if row["failed"] or refusals_rose or (finding and finding.passed is False):
             return _highest([other for other in clean if _is_below(other, one)])
         refused, total = refused + row["refused"], total + one.decided
-        clean += [] if row["incomplete"] else [one]
+        clean += [] if row["incomplete"] or row["overdue"] else [one]
     return _highest(clean)
 
 

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import takewhile
 from statistics import median
 
 from sipcap._options import Judging
@@ -19,6 +20,8 @@ _LEAP_MS = {"srd": 35, "rrd": 35, "max_delta": 35, "jitter": 5}
 _CLEAR_RISE = 3.3
 # With this share refused, nothing was carried, whether or not it depends on load.
 _NEARLY_ALL = 0.9
+# No script fails this many BYEs, so they need no lower step to be compared with.
+_MANY_FAILED_BYES = 0.1
 _CPU_BUSY_PCT, _CPU_CEILING_BAND = 90, 0.03
 
 
@@ -37,7 +40,9 @@ class Finding:
     shares: dict[str, int] | None = None
 
 
-Findings = Iterator[tuple[Measures, Finding]]
+# By criterion and step.
+Findings = dict[str, dict[int, Finding]]
+_StepFindings = Iterator[tuple[Measures, Finding]]
 _PASSED = Finding(True)
 
 
@@ -55,11 +60,12 @@ def clearly_rose(count: int, total: int, base_count: int, base_total: int) -> bo
     return 2 * sum(seen * math.log(seen / expected) for seen, expected in cells if seen) > _CLEAR_RISE**2
 
 
-def _failures(steps: list[Measures], judging: Judging) -> Findings:
+def _failures(steps: list[Measures], judging: Judging) -> _StepFindings:
     limit = (judging.limit("failures") or 0) / 100
-    base_total = 0
+    steps = [one for one in steps if one.load]
+    base_total = steps[0].decided if _sheds_from_the_start(steps) else 0
     base_refused = {"dut": 0, "callee": 0}
-    for one in (one for one in steps if one.load):
+    for one in steps:
         row, total = one.load, one.decided
         failed = {"dut": row["failed"] - row["failed_beyond"], "callee": row["failed_beyond"]}
         refused = {"dut": row["refused"] - row["refused_beyond"], "callee": row["refused_beyond"]}
@@ -69,6 +75,8 @@ def _failures(steps: list[Measures], judging: Judging) -> Findings:
             for party, count in refused.items()
             if clearly_rose(count, total, base_refused[party], base_total) or count > _NEARLY_ALL * total
         ]
+        if not base_total and row["bye_failed"] > _MANY_FAILED_BYES * total:
+            risen.append("dut")
         usual = {party: count / max(base_total, 1) for party, count in base_refused.items()}
         bad = {p: failed[p] + (refused[p] - usual[p] * total if p in risen else 0) for p in failed}
         if sum(bad.values()) > limit * total:
@@ -84,6 +92,18 @@ def _failures(steps: list[Measures], judging: Judging) -> Findings:
             base_refused = {party: count + refused[party] for party, count in base_refused.items()}
             base_total += total
             yield one, _PASSED
+
+
+def _sheds_from_the_start(steps: list[Measures]) -> bool:
+    """Successes stay level while load rises, so the lowest step's refusals are overload too."""
+    if len(steps) < 2 or not steps[0].decided:
+        return False
+    low, high = steps[0], steps[-1]
+    own = low.load["refused"] - low.load["refused_beyond"]
+    carried = [one.load["succeeded"] / max(one.decided, 1) * one.step.load for one in (low, high)]
+    return bool(
+        own > 0.02 * low.decided and high.step.load > 1.2 * low.step.load and carried[1] < 1.1 * carried[0]
+    )
 
 
 def _failure_reason(one: Measures, refusals_rose: bool, usual: float) -> str:
@@ -106,7 +126,7 @@ def _baseline(spreads: list[Spread]) -> Spread | None:
     return Spread(median(s.p50 for s in spreads), median(s.p95 for s in spreads)) if spreads else None
 
 
-def _delay(criterion: str, steps: list[Measures], judging: Judging) -> Findings:
+def _delay(criterion: str, steps: list[Measures], judging: Judging) -> _StepFindings:
     limit, by_user = judging.limit(criterion), judging.given(criterion) is not None
     name = words.CRITERIA[criterion]
     good: list[Figure] = []
@@ -117,6 +137,8 @@ def _delay(criterion: str, steps: list[Measures], judging: Judging) -> Findings:
 
     for one in (one for one in steps if criterion in one.figures):
         figure = one.figures[criterion]
+        if len(good) == 1 and has_leapt(good[0].total.p50, figure.total.p50, criterion):
+            good.clear()  # a cold first step is no baseline
         total, base = figure.total, _baseline([earlier.total for earlier in good])
         if not breaks(total, base):
             good.append(figure)
@@ -167,7 +189,7 @@ def _blame(figure: Figure, bases: dict[str, Spread | None], dut_breaks_alone: bo
     return "dut" if rise("dut") >= rise(worst) / 2 else worst
 
 
-def _loss(steps: list[Measures], judging: Judging) -> Findings:
+def _loss(steps: list[Measures], judging: Judging) -> _StepFindings:
     limit = (judging.limit("loss") or 0) / 100
     base_silent = base_calls = 0
     base_share: float | None = None
@@ -203,28 +225,31 @@ def _loss(steps: list[Measures], judging: Judging) -> Findings:
             yield one, _PASSED
 
 
-def _cpu(steps: list[Measures], judging: Judging) -> Findings:
+def _cpu(steps: list[Measures], judging: Judging) -> _StepFindings:
     known = [(one, one.cpu_pct) for one in steps if one.cpu_pct is not None]
     if not known:
         return
-    given, highest = judging.limit("cpu"), max(cpu for _, cpu in known)
+    given, (lowest, lowest_cpu) = judging.limit("cpu"), known[0]
+    # Only an unbroken run of busy steps up to the highest load counts: not a spike, or a cold start.
+    floor = 0.9 * (known[-1][1] if given is None else given)
+    run = list(takewhile(lambda pair: pair[1] >= floor, reversed(known)))[::-1] or known[-1:]
+    highest = max(cpu for _, cpu in run)
     ceiling = highest * (1 - _CPU_CEILING_BAND) if given is None else given
-    first, cpu = next(((one, cpu) for one, cpu in known if cpu >= ceiling), known[-1])
-    above = [(one, cpu) for one, cpu in known if one.step.pressure > 1.02 * first.step.pressure]
-    if given is None and highest < _CPU_BUSY_PCT and above:
+    first, cpu = next(((one, cpu) for one, cpu in run if cpu >= ceiling), known[-1])
+    above = [(one, cpu) for one, cpu in run if one.step.pressure > 1.02 * first.step.pressure]
+    if given is None and above:
         # One busy thread on several cores has a lower ceiling: use rose with load, and then stopped rising.
-        lowest, lowest_cpu = known[0]
         slope = (cpu - lowest_cpu) / ((first.step.pressure - lowest.step.pressure) or math.inf)
         missing_rise = slope * (above[-1][0].step.pressure - first.step.pressure)
-        flat = all(other >= 0.9 * highest for _, other in above)
-        above = above if flat and cpu >= 1.5 * lowest_cpu + 5 and missing_rise >= 0.1 * highest else []
+        levelled = cpu >= 1.5 * lowest_cpu + 5 and missing_rise >= 0.1 * highest
+        above = above if levelled or (highest >= _CPU_BUSY_PCT and cpu > 1.05 * lowest_cpu) else []
     reason = f"the CPU had reached its ceiling, {cpu:.0f}%, at {words.load(first.step.load)}"
     over = {one.step.number for one, _ in above}
     for one, _ in known:
         yield one, Finding(False, reason, "dut") if one.step.number in over else _PASSED
 
 
-def _burst_timeouts(steps: list[Measures], judging: Judging) -> Findings:
+def _burst_timeouts(steps: list[Measures], judging: Judging) -> _StepFindings:
     limit = (judging.limit("burst_timeouts") or 0) / 100
     for one in (one for one in steps if one.load):
         row = one.load
@@ -241,7 +266,7 @@ def _burst_timeouts(steps: list[Measures], judging: Judging) -> Findings:
             yield one, _PASSED
 
 
-def _retransmissions(steps: list[Measures], judging: Judging) -> Findings:
+def _retransmissions(steps: list[Measures], judging: Judging) -> _StepFindings:
     limit = judging.limit("retransmissions") or 0
     for one in (one for one in steps if one.load):
         row = one.load
@@ -257,7 +282,7 @@ def _retransmissions(steps: list[Measures], judging: Judging) -> Findings:
         )
 
 
-_JUDGES: dict[str, Callable[[list[Measures], Judging], Findings]] = {
+_JUDGES: dict[str, Callable[[list[Measures], Judging], _StepFindings]] = {
     "failures": _failures,
     "srd": partial(_delay, "srd"),
     "rrd": partial(_delay, "rrd"),
@@ -271,7 +296,7 @@ _JUDGES: dict[str, Callable[[list[Measures], Judging], Findings]] = {
 }
 
 
-def judge(steps: list[Measures], axis: str, judging: Judging) -> dict[str, dict[int, Finding]]:
+def judge(steps: list[Measures], axis: str, judging: Judging) -> Findings:
     """Findings by criterion and step, for the criteria that apply and have samples."""
     findings = {}
     for criterion, judge_steps in _JUDGES.items():

@@ -14,6 +14,7 @@ from sipcap._verdict.story import ADVISED_STEP_S
 # Two timeouts. In a shorter step a backlog may never become a failure.
 _SHORT_STEP_S = 60
 _OUTSIDE_SHARE = 0.1
+_MANY_REFUSED = 0.25
 
 
 def _clock(seconds: float) -> str:
@@ -24,8 +25,10 @@ def doubts(
     facts: Facts, plan: Plan, measures: list[Measures], verdict: Verdict, judging: Judging
 ) -> Iterator[tuple[str, str]]:
     steps, unit = plan.steps, words.UNITS[plan.axis]
-    if unfinished := [one for one in measures if one.load.get("incomplete")]:
-        count = words.count(sum(one.load["incomplete"] for one in unfinished), "attempt")
+    if unfinished := [one for one in measures if one.load.get("incomplete") or one.load.get("overdue")]:
+        count = words.count(
+            sum(max(one.load["incomplete"], one.load["overdue"]) for one in unfinished), "attempt"
+        )
         where = words.steps([one.step.number for one in unfinished])
         timeout = 64 * facts.reading.t1_ns
         advice = f"Keep capturing for {timeout / 1e9 + 3:.0f} s after the load stops."
@@ -84,16 +87,18 @@ def doubts(
             "anomaly",
             f"Step {number} ({load} {unit}) was bad though higher loads passed, so it is no limit: {reason}.",
         )
-    inherited = {
-        n for found in verdict.findings.values() for n, one in found.items() if "backlog" in one.reason
-    }
-    if inherited:
+    if verdict.inherited:
         yield (
             "backlog",
-            (
-                f"In {words.steps(list(inherited))} the DUT was still working off a higher load, so only "
-                "the end of the step counts. Pause between steps."
-            ),
+            f"In {words.steps(verdict.inherited)} the DUT was still working off a higher load, so it may "
+            "hold more than is shown. Test rising loads, and pause until it has recovered.",
+        )
+    if verdict.held and verdict.held.load["refused"] > _MANY_REFUSED * verdict.held.decided:
+        share = words.percent(100 * verdict.held.load["refused"] / verdict.held.decided)
+        yield (
+            "many_refusals",
+            f"At the load held, {share} of attempts were refused or cancelled. That share does not rise "
+            "with load, so it counts as the test's script; check that it is.",
         )
     if thin := [step.number for step in steps if step.thin]:
         yield (

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from sipcap._facts.codes import SECOND
+from sipcap._facts.codes import SECOND, Outcome, outcome_is
 from sipcap._facts.facts import Facts
 from sipcap._load.steps import Plan, Step, of_step, step_of
 from sipcap._metrics import media
@@ -71,8 +71,10 @@ def measure(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Judging) -
     per_call = by_step(*_call_figures(facts, plan, streams))
     all_streams, sent_streams = by_step(stretches, media.STREAM_FIGURES), by_step(sent, _LOSS_FIGURES)
     parties = {"dut": pl.col("inside_ms"), "callee": pl.col("beyond_ms"), "generator": pl.col("caller_ms")}
+    # A redirect is a redirect server's answer, though RFC 6076 gives it no SRD.
+    served = calls.filter(outcome_is(Outcome.SUCCEEDED, Outcome.REDIRECTED) & pl.col("steady"))
     figures = {
-        "srd": _figures(calls.filter(SUCCEEDED & pl.col("steady")), pl.col("srd_ms"), parties, plan),
+        "srd": _figures(served, pl.coalesce("srd_ms", "final_ms"), parties, plan),
         "rrd": _figures(registrations.filter(SUCCEEDED & pl.col("steady")), pl.col("rrd_ms"), parties, plan),
         "max_delta": _figures(
             sent, pl.col("max_delta_ms"), _added("max_delta_ms", _PACKET_INTERVAL_MS), None
@@ -111,7 +113,11 @@ def _load_marks(facts: Facts, plan: Plan) -> list[pl.Expr]:
     silent = pl.col("first_response_ms").is_null() | pl.col("final_status").is_null() & ~pl.col("rang")
 
     return [
-        (INCOMPLETE & silent & (facts.last_time - pl.col("start") > patience)).alias("overdue"),
+        (
+            (INCOMPLETE & silent & (facts.last_time - pl.col("start") > patience))
+            | (pl.col("bye_waits") & (facts.last_time - pl.col("closed") > patience))
+        ).alias("overdue"),
+        pl.coalesce("decided", pl.col("start") + 64 * facts.reading.t1_ns).alias("settled"),
         (_part(plan) >= PARTS - 1).alias("late"),
         (REFUSED | pl.col("bye_failed")).alias("refused"),
     ]
@@ -123,6 +129,7 @@ _LOAD_FIGURES = [
     FAILED.sum().alias("failed"),
     TIMED_OUT.sum().alias("timed_out"),
     INCOMPLETE.sum().alias("incomplete"),
+    pl.col("settled").max(),
     pl.col("overdue", "late", "refused", "bye_failed").sum(),
     (FAILED & pl.col("failed_beyond")).sum().alias("failed_beyond"),
     (TIMED_OUT & pl.col("failed_beyond")).sum().alias("timed_out_beyond"),
@@ -174,6 +181,8 @@ def _stream_stretches(facts: Facts, steps: list[Step], streams: pl.DataFrame) ->
         # A ramp's slices have no steady part, and share out every second among them.
         margin = 0 if step.ramp else SECOND // 2
         start, end = step.steady_start + margin, (step.end if step.ramp else step.steady_end) - margin
+        if step.plateau:
+            start, end = step.plateau[0] + margin, step.plateau[1] - margin
         windows.append(Step(step.number, start, max(end, start), 0, 0, 0))
     middle = pl.col("second").cast(pl.Int64) * SECOND + SECOND // 2
     seconds = facts.tables["stream_seconds"].with_columns(step=step_of(middle, windows)).drop_nulls("step")

@@ -70,6 +70,7 @@ def _describe(one: Measures, of_calls: bool, calls: Row, registrations: Row) -> 
         "successful": load.get("succeeded", 0),
         "failed": load.get("failed", 0),
         "timeouts": load.get("timed_out", 0),
+        "failed_byes": load.get("bye_failed", 0),
         "incomplete": load.get("incomplete", 0),
         "retransmissions": load.get("retransmissions", 0),
         "success_pct": share_pct(load.get("succeeded", 0), one.decided),

@@ -10,6 +10,7 @@ from sipcap._facts.facts import Facts
 from sipcap._load.steps import Plan
 from sipcap._metrics.attempts import FAILED
 from sipcap._metrics.dut import Dut
+from sipcap._metrics.media import loss_pct
 from sipcap._verdict import words
 from sipcap._verdict.capacity import Verdict
 from sipcap._verdict.measures import Measures
@@ -19,9 +20,12 @@ from sipcap._verdict.rfc7502 import failure_bound_pct
 ADVISED_STEP_S = 90
 # A bracket this narrow is as good as a generator's pacing.
 _CLOSE_BRACKET = 1.03
+_MEDIA = {"loss", "max_delta", "jitter"}
 
 
-def tell(facts: Facts, dut: Dut, plan: Plan, measures: list[Measures], verdict: Verdict) -> dict[str, Any]:
+def tell(
+    facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, measures: list[Measures], verdict: Verdict
+) -> dict[str, Any]:
     loads = _next_loads(verdict)
     seconds = max(ADVISED_STEP_S, 10 * math.ceil(0.3 * (plan.call_length_s or 0)))
     length = "" if plan.axis == "burst_size" else f", at least {seconds} s each"
@@ -36,12 +40,12 @@ def tell(facts: Facts, dut: Dut, plan: Plan, measures: list[Measures], verdict: 
         "next_test": f"{words.listed([words.load(x) for x in loads])} {words.UNITS[plan.axis]}{length}."
         if loads
         else None,
-        "worst_call": _worst_call(facts, plan),
+        "worst_call": _worst_call(facts, plan, streams, verdict),
     }
 
 
 def _headline(plan: Plan, measures: list[Measures], verdict: Verdict) -> str:
-    unit = words.UNITS[plan.axis]
+    unit = words.UNITS[plan.axis] + (" in one burst" if plan.axis == "burst_size" else "")
     held, broke = (one and words.load(one.step.load) for one in (verdict.held, verdict.broke))
     if verdict.status == "no_load":
         return "No load test here: too few attempts at any one rate. The figures for each call still stand."
@@ -110,12 +114,13 @@ def _fault(plan: Plan, verdict: Verdict, evidence: list[dict[str, Any]]) -> str 
     if failed and party in ("dut", "callee") and plan.of_calls:
         sentences.append(f"{failed['dut']:,} failed in the DUT and {failed['callee']:,} at the callee.")
     sent = broke.sent
-    if sent and {"loss", "max_delta", "jitter"} & set(criteria):
+    if sent and _MEDIA & set(criteria):
         transit = (
             f"; the rest took {words.delay(sent['transit_ms'])} to cross it" if sent["transit_ms"] else ""
         )
         sentences.append(
-            f"{max(sent['added_lost'], 0):,} RTP packets went into the DUT and never came out{transit}."
+            f"In the steady part, {max(sent['added_lost'], 0):,} RTP packets went into the DUT and never "
+            f"came out{transit}."
         )
     return " ".join(sentences + [f"{item['what']} (frame {item['frame']})." for item in evidence])
 
@@ -228,9 +233,14 @@ def _round(load: float) -> float:
     return float(f"{load:.2g}")
 
 
-def _worst_call(facts: Facts, plan: Plan) -> dict[str, Any] | None:
-    worst = plan.attempts.calls.select("key", "step", "srd_ms").drop_nulls("srd_ms")
-    for key, step, srd_ms in worst.top_k(1, by=["srd_ms", "key"]).rows():
+def _worst_call(facts: Facts, plan: Plan, streams: pl.DataFrame, verdict: Verdict) -> dict[str, Any] | None:
+    """The slowest; or where media gave out, the one with the worst stream."""
+    calls = plan.attempts.calls.select("key", "step", "srd_ms")
+    worst = calls.drop_nulls("srd_ms").top_k(1, by=["srd_ms", "key"])
+    if any(limit.criterion in _MEDIA for limit in verdict.limited_by):
+        by = [loss_pct(), pl.col("max_delta_ms"), pl.col("key")]
+        worst = calls.join(streams.drop_nulls("key").top_k(1, by=by), on="key", how="semi")
+    for key, step, srd_ms in worst.rows():
         call_id = facts.tables["calls"].filter(pl.col("key") == key).select("call_id").collect().item()
         return {"call_id": call_id, "step": step, "srd_ms": srd_ms}
     return None

@@ -35,10 +35,7 @@ impl CaptureFile {
     pub fn open(name: &str, source: Box<dyn Read + Send>, read_ahead: bool) -> Result<Option<Self>, Error> {
         let unreadable = |stop| match stop {
             Stop::Damaged(cause) => Error::in_file(name, format!("cannot be read: {cause}. Copy it again.")),
-            _ => Error::in_file(
-                name,
-                "is cut short before its first packet, or is not a capture. Copy it again.",
-            ),
+            _ => Error::cut_short(name),
         };
         let reader = decompress::open(source, read_ahead);
         let mut window = Window::new(reader.map_err(|error| unreadable(Stop::Damaged(error.to_string())))?);

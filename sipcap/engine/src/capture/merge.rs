@@ -29,9 +29,17 @@ impl Capture {
         for (index, path) in sources.paths.iter().enumerate() {
             let keep_open = sources.paths.len() == 1 || is_standard_input(path) || !path.is_file();
             files.push(None);
-            let Some(mut file) = open(path, keep_open.then_some(&sources.progress))? else {
-                health.empty.push(name(path));
-                continue;
+            let mut file = match open(path, keep_open.then_some(&sources.progress)) {
+                Ok(Some(file)) => file,
+                Ok(None) => {
+                    health.empty.push(name(path));
+                    continue;
+                }
+                Err(error) if error.cut_short && sources.paths.len() > 1 => {
+                    health.cut_short.push(name(path));
+                    continue;
+                }
+                Err(error) => return Err(error),
             };
             if file.advance() {
                 queue.push(Reverse((file.position(), index)));

@@ -8,21 +8,25 @@ pub const LOOK_AHEAD: usize = 8;
 /// At either end of a file time cannot come back, so only an absurd jump is a stray.
 const ABSURD: Nanos = 30 * 86_400 * SECOND;
 
+/// 1980 to 2100. Outside it a clock was never set, or its seconds were garbled.
+const REAL_DATES: std::ops::Range<Nanos> = 315_532_800 * SECOND..4_102_444_800 * SECOND;
+
 /// `following` has `LOOK_AHEAD` times, or fewer at the end of the file.
 pub fn is_stray(previous: Option<Nanos>, time: Nanos, following: &[Nanos]) -> bool {
+    let is_real = |time| REAL_DATES.contains(&time);
+    if !is_real(time) && previous.map_or(following.iter().copied().any(is_real), is_real) {
+        return previous.is_none_or(|previous| (time - previous).abs() > ABSURD);
+    }
     let Some(previous) = previous else {
-        let mut sorted = following.to_vec();
-        sorted.sort_unstable();
-        // Of just two packets, the one that opens the file is believed unless it is dated 1970.
-        return (sorted.len() > 1 || time < ABSURD)
-            && sorted.get(sorted.len() / 2).is_some_and(|usual| (time - usual).abs() > ABSURD);
+        let alone = |&next: &Nanos| is_real(next) && (time - next).abs() > ABSURD;
+        return following.len() > 1 && following.iter().all(alone);
     };
-    let comes_back = |&next: &Nanos| match time - previous {
-        jump if jump > JUMP => next < time - JUMP && next >= previous - JUMP,
-        jump if jump < -JUMP => next >= previous - JUMP && next - previous < ABSURD,
-        _ => false,
+    let comes_back = |&next: &Nanos| {
+        (-JUMP..ABSURD).contains(&(next - previous))
+            && (time - next).abs() > JUMP
+            && (time < previous || next < time)
     };
-    following.iter().any(comes_back) || (following.len() < 2 && (time - previous).abs() > ABSURD)
+    following.iter().any(comes_back) || (following.is_empty() && (time - previous).abs() > ABSURD)
 }
 
 #[cfg(test)]

@@ -19,6 +19,8 @@ pub struct Context {
     pub depth: u8,
 }
 
+const AGENT_WAIT: u64 = 1000;
+
 type Outcome = Result<(), Skip>;
 
 impl Decoder {
@@ -106,6 +108,11 @@ impl Decoder {
         }
         let message = super::output::parse_datagram(payload, cut)?;
         self.refuse_copy(ip, path, (0, 0), payload, context)?;
+        // An agent's copy follows the wire's, so the first few messages are noted before any agent is known.
+        if self.output.agent_times.is_some() || self.counts.packets < AGENT_WAIT {
+            let repeat = self.output.refuse_reported(payload, path, 0, context.arrival.time);
+            self.output.agent_times.map_or(Ok(()), |_| repeat)?;
+        }
         self.output.sip(&message, Transport::Udp, path, context.arrival)
     }
 

@@ -125,7 +125,7 @@ impl Decoder {
             options: options.clone(),
             filter: options.filter.as_deref().map(Filter::new).transpose()?,
             counts: Counts::default(),
-            output: Output::new(options.keep_messages),
+            output: Output::new(options.keep_messages, options.t1),
             copies: Copies::new(options.t1),
             fragments: Fragments::default(),
             tcp: Tcp::default(),

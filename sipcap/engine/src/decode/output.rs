@@ -5,13 +5,18 @@ use std::collections::BTreeSet;
 use super::Skip;
 use super::events::{Batch, Event, Rtp};
 use super::messages::MessageReader;
+use crate::hash::{digest, digest_text};
+use crate::net::copies::{Copies, Sighting};
 use crate::net::framing::Sink;
 use crate::net::ip::{SCTP, TCP};
 use crate::net::{Address, Arrival, Endpoint, Hosts, Path, Transport, tunnel};
 use crate::rtp::source::Sample;
 use crate::rtp::{packet, rtcp};
 use crate::sip::message::{self, Message};
-use crate::time::Nanos;
+use crate::time::{Nanos, SECOND};
+
+/// An agent's time this far from the last one's clock is wrong.
+const AGENT_STRAY: Nanos = 3600 * SECOND;
 
 pub struct Output {
     pub batch: Batch,
@@ -25,10 +30,12 @@ pub struct Output {
     pub agent_times: Option<(Nanos, Nanos)>,
     /// The last agent's clock less the capture's.
     pub agent_offset: Nanos,
+    /// Messages that two agents report, or an agent and the wire.
+    agent_copies: Copies,
 }
 
 impl Output {
-    pub fn new(keep_reasons: bool) -> Self {
+    pub fn new(keep_reasons: bool, t1: Nanos) -> Self {
         Self {
             batch: Batch::default(),
             hosts: Hosts::default(),
@@ -38,6 +45,7 @@ impl Output {
             too_long: 0,
             agent_times: None,
             agent_offset: 0,
+            agent_copies: Copies::new(t1),
         }
     }
 
@@ -79,11 +87,31 @@ impl Output {
         Ok(())
     }
 
+    /// `witness` tells reporters apart, as a changed TTL does on the wire.
+    pub fn refuse_reported(
+        &mut self,
+        payload: &[u8],
+        path: Path,
+        witness: u8,
+        time: Nanos,
+    ) -> Result<(), Skip> {
+        let (path, content) = (digest(path), digest((path, digest_text(payload))));
+        if self.agent_copies.is_copy(Sighting { path, content, id: 0, ttl: witness, time }) {
+            Err(Skip::Copy)
+        } else {
+            Ok(())
+        }
+    }
+
     /// The agent's time is used: it saw the message before any queue on the way here.
     pub fn hep_packet(&mut self, packet: &[u8], arrival: Arrival) -> Result<(), Skip> {
         let hep = tunnel::hep(packet).ok_or(Skip::BadHeader)?;
         let path = self.path(hep.src, hep.dst).ok_or(Skip::OverLimit)?;
-        let time = hep.time.unwrap_or(arrival.time);
+        let expected = arrival.time + self.agent_offset;
+        let time = hep
+            .time
+            .filter(|time| self.agent_times.is_none() || (time - expected).abs() < AGENT_STRAY)
+            .unwrap_or(expected);
         if matches!(hep.payload, [0x80..=0xbf, ..]) {
             self.media(hep.payload, hep.payload.len(), path, 0, Arrival { time, ..arrival })?;
         } else {
@@ -92,7 +120,9 @@ impl Output {
                 SCTP => Transport::Sctp,
                 _ => Transport::Udp,
             };
-            self.sip(&parse_datagram(hep.payload, false)?, transport, path, Arrival { time, ..arrival })?;
+            let message = parse_datagram(hep.payload, false)?;
+            self.refuse_reported(hep.payload, path, hep.agent as u8 | 0x80, time)?;
+            self.sip(&message, transport, path, Arrival { time, ..arrival })?;
         }
         let (first, last) = self.agent_times.unwrap_or((time, time));
         (self.agent_times, self.agent_offset) =

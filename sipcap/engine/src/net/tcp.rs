@@ -12,7 +12,9 @@ use crate::time::{Nanos, SECOND};
 /// How long a hole may wait for TCP to fill it.
 const PATIENCE: Nanos = 5 * SECOND;
 const IDLE: Nanos = 300 * SECOND;
-/// Sequence numbers this far off belong to a new connection on the same ports.
+/// A second tap's copy of a SYN can come this long after the first data; a later one opens a new connection.
+const LATE_SYN: Nanos = SECOND / 100;
+/// Sequence numbers this far ahead belong to a new connection on the same ports.
 const OTHER_CONNECTION: i64 = 64 << 20;
 /// How much is kept from the start of a flow joined midway, in case earlier bytes are yet to come.
 const OPENING_BYTES: usize = 128 << 10;
@@ -93,13 +95,15 @@ impl Tcp {
             self.update(path.reversed(), |flow| flow.hear_ack(segment.acknowledged, path.reversed(), sink));
         }
         let opens = segment.flags & SYN != 0;
-        if !opens && segment.payload.len() + missing == 0 {
+        let is_probe = segment.payload == [0] && !self.flows.contains_key(&path); // RFC 1122 §4.2.3.6
+        if !opens && (segment.payload.len() + missing == 0 || is_probe) {
             return Kind::Unknown;
         }
         let sequence = segment.sequence.wrapping_add(opens.into());
         let known = self.flows.get(&path).map(|flow| match opens {
-            true => flow.origin == sequence,
-            false => (flow.offset(sequence) - flow.next).abs() < OTHER_CONNECTION,
+            true => flow.origin == sequence && (flow.next == 0 || arrival.time - flow.last_time < LATE_SYN),
+            false => (flow.lowest - OPENING_BYTES as i64..flow.next + OTHER_CONNECTION)
+                .contains(&flow.offset(sequence)),
         });
         if known == Some(false) {
             self.close(path, sink);

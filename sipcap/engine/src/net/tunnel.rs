@@ -30,6 +30,8 @@ pub fn gre(packet: &[u8]) -> Option<Typed<'_>> {
 pub fn over_udp(src_port: u16, dst_port: u16, payload: &[u8]) -> Option<Typed<'_>> {
     let either = |port| src_port == port || dst_port == port;
     match *payload.first()? {
+        // A generator with a port for each user comes by every tunnel's port.
+        b'A'..=b'Z' if payload.iter().take(3).all(u8::is_ascii_uppercase) => None,
         // VXLAN is deployed on many ports. The frame inside must hold IP for the guess to stand.
         0x08 if payload.get(1..4)? == [0, 0, 0] => Some((BRIDGED, payload.get(8..)?)),
         flags if flags & 0x08 != 0 && matches!(dst_port, 4789 | 8472) && !looks_like_rtp(payload) => {
@@ -118,6 +120,7 @@ pub struct Hep<'a> {
     pub src: (Address, u16),
     pub dst: (Address, u16),
     pub protocol: u8,
+    pub agent: u32,
     pub time: Option<Nanos>,
     pub payload: &'a [u8],
 }
@@ -144,6 +147,7 @@ pub fn hep(packet: &[u8]) -> Option<Hep<'_>> {
             8 => hep.dst.1 = be16(value, 0)?,
             9 => seconds = be32(value, 0)?,
             10 => micros = be32(value, 0)?,
+            12 => hep.agent = be32(value, 0).unwrap_or(0),
             15 => hep.payload = value,
             _ => {}
         }

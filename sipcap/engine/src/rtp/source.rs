@@ -7,6 +7,8 @@ use crate::time::{MILLISECOND, Nanos, SECOND};
 
 /// Arrivals are remembered for this many sequence numbers: 1.28 s of 20 ms packets.
 const REMEMBERED: usize = 64;
+/// Without IP ids, a later repeat may be another call that plays the same file.
+pub const NAMELESS_COPY: Nanos = 5 * MILLISECOND;
 /// A number seen again after this long is a file played again, not a duplicate.
 const REPLAY: Nanos = SECOND;
 /// No network gains this much time between two packets, so the sender moved its timestamps.
@@ -148,6 +150,8 @@ impl Source {
     /// Whether this is a mirror port's second copy; `net::copies` has the reasoning.
     pub fn take_copy(&mut self, sample: &Sample, window: Nanos) -> bool {
         let sequence = sample.header.sequence;
+        let window =
+            if self.constant_ip_id && sample.ip_id <= 1 { window.min(NAMELESS_COPY) } else { window };
         let same = self.age_of(sequence, sample.time).is_some_and(|age| age.abs() <= window)
             && self.arrivals[usize::from(sequence) % REMEMBERED].ip_id == sample.ip_id;
         let copy = same && (!self.constant_ip_id || self.copies + 2 > self.distinct / 4);

@@ -6,8 +6,9 @@ use std::rc::Rc;
 use slab::Slab;
 
 use super::claims::Description;
+use super::guessing::Waiting;
 use super::leg::{Leg, Response, Role};
-use super::linking::{Link, Waiting};
+use super::linking::Link;
 use super::streams::Streams;
 use super::timers::Timers;
 use super::transactions::Transaction;
@@ -134,6 +135,10 @@ impl Attempts {
         self.open.get(attempt.slot as usize).filter(|found| found.key == attempt.key)
     }
 
+    pub fn leg_at(&self, place: Place) -> &Leg {
+        &self[place.attempt].legs[usize::from(place.leg)]
+    }
+
     pub fn leg(&mut self, place: Place) -> &mut Leg {
         &mut self[place.attempt].legs[usize::from(place.leg)]
     }
@@ -201,7 +206,10 @@ impl Attempts {
         timing: Timing,
     ) {
         let too_late = transaction.timed_out(response.time, timing);
-        let attempt = &mut self[place.attempt];
+        let attempt = &mut self.open[place.attempt.slot as usize];
+        if transaction.role == Role::Opening && response.status > 100 {
+            self.waiting.trace_response(attempt, place.leg, response);
+        }
         let leg = &mut attempt.legs[usize::from(place.leg)];
         match (transaction.role, &mut leg.bye) {
             (Role::Opening, _) if transaction.cseq == leg.cseq => {
@@ -305,7 +313,7 @@ impl Attempts {
             let place = Place { attempt, leg: leg as u8 };
             self.leg(place).retry(request, opening);
             self.name(attempt, own_name);
-            self.waiting.add_leg(place, opening, request);
+            self.waiting.add_leg(place, opening, request, true);
             return Some(place);
         }
         let link = self.link(kind, known, request, opening, shared.timing);
@@ -322,8 +330,8 @@ impl Attempts {
         let call_id =
             same_id.map_or_else(|| Rc::from(batch.text(request.call_id_text)), |leg| leg.call_id.clone());
         let mut leg = Leg::new(request, Some(opening), call_id);
-        if let Some(Link { parent, by, .. }) = link {
-            (leg.parent, leg.linked_by) = (parent, Some(by));
+        if let Some(Link { parent, by, by_order, .. }) = link {
+            (leg.parent, leg.linked_by, leg.joined_by_order) = (parent, Some(by), by_order);
             leg.depth = parent.map_or(0, |parent| legs[usize::from(parent)].depth + 1);
         }
         legs.push(leg);
@@ -334,7 +342,7 @@ impl Attempts {
             let ids = [opening.session_ids[0], opening.other_call_id, opening.charging_id];
             ids.into_iter().filter(|&id| id != 0).for_each(|id| self.name(attempt, Name::Correlation(id)));
         }
-        self.waiting.add_leg(place, opening, request);
+        self.waiting.add_leg(place, opening, request, false);
         Some(place)
     }
 

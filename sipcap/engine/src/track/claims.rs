@@ -71,12 +71,12 @@ impl Claims {
         hold_changed
     }
 
-    /// `has_stream` says whether a call already has a stream to an endpoint.
+    /// `has_stream` says whether a call already has a stream on some kind of path.
     pub fn find(
         &mut self,
         path: Path,
         attempts: &Attempts,
-        has_stream: impl Fn(&Attempt, Endpoint) -> bool,
+        has_stream: impl Fn(&Attempt, &dyn Fn(Path) -> bool) -> bool,
     ) -> Option<Claim> {
         for (endpoint, call) in self.fresh.drain(..) {
             self.calls.entry(endpoint).or_default().push(call);
@@ -99,13 +99,15 @@ impl Claims {
                     forward: description.from_caller != receiver.is_some(),
                     is_audio: description.medium.is_audio,
                     certain: receiver.is_some() && sender.is_some(),
-                    vacant: !attempt.ended && !has_stream(attempt, path.dst),
+                    vacant: !attempt.ended && !has_stream(attempt, &|other| other.dst == path.dst),
                 };
                 let answered = attempt.legs.iter().any(|leg| leg.is_answered());
                 if claim.certain && claim.vacant && answered {
                     return Some(claim);
                 }
-                let merit = (!attempt.ended, claim.certain, claim.vacant, answered);
+                // Behind NAT a sender is answered at the address that it sends from (RFC 4961).
+                let is_reply = claim.vacant && has_stream(attempt, &|other| other == path.reversed());
+                let merit = (!attempt.ended, claim.certain, is_reply, claim.vacant, answered);
                 if best.is_none_or(|(best, _)| merit > best) {
                     best = Some((merit, claim));
                 }

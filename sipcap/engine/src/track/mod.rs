@@ -3,6 +3,7 @@
 
 mod attempts;
 mod claims;
+mod guessing;
 mod leg;
 mod linking;
 mod rows;

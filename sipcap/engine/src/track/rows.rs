@@ -176,7 +176,8 @@ impl Handling {
         let (leg, children) = (&attempt.legs[usize::from(index)], attempt.children(index));
         let outcome = leg.outcome(attempt.kind == Kind::Call, end, timing);
         let stop = leg.delay_stopped_by().filter(|_| has_delay(outcome));
-        let beyond = stop.map(|stop| wait_for_next_hop(children.clone(), stop));
+        let beyond =
+            stop.map(|stop| leg.traced_wait.unwrap_or_else(|| wait_for_next_hop(children.clone(), stop)));
         let decided_at = leg.last.map_or(leg.tried_at + timing.timeout, |last| last.time);
         let answered_in_time = |child: &Leg| child.last.filter(|last| last.time <= decided_at);
         let newest = children.clone().filter(|child| child.start <= decided_at).last();
@@ -184,11 +185,13 @@ impl Handling {
         let failed = !matches!(outcome, Outcome::Succeeded | Outcome::Incomplete) && any_answer.is_none();
         // A device that spent most of the time itself cannot blame the next hop for the rest.
         let waited_mostly = |child: &Leg| decided_at - child.tried_at > child.tried_at - leg.tried_at;
-        let refusal_relayed = failed && leg.last.is_some() && newest.and_then(answered_in_time).is_some();
+        let refusal_relayed = leg.traced_refusal
+            || (failed && leg.last.is_some() && newest.and_then(answered_in_time).is_some());
         let silent_beyond =
             newest.is_some_and(|child| answered_in_time(child).is_none() && waited_mostly(child));
         let swallowed = match outcome {
             Outcome::Incomplete => None,
+            _ if leg.traced_refusal => None,
             Outcome::Timeout | Outcome::Stalled if children.clone().next().is_none() => Some((0, leg.frame)),
             _ => {
                 let lost_final = children

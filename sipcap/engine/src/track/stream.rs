@@ -7,6 +7,7 @@ use crate::net::Path;
 use crate::rtp::formats::{Format, Role};
 use crate::rtp::packet::Header;
 use crate::rtp::rtcp::Report;
+use crate::rtp::sequence::Order;
 use crate::rtp::source::{Mean, Meaning, Source, Tally};
 use crate::tables::{StreamRow, StreamSecondRow, Tables};
 use crate::time::{MILLISECOND, Nanos, SECOND, millis};
@@ -82,6 +83,12 @@ impl Stream {
         if let Some(transit) = transit {
             self.source.tally.transit.add(transit as f64);
         }
+    }
+
+    #[inline]
+    pub fn is_continued_by(&self, packet: &Rtp) -> bool {
+        self.source.sequence.classify(packet.sample.header.sequence) == Order::Ahead(1)
+            && packet.sample.time - self.source.last_time < SECOND
     }
 
     #[inline]

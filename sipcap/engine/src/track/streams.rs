@@ -1,5 +1,7 @@
 //! Sorts RTP packets into streams, and streams into calls.
 
+use std::collections::VecDeque;
+
 use slab::Slab;
 
 use super::Shared;
@@ -8,11 +10,13 @@ use super::claims::{Claim, Claims, Description};
 use super::stream::{Stream, format_of};
 use super::timers::Timers;
 use crate::decode::events::{Medium, Rtp, Sip};
-use crate::hash::Map;
+use crate::hash::{Map, digest};
 use crate::limits::{CANDIDATE_STREAMS, OPEN_STREAMS};
-use crate::net::{Endpoint, Host, Path, copies};
+use crate::net::copies::{self, Copies, Sighting};
+use crate::net::{Endpoint, Host, Path};
 use crate::rtp::rtcp::Report;
 use crate::rtp::sequence::Order;
+use crate::rtp::source::{NAMELESS_COPY, Sample};
 use crate::time::{Nanos, SECOND};
 
 /// Packets in sequence before a flow without signalling is believed to be RTP.
@@ -21,7 +25,7 @@ const CANDIDATE_PACKETS: usize = 32;
 const CANDIDATE_PATIENCE: Nanos = 3 * SECOND;
 const UNSIGNALLED_IDLE: Nanos = 300 * SECOND;
 /// Bounds on what one packet may cost.
-const TWINS: usize = 256;
+const TWINS: usize = 4096;
 const STREAMS_IN_A_CALL: usize = 1024;
 
 type Key = (Path, u32);
@@ -40,6 +44,10 @@ pub struct Streams {
     newest: Map<Key, u32>,
     /// For RTCP on ports that SDP alone would tell.
     by_hosts: Map<(Host, Host, u32), u32>,
+    /// Of streams with twins: those that wait for each sequence number, longest first. Entries go stale.
+    due: Map<(Key, u16), VecDeque<u32>>,
+    /// Finds second copies among twins, with and without IP ids.
+    twin_copies: [Copies; 2],
     candidates: Map<Key, Vec<Rtp>>,
     claims: Claims,
     unsignalled: Timers<u32>,
@@ -53,6 +61,8 @@ impl Streams {
             open: Slab::new(),
             newest: Map::default(),
             by_hosts: Map::default(),
+            due: Map::default(),
+            twin_copies: [Copies::new(t1), Copies::new(2 * NAMELESS_COPY)],
             candidates: Map::default(),
             claims: Claims::default(),
             unsignalled: Timers::default(),
@@ -94,14 +104,56 @@ impl Streams {
         let Some(&slot) = self.newest.get(&(packet.path, packet.sample.header.ssrc)) else {
             return self.add_candidate(packet, attempts, shared);
         };
-        let source = &self.open[slot as usize].source;
-        let continues = source.sequence.classify(packet.sample.header.sequence) == Order::Ahead(1)
-            && packet.sample.time - source.last_time < SECOND;
-        if continues && self.open[slot as usize].twin.is_none() {
+        let stream = &self.open[slot as usize];
+        if stream.twin.is_some() {
+            self.add_to_twins(slot, packet, attempts, shared);
+        } else if stream.is_continued_by(packet) {
             self.count(slot, packet, attempts, shared);
+        } else if self.open[slot as usize].source.take_copy(&packet.sample, self.copy_window) {
+            shared.counts.rtp_copies += 1;
         } else {
             self.add_irregular(slot, packet, attempts, shared);
         }
+    }
+
+    /// Calls that play one file between the same ports differ only in how far they have got.
+    #[inline(never)]
+    fn add_to_twins(&mut self, newest: u32, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
+        let Sample { header, time, ip_id } = packet.sample;
+        let key = (packet.path, header.ssrc);
+        let sighting = Sighting {
+            path: digest(key),
+            content: digest((key, header.sequence, ip_id)),
+            id: ip_id,
+            ttl: 0,
+            time,
+        };
+        // The filter has not seen what came before there were twins.
+        let before_twins = self.open[newest as usize].source.distinct == 1
+            && self.open[newest as usize].source.take_copy(&packet.sample, self.copy_window);
+        if self.twin_copies[usize::from(ip_id <= 1)].is_copy(sighting) || before_twins {
+            shared.counts.rtp_copies += 1;
+            return;
+        }
+        let mut waiting = self.due.remove(&(key, header.sequence)).unwrap_or_default();
+        let is_next = |&slot: &u32| {
+            self.open
+                .get(slot as usize)
+                .is_some_and(|one| (one.path, one.ssrc) == key && one.is_continued_by(packet))
+        };
+        let next = std::iter::from_fn(|| waiting.pop_front()).find(is_next);
+        self.due.extend((!waiting.is_empty()).then_some(((key, header.sequence), waiting)));
+        let slot = match next {
+            Some(slot) => {
+                self.count(slot, packet, attempts, shared);
+                slot
+            }
+            None => self.add_irregular(newest, packet, attempts, shared),
+        };
+        if self.due.len() > 4 * self.open.len() + 1024 {
+            self.due.clear();
+        }
+        self.due.entry((key, header.sequence.wrapping_add(1))).or_default().push_back(slot);
     }
 
     #[inline]
@@ -118,9 +170,15 @@ impl Streams {
         slots.map(|slot| (slot, &self.open[slot as usize]))
     }
 
-    /// A copy, a loss, or a packet of another call with the same addresses and SSRC.
+    /// A loss, or a packet of another call with the same addresses and SSRC. Gives the slot that took it.
     #[inline(never)]
-    fn add_irregular(&mut self, newest: u32, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
+    fn add_irregular(
+        &mut self,
+        newest: u32,
+        packet: &Rtp,
+        attempts: &mut Attempts,
+        shared: &mut Shared,
+    ) -> u32 {
         let (sequence, time) = (packet.sample.header.sequence, packet.sample.time);
         let misfit = |stream: &Stream| {
             let distance = match stream.source.sequence.classify(sequence) {
@@ -132,19 +190,10 @@ impl Streams {
             // Of calls that play the same file in step, the one that has waited longest is due.
             (time - stream.source.last_time >= SECOND, distance, stream.source.last_time)
         };
-        let best = self.twins(newest).take(TWINS).map(|(slot, stream)| (misfit(stream), slot)).min();
-        let Some(((paused, distance, _), mut slot)) = best else { return };
+        let fits = self.twins(newest).take(TWINS).map(|(slot, stream)| (misfit(stream), slot));
+        let ((paused, distance, _), mut slot) = fits.min().unwrap_or_default();
         if paused {
             slot = newest;
-        }
-        let mut next = Some(newest);
-        for _ in 0..TWINS {
-            let Some(stream) = next.map(|slot| &mut self.open[slot as usize]) else { break };
-            if stream.source.take_copy(&packet.sample, self.copy_window) {
-                shared.counts.rtp_copies += 1;
-                return;
-            }
-            next = stream.twin;
         }
         let owner = self.open[slot as usize].claim;
         let owner_ended = owner.is_none_or(|owner| attempts[owner.call].ended);
@@ -155,15 +204,17 @@ impl Streams {
                 owner.call != claim.call && (claim.certain || (owner_ended && !owner.certain))
             })
         {
-            return self.start(&[*packet], Some(claim), attempts, shared);
+            self.start(&[*packet], Some(claim), attempts, shared);
+            return self.newest[&(packet.path, packet.sample.header.ssrc)];
         }
         self.count(slot, packet, attempts, shared);
+        slot
     }
 
     fn claim(&mut self, path: Path, attempts: &Attempts) -> Option<Claim> {
         let open = &self.open;
-        self.claims.find(path, attempts, |call, dst| {
-            call.streams.iter().any(|&slot| open[slot as usize].path.dst == dst)
+        self.claims.find(path, attempts, |call, wanted| {
+            call.streams.iter().any(|&slot| wanted(open[slot as usize].path))
         })
     }
 
@@ -282,9 +333,12 @@ impl Streams {
             let own = claims.filter(|claim| claim.is_audio && claim.forward == forward);
             own.fold(0, |depths, claim| depths | depth(claim.leg)).count_ones() as u8
         };
+        let ends_two_way = |from_caller| {
+            audio().rfind(|one| one.from_caller == from_caller).is_some_and(|one| one.medium.two_way)
+        };
         let hops = described(true).min(described(false));
         Audio {
-            expected: hops > 0 && audio().all(|one| one.medium.two_way),
+            expected: hops > 0 && [true, false].into_iter().all(ends_two_way),
             hops,
             forward: seen(true),
             backward: seen(false),

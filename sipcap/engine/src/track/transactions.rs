@@ -16,6 +16,8 @@ use crate::time::{Nanos, SECOND, millis};
 const LONGEST_CHAIN: usize = 64;
 /// Two taps' clocks can put a response this far before its request.
 const CLOCK_SKEW: Nanos = SECOND;
+/// A caller in a queue can wait far longer than Timer C, and still be answered.
+const LONGEST_RINGING: Nanos = 3600 * SECOND;
 const WAITING_RESPONSES: usize = 100_000;
 
 pub struct Transaction {
@@ -35,6 +37,7 @@ pub struct Transaction {
     frame: u64,
     last_message: Nanos,
     first_response: Option<Nanos>,
+    rang: bool,
     last: Option<(Nanos, u16)>,
     /// Digests of the latest distinct responses.
     responses: [u32; 6],
@@ -54,7 +57,12 @@ impl Transaction {
 
     /// Without a final response it is kept longer: for a call that rings, or an answer from a long queue.
     fn forgotten_at(&self, timing: Timing) -> Nanos {
-        self.last_message + timing.timeout + if self.last.is_some() { 0 } else { timing.ringing }
+        let patience = match self.last {
+            Some(_) => 0,
+            None if self.rang => LONGEST_RINGING.max(timing.ringing),
+            None => timing.ringing,
+        };
+        self.last_message + timing.timeout + patience
     }
 }
 
@@ -136,6 +144,7 @@ impl Transactions {
             frame: arrival.frame,
             last_message: arrival.time,
             first_response: None,
+            rang: false,
             last: None,
             responses: [0; 6],
             retransmissions: 0,
@@ -203,6 +212,7 @@ impl Transactions {
         known.responses.copy_within(..5, 1);
         known.responses[0] = variant;
         known.first_response.get_or_insert(response.time);
+        known.rang |= response.status > 100;
         if response.status >= 200 {
             known.last.get_or_insert((response.time, response.status));
         }
