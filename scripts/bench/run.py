@@ -63,6 +63,12 @@ def wrong_counts(summary: str, expected: dict[str, int]) -> list[str]:
     return wrong
 
 
+def wrong_steps(summary: str, workload: Workload) -> list[str]:
+    rates = [step["cps"] for step in json.loads(summary)["steps"]]
+    right = len(rates) == 1 and abs(rates[0] / workload.rate - 1) < 0.01
+    return [] if right else [f"the steps are {rates}, but the generator kept to {workload.rate} calls/s"]
+
+
 def time_peers(workload: Workload, capture: Capture, options: argparse.Namespace) -> dict[str, Timing]:
     path = str(capture.path)
     peers: dict[str, Timing] = {}
@@ -107,7 +113,9 @@ def run_workload(workload: Workload, capture: Capture, options: argparse.Namespa
     progress(f"timing {workload.name}")
     warm(capture.path)
     timing = measure([*SIPCAP, "analyze", str(capture.path), "--json"], options.runs)
-    wrong = wrong_counts(timing.output, capture.counts)
+    # Only a call whose legs were joined has a delay inside the DUT.
+    joined = {"calls.dut_delay_ms.count": capture.counts["calls.outcomes.answered"]}
+    wrong = wrong_counts(timing.output, capture.counts | joined) + wrong_steps(timing.output, workload)
     progress(f"  sipcap: {timing.seconds:.2f} s, {timing.peak_mb:.0f} MB")
     size, packets = capture.path.stat().st_size, capture.counts["capture.packets"]
     return Result(workload, size, packets, timing, wrong, time_peers(workload, capture, options))
