@@ -29,10 +29,12 @@ class Tcp:
         self.next_seq[src] += len(data)
         return packet
 
-    def segment(self, ms, src, seq, data=b"", flags="PA"):
+    def segment(self, ms, src, seq, data=b"", flags="PA", window=8192):
         dst = self.server if src == self.client else self.client
         ack = self.next_seq[dst] if "A" in flags else 0
-        header = TCP(sport=src.port, dport=dst.port, seq=seq % 2**32, ack=ack % 2**32, flags=flags)
+        header = TCP(
+            sport=src.port, dport=dst.port, seq=seq % 2**32, ack=ack % 2**32, flags=flags, window=window
+        )
         return Packet(ms, bytes(ip(src, dst, 6) / header / data))
 
 

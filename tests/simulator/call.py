@@ -17,6 +17,8 @@ class Call:
         self.established = self.closed = False
         self.cseq = 0
         users = (b"1555%07d" % number, b"1666%07d" % number)
+        if bench.scenario.same_numbers:
+            users = (b"sipp", b"service")
         server = bench.callee if self.direct else bench.dut
         answerer = bench.callee if self.proxied else server
         self.near = Leg(self.network, bench.caller, server, *users, answerer)

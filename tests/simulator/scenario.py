@@ -77,6 +77,7 @@ class Scenario:
     hold: float = 1
     ring: float = 0.002  # From 180 to 200.
     register_first: str | None = None  # Paired with its call by "call_id" or by "user".
+    same_numbers: bool = False  # Every call is from one user to one other, as SIPp dials by default.
     busy_share: float = 0
     echo: bool = False  # The callee sends back the RTP that reaches it.
     keep_alive: float | None = None  # Seconds between OPTIONS.

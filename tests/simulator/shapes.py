@@ -329,6 +329,14 @@ def refusing_callee(rng):
 
 
 @shape
+def b2bua_with_same_numbers(rng):
+    """Only timing pairs the legs, and the blame depends on the pairs."""
+    trouble = rng.choice([draw.slowness(rng), Trouble(callee_delay=0.9), Trouble(callee_refuses=0.3)])
+    drawn = draw.scenario(rng, draw.staircase(rng, trouble), {"kind": "b2bua"}, same_numbers=True)
+    return replace(drawn, device=replace(drawn.device, link_header=None))
+
+
+@shape
 def busy_callees(rng):
     return draw.scenario(rng, draw.staircase(rng), busy_share=rng.uniform(0.02, 0.3))
 

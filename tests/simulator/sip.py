@@ -7,6 +7,7 @@ REASONS = {
     100: b"Trying",
     180: b"Ringing",
     200: b"OK",
+    302: b"Moved Temporarily",
     401: b"Unauthorized",
     403: b"Forbidden",
     407: b"Proxy Authentication Required",
