@@ -4,7 +4,7 @@ import random
 
 from builder import CALLER, DUT, Endpoint, Leg, Rtp, audio, sdp
 from builder.bulk import bulk_frames
-from builder.running import assert_has, only
+from builder.running import only
 
 PACKETS = 236
 
@@ -21,14 +21,9 @@ def one_file_played(caller, callee, calls, rate):
 
 
 def test_over_256_calls_that_share_ports_and_ssrc_show_no_loss_or_duplicates(analyze):
-    streams = analyze(one_file_played(CALLER, DUT, 400, 50)).streams
-    assert streams.height == 400
-    assert_has(
-        only(streams.select("packets", "lost", "duplicates").sum()),
-        packets=400 * PACKETS,
-        lost=0,
-        duplicates=0,
-    )
+    streams = analyze(one_file_played(CALLER, DUT, 300, 50)).streams
+    assert streams.select("packets", "lost", "duplicates").rows() == [(PACKETS, 0, 0)] * 300
+    assert streams["max_delta_ms"].max() < 31
 
 
 def test_ipv6_calls_that_play_one_file_are_not_mirror_copies(analyze):

@@ -42,6 +42,10 @@ impl Sequence {
         self.lost_in_earlier_runs + expected - self.received
     }
 
+    pub fn expected_next(&self) -> u16 {
+        (self.highest + 1) as u16
+    }
+
     pub fn classify(&self, number: u16) -> Order {
         let ahead = number.wrapping_sub(self.highest as u16);
         match ahead.wrapping_neg() {

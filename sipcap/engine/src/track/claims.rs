@@ -2,12 +2,16 @@
 //! (RFC 3264 §5.1); load generators give one port to all their calls, and relays use ports again.
 
 use super::attempts::{Attempt, AttemptRef, Attempts};
+use super::leg::Response;
 use crate::decode::events::Medium;
 use crate::hash::Map;
 use crate::net::{Endpoint, Path};
+use crate::time::{MILLISECOND, Nanos};
 
 /// How many of an endpoint's calls are weighed, newest first.
 const CANDIDATES: usize = 512;
+/// How soon after an answer its media begins.
+const MEDIA_START: Nanos = 300 * MILLISECOND;
 /// Descriptions kept for one call; re-INVITEs can go on for ever.
 const DESCRIPTIONS: usize = 64;
 
@@ -74,7 +78,7 @@ impl Claims {
     /// `has_stream` says whether a call already has a stream on some kind of path.
     pub fn find(
         &mut self,
-        path: Path,
+        (path, now): (Path, Nanos),
         attempts: &Attempts,
         has_stream: impl Fn(&Attempt, &dyn Fn(Path) -> bool) -> bool,
     ) -> Option<Claim> {
@@ -85,7 +89,7 @@ impl Claims {
             [path.dst, path.src].map(|endpoint| self.calls.get(&endpoint).map_or(&[][..], Vec::as_slice));
         // An end that few calls have says more than one that many share, so its calls are weighed first.
         let [rare, common] = if lists[0].len() <= lists[1].len() { lists } else { [lists[1], lists[0]] };
-        let mut best = None;
+        let (mut best, mut next_in_line) = (None, None);
         for list in [rare, common] {
             for &call in list.iter().rev().take(CANDIDATES) {
                 let Some(attempt) = attempts.get(call) else { continue };
@@ -101,9 +105,15 @@ impl Claims {
                     certain: receiver.is_some() && sender.is_some(),
                     vacant: !attempt.ended && !has_stream(attempt, &|other| other.dst == path.dst),
                 };
-                let answered = attempt.legs.iter().any(|leg| leg.is_answered());
+                let answer = attempt.legs.iter().find_map(|leg| leg.last.filter(Response::is_success));
+                let answered = answer.is_some();
+                // Media follows answers in their order, so of the calls just answered the first is next.
+                let just_answered = answer.is_some_and(|answer| now - answer.time < MEDIA_START);
+                if next_in_line.is_some() && answered && !just_answered {
+                    return next_in_line;
+                }
                 if claim.certain && claim.vacant && answered {
-                    return Some(claim);
+                    next_in_line = Some(claim);
                 }
                 // Behind NAT a sender is answered at the address that it sends from (RFC 4961).
                 let is_reply = claim.vacant && has_stream(attempt, &|other| other == path.reversed());
@@ -116,7 +126,7 @@ impl Claims {
                 break;
             }
         }
-        best.map(|(_, claim)| claim)
+        next_in_line.or(best.map(|(_, claim)| claim))
     }
 
     fn forget_closed(&mut self, attempts: &Attempts) {

@@ -153,7 +153,7 @@ impl Streams {
         if self.due.len() > 4 * self.open.len() + 1024 {
             self.due.clear();
         }
-        self.due.entry((key, header.sequence.wrapping_add(1))).or_default().push_back(slot);
+        self.await_next(slot);
     }
 
     #[inline]
@@ -198,7 +198,7 @@ impl Streams {
         let owner = self.open[slot as usize].claim;
         let owner_ended = owner.is_none_or(|owner| attempts[owner.call].ended);
         if (paused || distance > 1 && (owner_ended || distance >= 100))
-            && let Some(claim) = self.claim(packet.path, attempts)
+            && let Some(claim) = self.claim(packet, attempts)
             && claim.vacant
             && owner.is_none_or(|owner| {
                 owner.call != claim.call && (claim.certain || (owner_ended && !owner.certain))
@@ -211,9 +211,9 @@ impl Streams {
         slot
     }
 
-    fn claim(&mut self, path: Path, attempts: &Attempts) -> Option<Claim> {
+    fn claim(&mut self, packet: &Rtp, attempts: &Attempts) -> Option<Claim> {
         let open = &self.open;
-        self.claims.find(path, attempts, |call, wanted| {
+        self.claims.find((packet.path, packet.sample.time), attempts, |call, wanted| {
             call.streams.iter().any(|&slot| wanted(open[slot as usize].path))
         })
     }
@@ -224,7 +224,7 @@ impl Streams {
         let key = (packet.path, packet.sample.header.ssrc);
         let mut packets = self.candidates.remove(&key).unwrap_or_default();
         packets.push(*packet);
-        let claim = self.claim(packet.path, attempts);
+        let claim = self.claim(packet, attempts);
         let certain = claim.is_some_and(|claim| claim.certain && is_expected(packet, claim, attempts));
         if certain || (packets.len() >= PROOF && looks_like_rtp(&packets, claim.is_some())) {
             self.start(&packets, claim, attempts, shared);
@@ -244,9 +244,7 @@ impl Streams {
             self.candidates.extract_if(|_, packets| is_over(packets)).map(|(_, packets)| packets).collect();
         over.sort_unstable_by_key(|packets| packets[0].frame);
         for packets in over {
-            match self
-                .claim(packets[0].path, attempts)
-                .filter(|&claim| is_expected(&packets[0], claim, attempts))
+            match self.claim(&packets[0], attempts).filter(|&claim| is_expected(&packets[0], claim, attempts))
             {
                 Some(claim) => self.start(&packets, Some(claim), attempts, shared),
                 None => shared.counts.not_rtp += packets.len() as u64,
@@ -280,6 +278,17 @@ impl Streams {
                 self.count(slot, packet, attempts, shared);
             }
         }
+        if let Some(older) =
+            self.open[slot as usize].twin.filter(|&older| self.open[older as usize].twin.is_none())
+        {
+            self.await_next(older);
+            self.await_next(slot);
+        }
+    }
+
+    fn await_next(&mut self, slot: u32) {
+        let Stream { path, ssrc, ref source, .. } = self.open[slot as usize];
+        self.due.entry(((path, ssrc), source.sequence.expected_next())).or_default().push_back(slot);
     }
 
     /// A relayed stream comes from one that runs the same way on an earlier stretch of the media path.
