@@ -70,7 +70,9 @@ def pinned(series: pl.Series, lengths: pl.Series, closes: pl.Series, runs: list[
         # Left alone, the number of open calls would wander by about the root of spread x rate.
         varied = seconds >= 2 and spread * (last - first) / seconds > (3 + cap / 100) ** 2
         if varied or _comes_in_waves(series[first:last], cap):
-            yield Hold(Span(first, last + 1, rate=(last - first) / seconds, held_by="cap"))
+            whole_waves = (last - first) // cap * cap or last - first
+            rate = whole_waves / (series[first + whole_waves] - series[first])
+            yield Hold(Span(first, last + 1, rate=rate, held_by="cap"))
 
 
 def _comes_in_waves(times: pl.Series, cap: int) -> bool:

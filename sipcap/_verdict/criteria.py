@@ -145,10 +145,12 @@ def _delay(criterion: str, steps: list[Measures], judging: Judging) -> _StepFind
             yield one, _PASSED
             continue
         bases = {p: _baseline([f.parts[p] for f in good if p in f.parts]) for p in figure.parts}
-        party = _blame(figure, bases, "dut" in figure.parts and breaks(figure.parts["dut"], bases["dut"]))
         risen = base is not None and (
             total.p95 > 1.5 * base.p95 + 35 or has_leapt(total.p50, base.p50, criterion)
         )
+        dut_breaks = "dut" in figure.parts and breaks(figure.parts["dut"], bases["dut"])
+        # Without a rise there is only noise to compare, so the largest part counts.
+        party = _blame(figure, bases if risen else dict.fromkeys(bases), dut_breaks)
         if party in ("callee", "generator") and not risen and not by_user:
             # A callee that takes its time at every load is following its script.
             good.append(figure)

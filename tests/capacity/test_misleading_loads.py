@@ -26,8 +26,9 @@ def steps(loads, seconds=10, pause=5, troubles=None):
 
 
 @pytest.mark.parametrize(("delay", "busy_share"), [(0, 0.2), (0.5, 0)], ids=["busy", "slow"])
-def test_callees_that_behave_alike_at_every_load_are_no_knee(judge, delay, busy_share):
-    plan = [Step(load, 10, 5, Trouble(callee_delay=delay)) for load in (25, 50, 100, 200)]
+@pytest.mark.parametrize("seconds", [6, 10])
+def test_callees_that_behave_alike_at_every_load_are_no_knee(judge, delay, busy_share, seconds):
+    plan = [Step(load, seconds, 5, Trouble(callee_delay=delay)) for load in (25, 50, 100, 200)]
     run = judge(plan, Device("b2bua"), tick=0.01, busy_share=busy_share, same_numbers=True)
     assert (bracket(run), run.capacity.attributed_to) == (("not_reached", near(200), None), None)
 

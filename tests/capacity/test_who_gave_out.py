@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from simulator import Device, Scenario, Step, Trouble
+from simulator import Device, Scenario, Step, Trouble, simulate
 from simulator.verdicts import bracket, near, of_steps
 
 import sipcap
@@ -101,3 +101,10 @@ def test_media_loss_counts_against_the_relay_only_if_it_arose_there(record, echo
     assert (relay.capacity.attributed_to, list(relay.capacity.limited_by)) == ("dut", ["loss"])
     assert caller.capacity.status == "not_reached"
     assert caller.capacity.attributed_to != "dut"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_noise_in_a_callees_steady_delay_is_not_charged_to_the_dut(tmp_path, seed):
+    steps = [Step(load, 6, 5, Trouble(callee_delay=0.5)) for load in (20, 40, 60)]
+    run = sipcap.analyze(simulate(Scenario(steps), tmp_path / "test.pcap", seed=seed).path)
+    assert bracket(run) == ("not_reached", near(60), None)
