@@ -24,7 +24,11 @@ SHOWN = {
     ),
     "3_registration_storm": (
         2,
-        [r"Held 35 clients\. Gave out at 100", r"failures\W+found\W+300\.0", r"burst_timeouts\W+not_reached"],
+        [
+            r"Held 35 clients in one burst\. Gave out at 100",
+            r"failures\W+found\W+300\.0",
+            r"burst_timeouts\W+not_reached",
+        ],
     ),
     "4_validate_and_compare": (
         1,
