@@ -25,7 +25,9 @@ lint: $(VENV)/.with-dev
 		|| exit 1; \
 	done
 
+# An installed package has its bytecode; a checkout may not.
 bench: $(VENV)/.built $(VENV)/.with-dev
+	$(BIN)/python -m compileall -q -x engine/ sipcap
 	$(BIN)/python scripts/bench/run.py $(ARGS)
 
 score: $(VENV)/.built

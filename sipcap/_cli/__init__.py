@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is quick."""
 
+import atexit
 import gc
 import os
 import signal
@@ -42,8 +43,9 @@ def _sipcap(
 
 
 def main() -> None:
-    # Imports make many objects and no garbage; looking through them again and again costs 50 ms.
-    gc.set_threshold(100_000)
+    # Imports make many objects and no garbage. Looking through them, then and at exit, costs 0.1 s.
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
     # So that temporary files are cleared away, as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

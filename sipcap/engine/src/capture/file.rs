@@ -82,7 +82,10 @@ impl CaptureFile {
 
     #[inline(always)]
     pub fn packet(&self) -> Packet<'_> {
-        self.held.front().map_or_else(|| self.packet_in_window(), OwnedPacket::view)
+        match self.held.front() {
+            Some(packet) => packet.view(),
+            None => self.packet_in_window(),
+        }
     }
 
     /// Whether the current packet's date is wrong.
@@ -114,6 +117,7 @@ impl CaptureFile {
         Ok(())
     }
 
+    #[inline(always)]
     fn packet_in_window(&self) -> Packet<'_> {
         let Record { time, link, wire_length, start, length } = self.record;
         Packet { time, link, wire_length, data: self.window.slice(start, length) }
@@ -125,11 +129,11 @@ impl CaptureFile {
             return false;
         }
         let result = match &mut self.format {
-            Format::Pcap(pcap) => pcap.next(&mut self.window),
-            Format::Pcapng(pcapng) => pcapng.next(&mut self.window),
+            Format::Pcap(pcap) => pcap.next(&mut self.window, &mut self.record),
+            Format::Pcapng(pcapng) => pcapng.next(&mut self.window, &mut self.record),
         };
         match result {
-            Ok(record) => (self.record, self.packets_read) = (record, self.packets_read + 1),
+            Ok(()) => self.packets_read += 1,
             Err(stop) => self.stop = Some(stop),
         }
         self.stop.is_none()

@@ -37,22 +37,23 @@ impl Pcap {
     }
 
     #[inline(always)]
-    pub fn next(&mut self, window: &mut Window) -> Result<Record, Stop> {
+    pub fn next(&mut self, window: &mut Window, record: &mut Record) -> Result<(), Stop> {
         let header = window.peek(self.record_header)?;
         let field = |at| self.order.u32(header, at).unwrap_or(0);
         let (seconds, ticks, length, wire_length) = (field(0), field(4), field(8) as usize, field(12));
         if length > RECORD_BYTES || (length == 0 && wire_length == 0) {
-            return self.not_a_record(window, length);
+            return self.not_a_record(window, length, record);
         }
         let time = instant((Nanos::from(seconds) * SECOND + Nanos::from(ticks) * self.tick).into());
         window.peek(self.record_header + length)?;
         let start = window.consume(self.record_header + length) + self.record_header;
-        Ok(Record { time, link: self.link, wire_length, start, length })
+        *record = Record { time, link: self.link, wire_length, start, length };
+        Ok(())
     }
 
     /// `cat *.pcap` leaves a file header between records. Anything else is damage.
     #[cold]
-    fn not_a_record(&mut self, window: &mut Window, length: usize) -> Result<Record, Stop> {
+    fn not_a_record(&mut self, window: &mut Window, length: usize, record: &mut Record) -> Result<(), Stop> {
         let mut joined = false;
         while let Some(next_file) = array(window.peek(4)?, 0).and_then(Self::recognise) {
             *self = next_file;
@@ -60,7 +61,7 @@ impl Pcap {
             joined = true;
         }
         match length {
-            _ if joined => self.next(window),
+            _ if joined => self.next(window, record),
             0 => Err(Stop::Damaged("zeros follow, as after a crash or a full disk".into())),
             _ => Err(Stop::Damaged(format!(
                 "a record claims {length} bytes, over the limit of {RECORD_BYTES}"

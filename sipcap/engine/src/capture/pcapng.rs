@@ -41,7 +41,7 @@ impl Pcapng {
         each.chain([self.earlier_drops]).flatten().reduce(u64::saturating_add)
     }
 
-    pub fn next(&mut self, window: &mut Window) -> Result<Record, Stop> {
+    pub fn next(&mut self, window: &mut Window, record: &mut Record) -> Result<(), Stop> {
         loop {
             let header = window.peek(12)?;
             if header.starts_with(&MAGIC) {
@@ -54,7 +54,7 @@ impl Pcapng {
             }
             let body = &window.peek(length)?[8..length - 4];
             let broken = || Stop::Damaged(format!("a block of type {kind} is malformed"));
-            let record = match kind {
+            let packet = match kind {
                 ENHANCED_PACKET | OBSOLETE_PACKET => Some(self.packet(kind, body).ok_or_else(broken)?),
                 SIMPLE_PACKET => Some(self.simple_packet(body).ok_or_else(broken)?),
                 INTERFACE => self.add_interface(body).map(|()| None).ok_or_else(broken)?,
@@ -62,8 +62,9 @@ impl Pcapng {
                 _ => None,
             };
             let body_start = window.consume(length) + 8;
-            if let Some(record) = record {
-                return Ok(Record { start: body_start + record.start, ..record });
+            if let Some(packet) = packet {
+                *record = Record { start: body_start + packet.start, ..packet };
+                return Ok(());
             }
         }
     }

@@ -27,19 +27,21 @@ impl Decoder {
     #[inline(always)]
     pub(super) fn typed(&mut self, typed: Typed, context: Context) -> Outcome {
         let packet = link::peel(typed).ok_or(Skip::BadHeader)?.ok_or(Skip::NotIp)?;
-        self.network(ip::parse(packet, context.cut).ok_or(Skip::BadHeader)?, context)
+        // Not `ok_or`: moving so large a value into a Result stalls the processor on every packet.
+        let Some(ip) = &ip::parse(packet, context.cut) else { return Err(Skip::BadHeader) };
+        self.network(ip, context)
     }
 
     #[inline(always)]
-    fn network(&mut self, ip: Ip, context: Context) -> Outcome {
+    fn network(&mut self, ip: &Ip, context: Context) -> Outcome {
         if context.depth >= TUNNEL_DEPTH {
             return Err(Skip::OverLimit);
         }
         let context = Context { cut: ip.missing, depth: context.depth + 1, ..context };
         match ip.protocol {
-            _ if ip.fragment.is_some() => self.fragment(&ip, context),
-            UDP => self.udp(&ip, context),
-            _ => self.other_transport(&ip, context),
+            _ if ip.fragment.is_some() => self.fragment(ip, context),
+            UDP => self.udp(ip, context),
+            _ => self.other_transport(ip, context),
         }
     }
 
@@ -54,7 +56,7 @@ impl Decoder {
         };
         let ip = Ip { fragment: None, payload: &whole.data, missing: whole.missing, ..*ip };
         self.network(
-            ip.past_extensions().ok_or(Skip::BadHeader)?,
+            &ip.past_extensions().ok_or(Skip::BadHeader)?,
             Context { arrival: whole.arrival, ..context },
         )
     }
@@ -124,7 +126,7 @@ impl Decoder {
 
     #[inline(never)]
     fn unwrapped(&mut self, ip: Ip, context: Context) -> Outcome {
-        self.network(ip, context)
+        self.network(&ip, context)
     }
 
     fn tcp(&mut self, ip: &Ip, context: Context) -> Outcome {
@@ -167,7 +169,7 @@ impl Decoder {
 
     #[inline(always)]
     fn path(&mut self, ip: &Ip, src_port: u16, dst_port: u16) -> Result<Path, Skip> {
-        self.output.path((ip.src, src_port), (ip.dst, dst_port)).ok_or(Skip::OverLimit)
+        self.output.path((ip.src, src_port), (ip.dst, dst_port))
     }
 
     /// Checksums and TTL are left out of the comparison, since they differ between two copies.

@@ -50,9 +50,11 @@ impl Output {
     }
 
     #[inline(always)]
-    pub fn path(&mut self, src: (Address, u16), dst: (Address, u16)) -> Option<Path> {
-        let mut endpoint = |(address, port)| Some(Endpoint { host: self.hosts.number(address)?, port });
-        Some(Path { src: endpoint(src)?, dst: endpoint(dst)? })
+    pub fn path(&mut self, src: (Address, u16), dst: (Address, u16)) -> Result<Path, Skip> {
+        let (Some(from), Some(to)) = (self.hosts.number(src.0), self.hosts.number(dst.0)) else {
+            return Err(Skip::OverLimit);
+        };
+        Ok(Path { src: Endpoint { host: from, port: src.1 }, dst: Endpoint { host: to, port: dst.1 } })
     }
 
     pub fn sip(
@@ -81,7 +83,8 @@ impl Output {
             // SRTCP hides all but the first header, so a compound that stops making sense is no fault.
             rtcp::each_report(data, |report| self.batch.events.push(Event::Rtcp(path, time, report)));
         } else {
-            let header = packet::parse(data, length).ok_or(Skip::NotSipOrRtp)?;
+            let Some(header) = packet::parse(data, length) else { return Err(Skip::NotSipOrRtp) };
+
             self.batch.events.push(Event::Rtp(Rtp { path, frame, sample: Sample { header, time, ip_id } }));
         }
         Ok(())
@@ -106,7 +109,7 @@ impl Output {
     /// The agent's time is used: it saw the message before any queue on the way here.
     pub fn hep_packet(&mut self, packet: &[u8], arrival: Arrival) -> Result<(), Skip> {
         let hep = tunnel::hep(packet).ok_or(Skip::BadHeader)?;
-        let path = self.path(hep.src, hep.dst).ok_or(Skip::OverLimit)?;
+        let path = self.path(hep.src, hep.dst)?;
         let expected = arrival.time + self.agent_offset;
         let time = hep
             .time

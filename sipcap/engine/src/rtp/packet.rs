@@ -23,7 +23,10 @@ pub fn is_rtcp(data: &[u8]) -> bool {
 pub fn parse(data: &[u8], length: usize) -> Option<Header> {
     let [first, second, s0, s1, t0, t1, t2, t3, c0, c1, c2, c3] = array(data, 0)?;
     let payload_length = length.checked_sub(12 + 4 * usize::from(first & 0xf))?;
-    (first >> 6 == 2).then(|| Header {
+    if first >> 6 != 2 {
+        return None;
+    }
+    Some(Header {
         marker: second & 0x80 != 0,
         payload_type: second & 0x7f,
         sequence: u16::from_be_bytes([s0, s1]),

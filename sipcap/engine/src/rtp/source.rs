@@ -75,6 +75,8 @@ impl Tally {
     }
 }
 
+/// Kept in this order, so that the long list of arrivals does not part the rest.
+#[repr(C)]
 pub struct Source {
     pub sequence: Sequence,
     /// Since the owner last took it.
@@ -83,24 +85,24 @@ pub struct Source {
     pub max_gap: Option<Nanos>,
     pub max_jitter: f64,
     pub distinct: u32,
-    pub duplicates: u32,
-    pub reordered: u32,
-    pub restarts: u32,
-    pub events: u32,
     pub on_hold: bool,
     /// An offer or answer has passed since the last packet.
     pub renegotiated: bool,
     /// A hold has ended, and its silence may not have.
     pub resuming: bool,
-    copies: u32,
     constant_ip_id: bool,
     last_ip_id: u16,
     after_comfort_noise: bool,
     jitter: f64,
     /// Arrival, timestamp and clock of the last packet that counted for jitter.
     reference: Option<(Nanos, u32, u32)>,
-    last_event: Option<u32>,
     jumped_to: Option<u16>,
+    last_event: Option<u32>,
+    copies: u32,
+    pub duplicates: u32,
+    pub reordered: u32,
+    pub restarts: u32,
+    pub events: u32,
     arrivals: [Remembered; REMEMBERED],
 }
 
@@ -136,7 +138,8 @@ impl Source {
     #[inline]
     pub fn touch(&self, sequence: u16) -> u64 {
         let arrival = self.arrivals[usize::from(sequence) % REMEMBERED].micros;
-        (self.sequence.lost() ^ self.last_time) as u64
+        self.jitter.to_bits()
+            ^ u64::from(self.sequence.expected_next())
             ^ u64::from(self.tally.packets ^ self.distinct ^ arrival)
     }
 

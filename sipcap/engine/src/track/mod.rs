@@ -108,13 +108,22 @@ impl Tracker {
     /// Reads the state that the next events will need. These reads do not wait for one another, so their
     /// cache misses overlap; one by one they would be most of the work.
     fn warm(&self, events: &[Event], batch: &Batch) {
-        let touched = events.iter().take(WARM_AHEAD).map(|event| match event {
-            Event::Rtp(packet) => self.streams.touch(packet),
-            Event::Sip(index) => {
-                let message = &batch.messages[*index as usize];
-                self.transactions.touch(message) ^ self.attempts.touch(message)
+        // Looking up comes first, which leaves a loop so short that many of its reads are in flight at once.
+        let mut slots = [None; WARM_AHEAD];
+        for (slot, event) in slots.iter_mut().zip(events) {
+            *slot = match event {
+                Event::Rtp(packet) => self.streams.slot_of(packet),
+                Event::Sip(index) => self.transactions.slot_of(&batch.messages[*index as usize]),
+                Event::Rtcp(..) => None,
+            };
+        }
+        let touched = slots.into_iter().zip(events).map(|pair| match pair {
+            (Some(slot), Event::Rtp(packet)) => self.streams.touch(slot, packet),
+            (slot, Event::Sip(index)) => {
+                slot.map_or(0, |slot| self.transactions.touch(slot))
+                    ^ self.attempts.touch(&batch.messages[*index as usize])
             }
-            Event::Rtcp(..) => 0,
+            _ => 0,
         });
         std::hint::black_box(touched.fold(0, |all, one| all ^ one));
     }

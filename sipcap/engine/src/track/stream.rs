@@ -22,11 +22,9 @@ struct Reports {
     round_trip: Mean,
 }
 
+/// What every packet needs comes first, so that it shares few cache lines.
+#[repr(C, align(64))]
 pub struct Stream {
-    pub number: u32,
-    pub path: Path,
-    pub ssrc: u32,
-    pub claim: Option<Claim>,
     /// The slot and number of the stream that a relay makes this one from.
     pub upstream: Option<(u32, u32)>,
     /// The slot of another open stream with the same addresses and SSRC.
@@ -35,6 +33,10 @@ pub struct Stream {
     second: Nanos,
     last_frame: u64,
     pub source: Source,
+    pub number: u32,
+    pub path: Path,
+    pub ssrc: u32,
+    pub claim: Option<Claim>,
     start: Nanos,
     frame: u64,
     /// The first payload type that carried media.

@@ -28,7 +28,20 @@ const UNSIGNALLED_IDLE: Nanos = 300 * SECOND;
 const TWINS: usize = 4096;
 const STREAMS_IN_A_CALL: usize = 1024;
 
-type Key = (Path, u32);
+/// A path and an SSRC in two words, which hash and compare faster than their five parts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Key(u64, u64);
+
+impl Key {
+    fn new(path: Path, ssrc: u32) -> Self {
+        let ssrc = u64::from(ssrc);
+        Self(path.src.packed() << 16 | ssrc >> 16, path.dst.packed() << 16 | ssrc & 0xffff)
+    }
+
+    fn of(packet: &Rtp) -> Self {
+        Self::new(packet.path, packet.sample.header.ssrc)
+    }
+}
 
 /// Whether and where a call's audio was seen.
 pub struct Audio {
@@ -94,14 +107,18 @@ impl Streams {
 
     /// See `Tracker::warm`.
     #[inline]
-    pub fn touch(&self, packet: &Rtp) -> u64 {
-        let slot = self.newest.get(&(packet.path, packet.sample.header.ssrc));
-        slot.map_or(0, |&slot| self.open[slot as usize].touch(packet.sample.header.sequence))
+    pub fn slot_of(&self, packet: &Rtp) -> Option<u32> {
+        self.newest.get(&Key::of(packet)).copied()
+    }
+
+    #[inline]
+    pub fn touch(&self, slot: u32, packet: &Rtp) -> u64 {
+        self.open[slot as usize].touch(packet.sample.header.sequence)
     }
 
     #[inline]
     pub fn add(&mut self, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
-        let Some(&slot) = self.newest.get(&(packet.path, packet.sample.header.ssrc)) else {
+        let Some(slot) = self.slot_of(packet) else {
             return self.add_candidate(packet, attempts, shared);
         };
         let stream = &self.open[slot as usize];
@@ -120,7 +137,7 @@ impl Streams {
     #[inline(never)]
     fn add_to_twins(&mut self, newest: u32, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
         let Sample { header, time, ip_id } = packet.sample;
-        let key = (packet.path, header.ssrc);
+        let key = Key::of(packet);
         let sighting = Sighting {
             path: digest(key),
             content: digest((key, header.sequence, ip_id)),
@@ -139,7 +156,7 @@ impl Streams {
         let is_next = |&slot: &u32| {
             self.open
                 .get(slot as usize)
-                .is_some_and(|one| (one.path, one.ssrc) == key && one.is_continued_by(packet))
+                .is_some_and(|one| Key::new(one.path, one.ssrc) == key && one.is_continued_by(packet))
         };
         let next = std::iter::from_fn(|| waiting.pop_front()).find(is_next);
         self.due.extend((!waiting.is_empty()).then_some(((key, header.sequence), waiting)));
@@ -205,7 +222,7 @@ impl Streams {
             })
         {
             self.start(&[*packet], Some(claim), attempts, shared);
-            return self.newest[&(packet.path, packet.sample.header.ssrc)];
+            return self.newest[&Key::of(packet)];
         }
         self.count(slot, packet, attempts, shared);
         slot
@@ -221,7 +238,7 @@ impl Streams {
     /// With one end known, a few packets are awaited: the SDP with the other end may be just behind.
     #[inline(never)]
     fn add_candidate(&mut self, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
-        let key = (packet.path, packet.sample.header.ssrc);
+        let key = Key::of(packet);
         let mut packets = self.candidates.remove(&key).unwrap_or_default();
         packets.push(*packet);
         let claim = self.claim(packet, attempts);
@@ -261,7 +278,7 @@ impl Streams {
         let mut stream = Stream::new(self.next_number, &packets[0], claim);
         let (slot, Path { src, dst }) = (self.open.vacant_key() as u32, stream.path);
         self.next_number += 1;
-        stream.twin = self.newest.insert((stream.path, stream.ssrc), slot);
+        stream.twin = self.newest.insert(Key::new(stream.path, stream.ssrc), slot);
         self.by_hosts.insert((src.host, dst.host, stream.ssrc), slot);
         self.open.insert(stream);
         match claim {
@@ -288,7 +305,7 @@ impl Streams {
 
     fn await_next(&mut self, slot: u32) {
         let Stream { path, ssrc, ref source, .. } = self.open[slot as usize];
-        self.due.entry(((path, ssrc), source.sequence.expected_next())).or_default().push_back(slot);
+        self.due.entry((Key::new(path, ssrc), source.sequence.expected_next())).or_default().push_back(slot);
     }
 
     /// A relayed stream comes from one that runs the same way on an earlier stretch of the media path.
@@ -320,7 +337,7 @@ impl Streams {
         };
         let below = |endpoint: Endpoint| Endpoint { port: endpoint.port.wrapping_sub(1), ..endpoint };
         let paths = [Path { src: below(media.src), dst: below(media.dst) }, media];
-        let slot = paths.iter().find_map(|&path| self.newest.get(&(path, ssrc)));
+        let slot = paths.iter().find_map(|&path| self.newest.get(&Key::new(path, ssrc)));
         if let Some(&slot) = slot.or_else(|| self.by_hosts.get(&(media.src.host, media.dst.host, ssrc))) {
             self.open[slot as usize].add_report(report, time);
         }
@@ -375,13 +392,13 @@ impl Streams {
 
     fn remove(&mut self, slot: u32) -> Stream {
         let (path, ssrc) = (self.open[slot as usize].path, self.open[slot as usize].ssrc);
-        let newest = self.newest[&(path, ssrc)];
+        let newest = self.newest[&Key::new(path, ssrc)];
         let newer = self.twins(newest).find(|(_, stream)| stream.twin == Some(slot)).map(|(newer, _)| newer);
         let stream = self.open.remove(slot as usize);
         match (newer, stream.twin) {
             (Some(newer), older) => self.open[newer as usize].twin = older,
-            (None, Some(older)) => drop(self.newest.insert((path, ssrc), older)),
-            (None, None) => drop(self.newest.remove(&(path, ssrc))),
+            (None, Some(older)) => drop(self.newest.insert(Key::new(path, ssrc), older)),
+            (None, None) => drop(self.newest.remove(&Key::new(path, ssrc))),
         }
         if self.by_hosts.get(&(path.src.host, path.dst.host, ssrc)) == Some(&slot) {
             self.by_hosts.remove(&(path.src.host, path.dst.host, ssrc));

@@ -81,10 +81,12 @@ impl Transactions {
     }
 
     /// See `Tracker::warm`.
-    pub fn touch(&self, message: &Sip) -> u64 {
-        self.newest
-            .get(&message.transaction)
-            .map_or(0, |&index| self.open[index as usize].last_message as u64)
+    pub fn slot_of(&self, message: &Sip) -> Option<u32> {
+        self.newest.get(&message.transaction).copied()
+    }
+
+    pub fn touch(&self, slot: u32) -> u64 {
+        self.open[slot as usize].last_message as u64
     }
 
     fn with_key(&self, key: u64) -> impl Iterator<Item = (usize, &Transaction)> {
