@@ -16,23 +16,59 @@ pub fn be32(data: &[u8], at: usize) -> Option<u32> {
     array(data, at).map(u32::from_be_bytes)
 }
 
-/// `memchr` for the few dozen bytes of a header, where choosing the widest instructions costs more than they save.
 #[inline(always)]
 pub fn find(needle: u8, text: &[u8]) -> Option<usize> {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(searcher) = memchr::arch::x86_64::sse2::memchr::One::new(needle) {
-        return searcher.find(text);
+    find_any([needle], text)
+}
+
+/// `memchr` for the few dozen bytes of a header, where its set-up and its tail of single bytes are most of the cost.
+#[inline(always)]
+pub fn find_any<const N: usize>(needles: [u8; N], text: &[u8]) -> Option<usize> {
+    let first = |at: usize, found: u32| (found != 0).then_some(at + found.trailing_zeros() as usize);
+    let Some(last_block) = text.last_chunk() else { return first(0, matches_in_short(needles, text)) };
+    let mut rest = text;
+    while let Some((block, after @ [_, ..])) = rest.split_first_chunk() {
+        match matches(needles, *block) {
+            0 => rest = after,
+            found => return first(text.len() - rest.len(), found),
+        }
     }
-    memchr::memchr(needle, text)
+    first(text.len() - 16, matches(needles, *last_block))
 }
 
 #[inline(always)]
-pub fn find_either(one: u8, other: u8, text: &[u8]) -> Option<usize> {
-    #[cfg(target_arch = "x86_64")]
-    if let Some(searcher) = memchr::arch::x86_64::sse2::memchr::Two::new(one, other) {
-        return searcher.find(text);
+pub fn rfind_any<const N: usize>(needles: [u8; N], mut text: &[u8]) -> Option<usize> {
+    while let Some((before, block)) = text.split_last_chunk() {
+        match matches(needles, *block).checked_ilog2() {
+            None => text = before,
+            Some(at) => return Some(before.len() + at as usize),
+        }
     }
-    memchr::memchr2(one, other, text)
+    matches_in_short(needles, text).checked_ilog2().map(|at| at as usize)
+}
+
+/// A bit for each byte that is one of the needles.
+#[inline(always)]
+fn matches<const N: usize>(needles: [u8; N], block: [u8; 16]) -> u32 {
+    let block = u8x16::from_array(block);
+    needles
+        .iter()
+        .fold(u8x16::splat(0), |all, &needle| all | block.simd_eq(u8x16::splat(needle)))
+        .to_bitmask()
+}
+
+/// The same for under 16 bytes, read as two halves that overlap.
+#[inline(always)]
+fn matches_in_short<const N: usize>(needles: [u8; N], text: &[u8]) -> u32 {
+    let (Some(&head), Some(&tail)) = (text.first_chunk(), text.last_chunk()) else {
+        return text
+            .iter()
+            .rev()
+            .fold(0, |bits, byte| bits << 1 | u32::from(needles.iter().any(|needle| needle == byte)));
+    };
+    let halves = u128::from(u64::from_le_bytes(head)) | u128::from(u64::from_le_bytes(tail)) << 64;
+    let found = matches(needles, halves.to_le_bytes());
+    found & 0xff | found >> 8 << (text.len() - 8)
 }
 
 /// Where each line feed is. Searching for each in turn would mispredict a branch on every line.
@@ -58,9 +94,16 @@ pub fn line_ends(text: &[u8]) -> impl Iterator<Item = usize> {
 #[inline(always)]
 fn line_feeds(block: &[u8; 64]) -> u64 {
     let quarters = block.as_chunks().0.iter().rev();
-    quarters.fold(0, |bits, &bytes| {
-        bits << 16 | u64::from(u8x16::from_array(bytes).simd_eq(u8x16::splat(b'\n')).to_bitmask())
-    })
+    quarters.fold(0, |bits, &bytes| bits << 16 | u64::from(matches([b'\n'], bytes)))
+}
+
+/// `trim_ascii`, quick where there is nothing to trim.
+#[inline(always)]
+pub fn trim(text: &[u8]) -> &[u8] {
+    match (text.first(), text.last()) {
+        (Some(b'!'..), Some(b'!'..)) => text,
+        _ => text.trim_ascii(),
+    }
 }
 
 /// The decimal number that `text` starts with, after any white space.
@@ -73,7 +116,7 @@ pub fn leading_number(text: &[u8]) -> Option<u32> {
 #[inline(always)]
 pub fn strip_prefix_any_case<'a>(text: &'a [u8], prefix: &[u8]) -> Option<&'a [u8]> {
     let (head, rest) = text.split_at_checked(prefix.len())?;
-    head.eq_ignore_ascii_case(prefix).then_some(rest)
+    (head == prefix || head.eq_ignore_ascii_case(prefix)).then_some(rest)
 }
 
 /// What is before and after the first `separator`; without one, everything and nothing.
@@ -89,4 +132,29 @@ pub fn split_once(text: &[u8], separator: u8) -> (&[u8], &[u8]) {
 pub fn text(bytes: &[u8]) -> Cow<'_, str> {
     std::str::from_utf8(bytes)
         .map_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect(), Cow::Borrowed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn searches_agree_with_the_standard_library_at_every_length_and_place() {
+        for length in 0..70 {
+            for (one, other) in (0..=length).flat_map(|one| (0..=length).map(move |other| (one, other))) {
+                let byte = |at| {
+                    if at == one {
+                        b';'
+                    } else if at == other {
+                        b','
+                    } else {
+                        b'x'
+                    }
+                };
+                let text: Vec<u8> = (0..length).map(byte).collect();
+                assert_eq!(find_any(*b";,", &text), text.iter().position(|&byte| byte != b'x'));
+                assert_eq!(rfind_any(*b";,", &text), text.iter().rposition(|&byte| byte != b'x'));
+            }
+        }
+    }
 }

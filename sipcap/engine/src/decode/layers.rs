@@ -108,14 +108,15 @@ impl Decoder {
             self.refuse_copy(ip, path, (0, 0), payload, context)?;
             return self.output.hep_packet(payload, context.arrival);
         }
-        let message = super::output::parse_datagram(payload, cut)?;
+        let parsed = super::output::parse_datagram(payload, cut);
+        let message = parsed.as_ref().map_err(|&reason| reason)?;
         self.refuse_copy(ip, path, (0, 0), payload, context)?;
         // An agent's copy follows the wire's, so the first few messages are noted before any agent is known.
         if self.output.agent_times.is_some() || self.counts.packets < AGENT_WAIT {
             let repeat = self.output.refuse_reported(payload, path, 0, context.arrival.time);
             self.output.agent_times.map_or(Ok(()), |_| repeat)?;
         }
-        self.output.sip(&message, Transport::Udp, path, context.arrival)
+        self.output.sip(message, Transport::Udp, path, context.arrival)
     }
 
     /// The ways back in are kept out of line, so that a plain packet's whole path is one function.

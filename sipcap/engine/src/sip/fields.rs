@@ -1,8 +1,6 @@
 //! The insides of header values (RFC 3261 §20, §25.1).
 
-use memchr::memrchr;
-
-use crate::bytes::{find, find_either, leading_number, split_once, strip_prefix_any_case};
+use crate::bytes::{find, find_any, leading_number, rfind_any, split_once, strip_prefix_any_case, trim};
 
 /// The value of `;name=value`, or nothing.
 #[inline(always)]
@@ -22,7 +20,7 @@ pub fn leading_parameter<'a>(text: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
         Some([b'=', rest @ ..]) => rest,
         _ => strip_prefix_any_case(text.trim_ascii_start(), name)?.trim_ascii_start().strip_prefix(b"=")?,
     };
-    Some(rest[..find_either(b';', b',', rest).unwrap_or(rest.len())].trim_ascii())
+    Some(trim(&rest[..find_any(*b";,", rest).unwrap_or(rest.len())]))
 }
 
 #[derive(Default)]
@@ -38,7 +36,7 @@ impl<'a> Via<'a> {
         let mut head = value[..parameters].trim_ascii_end();
         if let [b'S', b'I', b'P', b'/', b'2', b'.', b'0', b'/', b'A'..=b'Z', _, _, b' ', rest @ ..] = head {
             head = rest;
-        } else if let Some(slash) = memrchr(b'/', head) {
+        } else if let Some(slash) = rfind_any([b'/'], head) {
             let transport_on = head[slash + 1..].trim_ascii_start();
             head = &transport_on[transport_on.iter().position(u8::is_ascii_whitespace).unwrap_or(0)..];
         }
@@ -73,7 +71,7 @@ pub struct NameAddress<'a> {
 impl<'a> NameAddress<'a> {
     pub fn parse(value: &'a [u8]) -> Self {
         let value = past_display_name(value);
-        match find_either(b'<', b';', value) {
+        match find_any([b'<', b';'], value) {
             Some(at) if value[at] == b'<' => {
                 let (uri, parameters) = split_once(&value[at + 1..], b'>');
                 Self { uri, parameters }
@@ -84,13 +82,21 @@ impl<'a> NameAddress<'a> {
     }
 
     /// From the end of the value, where it almost always is, without reading the name and URI.
-    #[inline]
+    #[inline(always)]
     pub fn tag_of(value: &'a [u8]) -> &'a [u8] {
         if value.last() == Some(&b'>') {
             return &[];
         }
-        match memrchr(b'>', value) {
-            Some(end) if find(b'"', &value[end..]).is_none() => parameter(&value[end + 1..], b"tag"),
+        let last_mark = rfind_any(*b">;,\"", value).and_then(|at| value.get(at.checked_sub(1)?..));
+        match last_mark.and_then(|end| end.strip_prefix(b">;tag=")) {
+            Some(tag) => trim(tag),
+            None => Self::tag_among_parameters(value),
+        }
+    }
+
+    fn tag_among_parameters(value: &'a [u8]) -> &'a [u8] {
+        match rfind_any(*b">\"", value) {
+            Some(end) if value[end] == b'>' => parameter(&value[end + 1..], b"tag"),
             _ => parameter(Self::parse(value).parameters, b"tag"),
         }
     }
@@ -98,7 +104,7 @@ impl<'a> NameAddress<'a> {
     /// User and host, without scheme, password or parameters. A `tel:` URI has only a user.
     pub fn user_and_host(&self) -> (&'a [u8], &'a [u8]) {
         let (scheme, rest) = split_once(self.uri, b':');
-        let before = |text: &'a [u8], a, b| &text[..find_either(a, b, text).unwrap_or(text.len())];
+        let before = |text: &'a [u8], a, b| &text[..find_any([a, b], text).unwrap_or(text.len())];
         match find(b'@', rest) {
             Some(at) => (before(&rest[..at], b':', b';'), before(&rest[at + 1..], b';', b'?')),
             None if scheme.eq_ignore_ascii_case(b"tel") => (before(rest, b';', b'?'), &[]),
@@ -110,7 +116,7 @@ impl<'a> NameAddress<'a> {
 /// A quoted name may hold anything, such as `<` or `;tag=`.
 fn past_display_name(value: &[u8]) -> &[u8] {
     let Some(mut rest) = value.strip_prefix(b"\"") else { return value };
-    while let Some(at) = find_either(b'"', b'\\', rest) {
+    while let Some(at) = find_any([b'"', b'\\'], rest) {
         if rest[at] == b'"' {
             return &rest[at + 1..];
         }

@@ -1,7 +1,10 @@
 //! A message's start line, the headers in use, and its body (RFC 3261 §7).
 
 use super::start_line::{self, LONGEST_LINE, StartLine};
-use crate::bytes::{find, leading_number, line_ends};
+use crate::bytes::{find, leading_number, line_ends, trim};
+
+/// The bit that makes a letter small. It leaves `-` and `:` as they are.
+const LOWER_CASE: u8 = 0x20;
 
 /// Values are trimmed, and empty where the header is absent. A folded value keeps its line ends.
 #[derive(Default)]
@@ -68,60 +71,70 @@ pub fn parse(data: &[u8], partial: bool) -> Option<Message<'_>> {
 }
 
 impl<'a> Headers<'a> {
+    /// Two letters rule most lines out, and leave few names for the others.
     #[inline(always)]
     fn note(&mut self, line: &'a [u8]) {
-        // The usual spellings of the headers in every message, which spare looking for the name's end.
-        let (slot, value) = match line {
-            [b'V', b'i', b'a', b':', b' ', value @ ..] => {
-                (&mut self.via[usize::from(!self.via[0].is_empty())], value)
+        let [first, second, ..] = *line else { return };
+        let via = usize::from(!self.via[0].is_empty());
+        match (first | LOWER_CASE, second | LOWER_CASE) {
+            (b'v', b'i') => keep(&mut self.via[via], line, b"via"),
+            (b'f', b'r') => keep(&mut self.from, line, b"from"),
+            (b't', b'o') => keep(&mut self.to, line, b"to"),
+            (b'c', b'a') => keep(&mut self.call_id, line, b"call-id"),
+            (b'c', b's') => keep(&mut self.cseq, line, b"cseq"),
+            (b'c', b'o') => {
+                keep(&mut self.content_length, line, b"content-length");
+                keep(&mut self.contact, line, b"contact");
             }
-            [b'F', b'r', b'o', b'm', b':', b' ', value @ ..] => (&mut self.from, value),
-            [b'T', b'o', b':', b' ', value @ ..] => (&mut self.to, value),
-            [b'C', b'S', b'e', b'q', b':', b' ', value @ ..] => (&mut self.cseq, value),
-            [b'C', b'a', b'l', b'l', b'-', b'I', b'D', b':', b' ', value @ ..] => (&mut self.call_id, value),
-            _ => return self.note_by_name(line),
-        };
-        if slot.is_empty() {
-            *slot = value.strip_suffix(b"\r").unwrap_or(value).trim_ascii();
+            (b'r', b's') => keep(&mut self.rseq, line, b"rseq"),
+            (b'e', b'x') => keep(&mut self.expires, line, b"expires"),
+            (b'u', b's') => keep(&mut self.agent, line, b"user-agent"),
+            (b's', b'e') => {
+                keep(&mut self.agent, line, b"server");
+                keep(&mut self.session_id, line, b"session-id");
+            }
+            (b'x', b'-') => {
+                keep(&mut self.other_call_id, line, b"x-call-id");
+                keep(&mut self.other_call_id, line, b"x-cid");
+            }
+            (b'p', b'-') => keep(&mut self.charging_vector, line, b"p-charging-vector"),
+            (_, b'a'..) => {}
+            // Compact forms (§7.3.3).
+            (b'v', _) => keep(&mut self.via[via], line, b"v"),
+            (b'f', _) => keep(&mut self.from, line, b"f"),
+            (b't', _) => keep(&mut self.to, line, b"t"),
+            (b'i', _) => keep(&mut self.call_id, line, b"i"),
+            (b'm', _) => keep(&mut self.contact, line, b"m"),
+            (b'l', _) => keep(&mut self.content_length, line, b"l"),
+            _ => {}
         }
     }
+}
 
-    #[inline(always)]
-    fn note_by_name(&mut self, line: &'a [u8]) {
-        let Some(colon) = find(b':', line) else { return };
-        let name = line[..colon].trim_ascii_end();
-        let Some(initial) = name.first().map(u8::to_ascii_lowercase) else { return };
-        // Setting the case bit leaves `-` as it is.
-        let is = |wanted: &[u8]| {
-            wanted.len() == name.len()
-                && wanted.iter().zip(name).fold(true, |same, (a, b)| same & (*a == b | 0x20))
-        };
-        let slot = match (initial, name.len()) {
-            (b'v', 1 | 3) if name.len() == 1 || is(b"via") => {
-                &mut self.via[usize::from(!self.via[0].is_empty())]
-            }
-            (b'f', 1 | 4) if name.len() == 1 || is(b"from") => &mut self.from,
-            (b't', 1 | 2) if name.len() == 1 || is(b"to") => &mut self.to,
-            (b'i', 1) => &mut self.call_id,
-            (b'm', 1) => &mut self.contact,
-            (b'l', 1) => &mut self.content_length,
-            (b'c', 4) if is(b"cseq") => &mut self.cseq,
-            (b'c', 7) if is(b"call-id") => &mut self.call_id,
-            (b'c', 7) if is(b"contact") => &mut self.contact,
-            (b'c', 14) if is(b"content-length") => &mut self.content_length,
-            (b'r', 4) if is(b"rseq") => &mut self.rseq,
-            (b'e', 7) if is(b"expires") => &mut self.expires,
-            (b's', 6) if is(b"server") => &mut self.agent,
-            (b'u', 10) if is(b"user-agent") => &mut self.agent,
-            (b's', 10) if is(b"session-id") => &mut self.session_id,
-            (b'x', _) if is(b"x-call-id") || is(b"x-cid") => &mut self.other_call_id,
-            (b'p', 17) if is(b"p-charging-vector") => &mut self.charging_vector,
-            _ => return,
-        };
-        if slot.is_empty() {
-            *slot = line[colon + 1..].trim_ascii();
-        }
+/// Fills an empty slot with the line's value, if the line has this name.
+#[inline(always)]
+fn keep<'a, const N: usize>(slot: &mut &'a [u8], line: &'a [u8], name: &[u8; N]) {
+    let Some((head, rest)) = line.split_first_chunk::<N>() else { return };
+    // Eight letters at a time.
+    let word = |letters: &[u8]| {
+        let mut word = [0; 8];
+        word[..letters.len()].copy_from_slice(letters);
+        u64::from_ne_bytes(word) | u64::from_ne_bytes([LOWER_CASE; 8])
+    };
+    let differs = |at: usize| at < N && word(&head[at..N.min(at + 8)]) != word(&name[at..N.min(at + 8)]);
+    const { assert!(N <= 24) };
+    if differs(0) || differs(8) || differs(16) || !slot.is_empty() {
+        return;
     }
+    *slot = match rest {
+        [b':', b' ', value @ .., b'\r'] => trim(value),
+        _ => loosely_written_value(rest),
+    };
+}
+
+#[cold]
+fn loosely_written_value(after_name: &[u8]) -> &[u8] {
+    after_name.trim_ascii_start().strip_prefix(b":").unwrap_or(&[]).trim_ascii()
 }
 
 #[cfg(test)]
