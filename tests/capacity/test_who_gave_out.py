@@ -108,3 +108,14 @@ def test_noise_in_a_callees_steady_delay_is_not_charged_to_the_dut(tmp_path, see
     steps = [Step(load, 6, 5, Trouble(callee_delay=0.5)) for load in (20, 40, 60)]
     run = sipcap.analyze(simulate(Scenario(steps), tmp_path / "test.pcap", seed=seed).path)
     assert bracket(run) == ("not_reached", near(60), None)
+
+
+@pytest.mark.parametrize(
+    ("callee_delay", "dut_delays", "limits"),
+    [(0.2, (0, 0, 0.08), {"srd_p95_ms": 250}), (0.24, (0.03, 0.03, 0.08), None)],
+)
+def test_a_dut_that_slows_beside_a_slower_steady_callee_is_blamed(tmp_path, callee_delay, dut_delays, limits):
+    troubles = [Trouble(callee_delay=callee_delay, dut_delay=delay) for delay in dut_delays]
+    steps = [Step(load, 10, 5, trouble) for load, trouble in zip((20, 40, 60), troubles, strict=True)]
+    run = sipcap.analyze(simulate(Scenario(steps), tmp_path / "test.pcap", seed=1).path, limits=limits)
+    assert (bracket(run), run.capacity.attributed_to) == (("found", near(40), near(60)), "dut")
