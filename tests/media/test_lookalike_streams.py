@@ -2,6 +2,7 @@
 
 import random
 
+import pytest
 from builder import CALLER, DUT, Endpoint, Leg, Rtp, audio, sdp
 from builder.bulk import bulk_frames
 from builder.running import only
@@ -52,3 +53,19 @@ def test_one_way_audio_shows_after_a_hold_on_the_zero_address(analyze):
     leg.offer = sdp(src)
     leg.play("INVITE 100, 200 110, BYE 5000, 200 5010")
     assert only(analyze(bulk_frames([*leg, *audio(120, src, dst, 240)])).calls)["audio"] == "one_way"
+
+
+@pytest.mark.parametrize(
+    ("apart_ms", "media_lag_ms", "silent"), [(50, 3, 5), (200, 3, 5), (200, 60, 5), (50, 120, None)]
+)
+def test_calls_on_shared_ports_keep_their_own_streams(analyze, apart_ms, media_lag_ms, silent):
+    src, dst, sent = CALLER.at(6000), DUT.at(7000), []
+    heard = [n for n in range(30) if n != silent]
+    for n in range(30):
+        leg = Leg(f"a{n}", start=n * apart_ms, offer=sdp(src), answer=sdp(dst))
+        sent += leg.play("INVITE 0, 200 10, BYE 2010, 200 2011")
+        if n in heard:
+            sent += audio(n * apart_ms + 10 + media_lag_ms, src, dst, 90, ssrc=100 + n)
+            sent += audio(n * apart_ms + 11 + media_lag_ms, dst, src, 90, ssrc=200 + n)
+    owners = dict(analyze(bulk_frames(sent)).streams.select("ssrc", "call_id").rows())
+    assert owners == {base + n: f"a{n}" for base in (100, 200) for n in heard}

@@ -10,8 +10,10 @@ use crate::time::{MILLISECOND, Nanos};
 
 /// How many of an endpoint's calls are weighed, newest first.
 const CANDIDATES: usize = 512;
-/// How soon after an answer its media begins.
+/// How soon after an answer its media begins, at the latest.
 const MEDIA_START: Nanos = 300 * MILLISECOND;
+/// A tick of a generator's timer.
+const START_SLACK: Nanos = 10 * MILLISECOND;
 /// Descriptions kept for one call; re-INVITEs can go on for ever.
 const DESCRIPTIONS: usize = 64;
 
@@ -41,6 +43,8 @@ pub struct Claims {
     calls: Map<Endpoint, Vec<AttemptRef>>,
     added: usize,
     kept: usize,
+    /// About the longest time from answer to media, of recent streams whose call was not in doubt.
+    media_lag: Option<Nanos>,
 }
 
 impl Claims {
@@ -89,8 +93,10 @@ impl Claims {
             [path.dst, path.src].map(|endpoint| self.calls.get(&endpoint).map_or(&[][..], Vec::as_slice));
         // An end that few calls have says more than one that many share, so its calls are weighed first.
         let [rare, common] = if lists[0].len() <= lists[1].len() { lists } else { [lists[1], lists[0]] };
-        let (mut best, mut next_in_line) = (None, None);
-        for list in [rare, common] {
+        // A call that is overdue has no media, and must not take its successor's.
+        let patience = self.media_lag.map_or(MEDIA_START, |lag| (2 * lag + START_SLACK).min(MEDIA_START));
+        let (mut best, mut next_in_line, mut in_line) = (None, None, 0);
+        'lists: for list in [rare, common] {
             for &call in list.iter().rev().take(CANDIDATES) {
                 let Some(attempt) = attempts.get(call) else { continue };
                 let described =
@@ -108,12 +114,13 @@ impl Claims {
                 let answer = attempt.legs.iter().find_map(|leg| leg.last.filter(Response::is_success));
                 let answered = answer.is_some();
                 // Media follows answers in their order, so of the calls just answered the first is next.
-                let just_answered = answer.is_some_and(|answer| now - answer.time < MEDIA_START);
-                if next_in_line.is_some() && answered && !just_answered {
-                    return next_in_line;
-                }
-                if claim.certain && claim.vacant && answered {
-                    next_in_line = Some(claim);
+                if let Some(waited) = answer.map(|answer| now - answer.time) {
+                    if next_in_line.is_some() && waited >= patience {
+                        break 'lists;
+                    }
+                    if claim.certain && claim.vacant {
+                        (next_in_line, in_line) = (Some((claim, waited)), in_line + 1);
+                    }
                 }
                 // Behind NAT a sender is answered at the address that it sends from (RFC 4961).
                 let is_reply = claim.vacant && has_stream(attempt, &|other| other == path.reversed());
@@ -126,7 +133,11 @@ impl Claims {
                 break;
             }
         }
-        next_in_line.or(best.map(|(_, claim)| claim))
+        let Some((claim, waited)) = next_in_line else { return best.map(|(_, claim)| claim) };
+        if in_line == 1 && (0..MEDIA_START).contains(&waited) {
+            self.media_lag = Some(waited.max(self.media_lag.map_or(0, |lag| lag - lag / 16)));
+        }
+        Some(claim)
     }
 
     fn forget_closed(&mut self, attempts: &Attempts) {
