@@ -22,8 +22,8 @@ def one_file_played(caller, callee, calls, rate):
 
 
 def test_over_256_calls_that_share_ports_and_ssrc_show_no_loss_or_duplicates(analyze):
-    streams = analyze(one_file_played(CALLER, DUT, 300, 50)).streams
-    assert streams.select("packets", "lost", "duplicates").rows() == [(PACKETS, 0, 0)] * 300
+    streams = analyze(one_file_played(CALLER, DUT, 400, 50)).streams
+    assert streams.select("packets", "lost", "duplicates").rows() == [(PACKETS, 0, 0)] * 400
     assert streams["max_delta_ms"].max() < 31
 
 
