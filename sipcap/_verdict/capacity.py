@@ -7,7 +7,7 @@ from sipcap._load.steps import Plan
 from sipcap._options import Judging
 from sipcap._verdict import words
 from sipcap._verdict.backlog import discount_backlog
-from sipcap._verdict.criteria import Finding, Findings, clearly_rose, has_leapt, judge
+from sipcap._verdict.criteria import RISEN_MS, Finding, Findings, clearly_rose, has_leapt, judge
 from sipcap._verdict.measures import Measures
 
 # Loads this close are one load, measured twice.
@@ -143,7 +143,7 @@ def _climbs(one: Measures, plan: Plan) -> bool:
     return (plan.axis != "burst_size" and not one.step.ramp) and any(
         course
         and all(a < b for a, b in pairwise(course))
-        and course[-1] >= max(2 * course[0], course[0] + 35)
+        and course[-1] >= max(2 * course[0], course[0] + RISEN_MS)
         for course in courses
     )
 

@@ -17,7 +17,7 @@ from sipcap._verdict.measures import Figure, Measures, Spread
 _LEAP_FACTOR = 3.5
 _LEAP_MS = {"srd": 35, "rrd": 35, "max_delta": 35, "jitter": 5}
 # A smaller change in a delay may be noise.
-_RISEN_MS = 35
+RISEN_MS = 35
 # A share has clearly risen at this many standard deviations: once in 2,000 by chance.
 _CLEAR_RISE = 3.3
 # With this share refused, nothing was carried, whether or not it depends on load.
@@ -148,11 +148,11 @@ def _delay(criterion: str, steps: list[Measures], judging: Judging) -> _StepFind
             continue
         bases = {p: _baseline([f.parts[p] for f in good if p in f.parts]) for p in figure.parts}
         risen = base is not None and (
-            total.p95 > 1.5 * base.p95 + _RISEN_MS or has_leapt(total.p50, base.p50, criterion)
+            total.p95 > 1.5 * base.p95 + RISEN_MS or has_leapt(total.p50, base.p50, criterion)
         )
         dut_breaks = "dut" in figure.parts and breaks(figure.parts["dut"], bases["dut"])
         dut_base = bases.get("dut")
-        dut_rose = dut_base is not None and figure.parts["dut"].p50 > dut_base.p50 + _RISEN_MS
+        dut_rose = dut_base is not None and figure.parts["dut"].p50 > dut_base.p50 + RISEN_MS
         # Without a rise there is only noise to compare, so the largest part counts.
         party = _blame(figure, bases if risen or dut_rose else dict.fromkeys(bases), dut_breaks)
         if party in ("callee", "generator") and not risen and not by_user:

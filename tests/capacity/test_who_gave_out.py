@@ -2,7 +2,7 @@
 
 import polars as pl
 import pytest
-from simulator import Device, Scenario, Step, Trouble, simulate
+from simulator import Device, Scenario, Step, Trouble
 from simulator.verdicts import bracket, near, of_steps
 
 import sipcap
@@ -104,9 +104,9 @@ def test_media_loss_counts_against_the_relay_only_if_it_arose_there(record, echo
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_noise_in_a_callees_steady_delay_is_not_charged_to_the_dut(tmp_path, seed):
+def test_noise_in_a_callees_steady_delay_is_not_charged_to_the_dut(record, seed):
     steps = [Step(load, 6, 5, Trouble(callee_delay=0.5)) for load in (20, 40, 60)]
-    run = sipcap.analyze(simulate(Scenario(steps), tmp_path / "test.pcap", seed=seed).path)
+    run = sipcap.analyze(record(Scenario(steps), seed=seed).path)
     assert bracket(run) == ("not_reached", near(60), None)
 
 
@@ -114,8 +114,8 @@ def test_noise_in_a_callees_steady_delay_is_not_charged_to_the_dut(tmp_path, see
     ("callee_delay", "dut_delays", "limits"),
     [(0.2, (0, 0, 0.08), {"srd_p95_ms": 250}), (0.24, (0.03, 0.03, 0.08), None)],
 )
-def test_a_dut_that_slows_beside_a_slower_steady_callee_is_blamed(tmp_path, callee_delay, dut_delays, limits):
+def test_a_dut_that_slows_beside_a_slower_steady_callee_is_blamed(record, callee_delay, dut_delays, limits):
     troubles = [Trouble(callee_delay=callee_delay, dut_delay=delay) for delay in dut_delays]
     steps = [Step(load, 10, 5, trouble) for load, trouble in zip((20, 40, 60), troubles, strict=True)]
-    run = sipcap.analyze(simulate(Scenario(steps), tmp_path / "test.pcap", seed=1).path, limits=limits)
+    run = sipcap.analyze(record(Scenario(steps), seed=1).path, limits=limits)
     assert (bracket(run), run.capacity.attributed_to) == (("found", near(40), near(60)), "dut")

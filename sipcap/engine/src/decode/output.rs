@@ -84,7 +84,6 @@ impl Output {
             rtcp::each_report(data, |report| self.batch.events.push(Event::Rtcp(path, time, report)));
         } else {
             let Some(header) = packet::parse(data, length) else { return Err(Skip::NotSipOrRtp) };
-
             self.batch.events.push(Event::Rtp(Rtp { path, frame, sample: Sample { header, time, ip_id } }));
         }
         Ok(())

@@ -2,7 +2,7 @@
 //! (RFC 3264 §5.1); load generators give one port to all their calls, and relays use ports again.
 
 use super::attempts::{Attempt, AttemptRef, Attempts};
-use super::leg::Response;
+use super::leg::Leg;
 use crate::decode::events::Medium;
 use crate::hash::Map;
 use crate::net::{Endpoint, Path};
@@ -111,7 +111,7 @@ impl Claims {
                     certain: receiver.is_some() && sender.is_some(),
                     vacant: !attempt.ended && !has_stream(attempt, &|other| other.dst == path.dst),
                 };
-                let answer = attempt.legs.iter().find_map(|leg| leg.last.filter(Response::is_success));
+                let answer = attempt.legs.iter().find_map(Leg::answer);
                 let answered = answer.is_some();
                 // Media follows answers in their order, so of the calls just answered the first is next.
                 if let Some(waited) = answer.map(|answer| now - answer.time) {

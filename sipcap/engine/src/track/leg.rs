@@ -236,8 +236,12 @@ impl Leg {
         Role::Bye
     }
 
+    pub fn answer(&self) -> Option<Response> {
+        self.last.filter(Response::is_success)
+    }
+
     pub fn is_answered(&self) -> bool {
-        self.last.is_some_and(|last| last.is_success())
+        self.answer().is_some()
     }
 
     /// The response that stops RFC 6076's request delay (§4.3).

@@ -392,13 +392,14 @@ impl Streams {
 
     fn remove(&mut self, slot: u32) -> Stream {
         let (path, ssrc) = (self.open[slot as usize].path, self.open[slot as usize].ssrc);
-        let newest = self.newest[&Key::new(path, ssrc)];
+        let key = Key::new(path, ssrc);
+        let newest = self.newest[&key];
         let newer = self.twins(newest).find(|(_, stream)| stream.twin == Some(slot)).map(|(newer, _)| newer);
         let stream = self.open.remove(slot as usize);
         match (newer, stream.twin) {
             (Some(newer), older) => self.open[newer as usize].twin = older,
-            (None, Some(older)) => drop(self.newest.insert(Key::new(path, ssrc), older)),
-            (None, None) => drop(self.newest.remove(&Key::new(path, ssrc))),
+            (None, Some(older)) => drop(self.newest.insert(key, older)),
+            (None, None) => drop(self.newest.remove(&key)),
         }
         if self.by_hosts.get(&(path.src.host, path.dst.host, ssrc)) == Some(&slot) {
             self.by_hosts.remove(&(path.src.host, path.dst.host, ssrc));
