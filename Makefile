@@ -6,14 +6,18 @@ GENERATOR := --manifest-path scripts/bench/generator/Cargo.toml
 FUZZ := --manifest-path sipcap/engine/fuzz/Cargo.toml
 ENGINE_SOURCES := $(shell find sipcap/engine/src -name '*.rs') sipcap/engine/Cargo.toml sipcap/engine/Cargo.lock
 
-.PHONY: demo test lint bench score fuzz notebook wheel clean
+.PHONY: demo test test-all lint bench score fuzz notebook wheel clean
 
 demo: $(VENV)/.built
 	$(BIN)/sipcap analyze sample_pcaps/proxy_steps.pcap.xz
 
 test: $(VENV)/.built $(VENV)/.with-dev
 	cargo test --locked $(ENGINE)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
+
+test-all: $(VENV)/.built $(VENV)/.with-dev
+	cargo test --locked $(ENGINE)
+	$(BIN)/pytest --numprocesses auto --dist loadfile
 
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .

@@ -7,6 +7,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sipcap._version import __version__ as __version__
 from sipcap.errors import SipcapError
 
 if TYPE_CHECKING:
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
     from sipcap._run import Capacity, Run
     from sipcap._validate import Validation, validate
 
-__version__ = "0.1.0"
 __all__ = [
     "Capacity",
     "Comparison",

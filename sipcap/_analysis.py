@@ -5,24 +5,22 @@ from typing import Any
 
 import polars as pl
 
-from sipcap import __version__
+from sipcap._attempts import media, signalling
+from sipcap._attempts.attempts import gather_attempts
+from sipcap._attempts.dut import Dut, find_dut
+from sipcap._attempts.statistics import overall, rounded
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.steps import Plan, find_plan
-from sipcap._metrics import media, signalling
-from sipcap._metrics.attempts import gather_attempts
-from sipcap._metrics.dut import Dut, find_dut
-from sipcap._metrics.health import health, refuse_unreadable
-from sipcap._metrics.statistics import overall, rounded
 from sipcap._options import DEFAULT_LIMITS, Judging
+from sipcap._present.health import health, refuse_unreadable
 from sipcap._verdict.capacity import Limit, Verdict, reach_verdict
 from sipcap._verdict.doubts import doubts
 from sipcap._verdict.measures import Measures, measure
 from sipcap._verdict.rfc7502 import rfc7502_report
 from sipcap._verdict.step_summary import describe_steps
 from sipcap._verdict.story import tell
-
-SCHEMA = 1
+from sipcap._version import SUMMARY_SCHEMA, __version__
 
 
 @dataclass(frozen=True)
@@ -48,7 +46,7 @@ def work_out(facts: Facts, judging: Judging) -> Analysis:
     all_media = media.describe_media(overall(streams.lazy(), media.STREAM_FIGURES), audio)
     warnings = [*health(facts, all_media), *doubts(facts, plan, measures, verdict, judging)]
     summary = {
-        "schema": SCHEMA,
+        "schema": SUMMARY_SCHEMA,
         "version": __version__,
         "settings": _settings(facts, judging),
         "capture": _capture(facts),

@@ -26,5 +26,13 @@ def extract_packets(
 ) -> list[tuple[int, int, int, bytes]]:
     """From (first frame, last frame, src, port, dst, port, SSRC) to (ns, link type, wire length, bytes)."""
 
-def partition(values: Sequence[float], weights: Sequence[float], penalty: float) -> list[int]:
-    """The end of each constant piece in the best split."""
+def partition(
+    points: Sequence[tuple[float, float, float]], ends: Sequence[int], level: float, line: float | None
+) -> list[tuple[int, bool]]:
+    """From (time, value, weight), possible ends and penalties, to each piece's (end, is a line)."""
+
+def empty_tables() -> list[tuple[str, Rows]]:
+    """Every table of facts, without rows."""
+
+def code_names() -> dict[str, list[str]]:
+    """For each column that holds an enum, the names of its numbers."""

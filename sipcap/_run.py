@@ -12,9 +12,9 @@ import polars as pl
 from sipcap._analysis import work_out
 from sipcap._facts.facts import Facts
 from sipcap._options import Judging
-from sipcap._results.folder import Result, open_folder, save_folder
+from sipcap._results.folder import open_folder, save_folder
+from sipcap._results.result import Result
 from sipcap._results.tables import public_tables
-from sipcap.errors import SipcapError
 
 if TYPE_CHECKING:
     from scapy.plist import PacketList
@@ -71,15 +71,7 @@ class Run:
 
     def scan(self, table: str) -> pl.LazyFrame:
         """A table as a lazy frame, for one that is too large to hold."""
-        if table == "messages" and table not in self._result.tables:
-            raise SipcapError(
-                "The messages were not kept. Analyse the capture with messages=True, or --messages."
-            )
-        if table not in self._result.tables:
-            raise SipcapError(
-                f"There is no table {table!r}. The tables are {', '.join(self._result.tables)}."
-            )
-        return self._result.tables[table]()
+        return self._result.scan(table)
 
     def _table(self, name: str) -> pl.DataFrame:
         if name not in self._collected:
@@ -131,24 +123,24 @@ class Run:
         """Altair charts, such as `run.charts.delay()`."""
         from sipcap._charts import Charts
 
-        return Charts(self)
+        return Charts(self._result)
 
     def packets(self, call_id: str) -> PacketList:
         """One call's SIP and RTP, on every leg, as scapy packets. Needs the capture and the `scapy` extra."""
         from sipcap._one_call import scapy_packets
 
-        return scapy_packets(self, call_id)
+        return scapy_packets(self._result, call_id)
 
     def save(self, folder: str | os.PathLike[str], format: str = "parquet") -> None:
         """Writes summary.json, report.html and "parquet" or "csv" tables. Other files are left alone."""
         from sipcap._report import render_report
 
-        save_folder(Path(folder), format, self._result, lambda: render_report(self))
+        save_folder(Path(folder), format, self._result, lambda: render_report(self._result))
 
     def _repr_html_(self) -> str:
         from sipcap._report import render_card
 
-        return render_card(self)
+        return render_card(self._result)
 
     def __repr__(self) -> str:
         return f"<sipcap.Run of {self.summary['capture']['files'][0]}: {self.summary['verdict']['headline']}>"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import altair as alt
 import polars as pl
 
@@ -13,9 +11,7 @@ from sipcap._charts.figures import limit_of
 from sipcap._charts.over_time import over_time
 from sipcap._charts.panel import Panel, Series
 from sipcap._charts.theme import BLUE, BROKE, GREEN, GREY, ORANGE, PINK, SKY
-
-if TYPE_CHECKING:
-    from sipcap._run import Run
+from sipcap._results.result import Result
 
 _SRD, _RRD = "Call setup delay (SRD)", "Registration delay (RRD)"
 
@@ -26,13 +22,13 @@ class Charts:
     A chart for which the run has no data raises SipcapError, saying why.
     """
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._summary = run.summary
+    def __init__(self, result: Result) -> None:
+        self._result = result
+        self._summary = result.summary
 
     def timeline(self) -> alt.VConcatChart:
         """Load, delay, failures, retransmissions, concurrent calls and media over time and steps."""
-        return over_time(self._summary, self._run.scan("timeline"))
+        return over_time(self._summary, self._result.scan("timeline"))
 
     def delay(self) -> alt.HConcatChart:
         """SRD and RRD against load: the median, 95th and 99th percentile of each step's steady part."""
@@ -123,7 +119,7 @@ class Charts:
         """How the SRD and RRD of successes are distributed in each whole step; without steps, a histogram."""
         sources = {_SRD: ("calls", "answered", "srd_ms"), _RRD: ("registrations", "registered", "rrd_ms")}
         delays = {
-            title: self._run.scan(table).filter(outcome=outcome).select("step", ms=pl.col(delay))
+            title: self._result.scan(table).filter(outcome=outcome).select("step", ms=pl.col(delay))
             for title, (table, outcome, delay) in sources.items()
         }
         return distributions.spread(self._summary, delays)

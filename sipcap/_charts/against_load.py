@@ -18,7 +18,7 @@ from sipcap._charts.panel import (
     written,
 )
 from sipcap._charts.theme import BROKE, HELD, styled
-from sipcap._verdict import words
+from sipcap._present import words
 from sipcap.errors import SipcapError
 
 _MOST_STEPS = 250

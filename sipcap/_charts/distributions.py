@@ -8,7 +8,7 @@ import polars as pl
 from sipcap._charts.figures import Row, sampled_steps
 from sipcap._charts.panel import AXIS_WIDTH, DELAY_LABELS, SHORTEST_MS, WIDTH, decades, inline, written
 from sipcap._charts.theme import BLUE, BROKE, GREEN, GREY, HELD, INK, MUTED, ORANGE, SKY, styled
-from sipcap._verdict import words
+from sipcap._present import words
 from sipcap.errors import SipcapError
 
 _BINS_A_DECADE = 8

@@ -21,7 +21,7 @@ from sipcap._charts.panel import (
     value_axis,
 )
 from sipcap._charts.theme import BLUE, BROKE, GREEN, GREY, HELD, INK, ORANGE, PINK, SKY, styled
-from sipcap._verdict import words
+from sipcap._present import words
 from sipcap.errors import SipcapError
 
 _MOST_BINS = 600

@@ -9,7 +9,7 @@ import altair as alt
 
 from sipcap._charts.figures import Row
 from sipcap._charts.theme import INK
-from sipcap._verdict import words
+from sipcap._present import words
 
 # Of a whole chart, in pixels; the report's column is a little wider.
 WIDTH = 960

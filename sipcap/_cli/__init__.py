@@ -9,12 +9,12 @@ from typing import Annotated
 
 import typer
 
-from sipcap import __version__
 from sipcap._cli.analyze import analyze
 from sipcap._cli.compare import compare
 from sipcap._cli.show import show
 from sipcap._cli.terminal import complain
 from sipcap._cli.validate import validate
+from sipcap._version import __version__
 from sipcap.errors import SipcapError
 
 app = typer.Typer(

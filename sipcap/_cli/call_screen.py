@@ -15,8 +15,8 @@ from sipcap._facts.facts import Facts
 from sipcap._one_call.find import Exchange, Row
 from sipcap._one_call.parties import Parties
 from sipcap._options import format_endpoint
+from sipcap._present import words
 from sipcap._run import Run
-from sipcap._verdict import words
 
 _LABEL_WIDTH = 12
 _TITLES = {"call": "Call", "registration": "REGISTER", "other": "Call-ID"}

@@ -10,7 +10,7 @@ from rich.text import Text
 from sipcap._cli.terminal import console, printable
 from sipcap._compare import wording
 from sipcap._compare.metrics import METRICS
-from sipcap._verdict import words
+from sipcap._present import words
 
 Summary = dict[str, Any]
 # The groups that have one load, each with its step.

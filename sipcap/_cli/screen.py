@@ -10,7 +10,7 @@ from rich.text import Text
 
 from sipcap._cli.steps_table import steps_table
 from sipcap._cli.terminal import console, printable
-from sipcap._verdict import words
+from sipcap._present import words
 
 Summary = dict[str, Any]
 

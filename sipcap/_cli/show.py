@@ -45,7 +45,7 @@ def show(
     from sipcap._one_call.capture_file import check_destination, write_capture
     from sipcap._one_call.find import find_exchanges
     from sipcap._one_call.packets import extract
-    from sipcap._verdict.words import count
+    from sipcap._present.words import count
 
     _refuse_results(captures)
     if write is not None:
@@ -65,7 +65,7 @@ def show(
         for warning in run.summary["warnings"]:
             if warning["code"] in _HOLES:
                 complain(f"warning: {_as_given(warning['message'], files, captures)}")
-        exchanges = find_exchanges(run, run._facts, call)
+        exchanges = find_exchanges(run._result, run._facts, call)
         # Before printing, so that a pager that is quit early does not cost the file.
         if write is not None:
             packets = extract(run._facts, exchanges)

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
-from sipcap._verdict import words
+from sipcap._present import words
 
 Row = dict[str, Any]
 

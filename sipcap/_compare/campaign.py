@@ -9,8 +9,8 @@ from sipcap._compare.digest import Options, Outcome, attempt
 from sipcap._compare.folder import KeptRun
 from sipcap._compare.processes import Paths, in_processes
 from sipcap._compare.sources import Source
+from sipcap._present import words
 from sipcap._run import Run
-from sipcap._verdict import words
 from sipcap.errors import SipcapError
 
 # Called with the runs that are done, and the number of all.

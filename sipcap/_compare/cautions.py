@@ -8,7 +8,7 @@ from sipcap._compare import wording
 from sipcap._compare.digest import Digest
 from sipcap._compare.matching import Row
 from sipcap._compare.sources import Source
-from sipcap._verdict import words
+from sipcap._present import words
 
 Caution = tuple[str, str]
 Runs = list[tuple[Source, Digest]]

@@ -6,7 +6,7 @@ import altair as alt
 
 from sipcap._charts.theme import PALETTE, styled
 from sipcap._compare.metrics import METRICS
-from sipcap._verdict import words
+from sipcap._present import words
 
 # Delays under overload are hundreds of times the rest, which a linear scale would flatten.
 _LOG_RANGE = 30

@@ -10,9 +10,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from sipcap import __version__
 from sipcap._compare.digest import Options, Outcome, attempt
 from sipcap._compare.processes import Paths
+from sipcap._version import __version__
 from sipcap.errors import SipcapError
 
 _CONNECT_S = 10

@@ -11,7 +11,7 @@ import polars as pl
 from sipcap._compare import wording
 from sipcap._compare.folder import save_folder
 from sipcap._compare.metrics import METRICS
-from sipcap._verdict import words
+from sipcap._present import words
 from sipcap.errors import SipcapError
 
 if TYPE_CHECKING:

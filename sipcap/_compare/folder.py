@@ -12,9 +12,9 @@ from typing import Any
 
 import polars as pl
 
-from sipcap import __version__
 from sipcap._compare.digest import Digest, Options
 from sipcap._results.staging import refuse_to_overwrite, staged
+from sipcap._version import __version__
 from sipcap.errors import SipcapError
 
 _STORE = "sipcap-comparison"

@@ -5,10 +5,10 @@ from typing import Any
 from sipcap._compare import wording
 from sipcap._compare.charts import metric_chart
 from sipcap._compare.metrics import METRICS
+from sipcap._present import words
 from sipcap._report.card import card
 from sipcap._report.markup import Html, joined, pairs, tag
 from sipcap._report.page import render_page
-from sipcap._verdict import words
 
 Summary = dict[str, Any]
 

@@ -4,7 +4,7 @@ import math
 from statistics import fmean, stdev, variance
 from typing import Any
 
-from sipcap._metrics.statistics import rounded
+from sipcap._attempts.statistics import rounded
 
 # Student's t, two-sided 95%, by degrees of freedom. The next lower entry stands for those between.
 _T_95 = {

@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import Any
 
-from sipcap import __version__
+from sipcap._attempts.statistics import rounded
 from sipcap._compare import spread
 from sipcap._compare.capacity import group_capacity
 from sipcap._compare.cautions import cautions
@@ -11,7 +11,7 @@ from sipcap._compare.digest import Digest, Outcome
 from sipcap._compare.matching import Level, Row, line_up
 from sipcap._compare.metrics import METRICS
 from sipcap._compare.sources import Source
-from sipcap._metrics.statistics import rounded
+from sipcap._version import __version__
 from sipcap.errors import SipcapError
 
 SCHEMA = 1

@@ -3,7 +3,7 @@
 from typing import Any
 
 from sipcap._compare.metrics import METRICS
-from sipcap._verdict import words
+from sipcap._present import words
 
 Part = dict[str, Any]
 

@@ -61,7 +61,15 @@ def split_levels(times: Times, run: Span) -> list[Span]:
     if len(run) < 2 * FEWEST_ATTEMPTS or duration(times, run) < 4:
         return [run]
     bins = _bin(times, run)
-    ends = _engine.partition(bins.values, bins.weights, _PENALTY * math.log(len(bins.values)))
+    ends = [
+        end
+        for end, _ in _engine.partition(
+            [(0.0, *p) for p in zip(bins.values, bins.weights, strict=True)],
+            range(1, len(bins.values) + 1),
+            _PENALTY * math.log(len(bins.values)),
+            None,
+        )
+    ]
     pieces = list(pairwise([0, *ends]))
     ramp = _ramp(bins, pieces)
     if ramp is None:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from sipcap._attempts.attempts import SUCCEEDED, Attempts, after, offered_load
+from sipcap._attempts.dut import Dut
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load import bursts
 from sipcap._load.levels import FEWEST_ATTEMPTS
 from sipcap._load.segments import find_spans
-from sipcap._metrics.attempts import SUCCEEDED, Attempts, after, offered_load
-from sipcap._metrics.dut import Dut
 from sipcap._options import Judging
 from sipcap.errors import SipcapError
 

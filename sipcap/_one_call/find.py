@@ -7,7 +7,7 @@ import polars as pl
 
 from sipcap._facts.facts import Facts
 from sipcap._one_call.near import near_matches
-from sipcap._run import Run
+from sipcap._results.result import Result
 from sipcap.errors import SipcapError
 
 Row = dict[str, Any]
@@ -27,19 +27,18 @@ class Exchange:
     streams: list[Row] = field(default_factory=list)
 
 
-def find_exchanges(run: Run, facts: Facts, call_id: str) -> list[Exchange]:
+def find_exchanges(result: Result, facts: Facts, call_id: str) -> list[Exchange]:
     """In time order. `facts` are the run's own, or those of the same capture read again."""
     call_id = _as_the_engine_reads(call_id)
     seen = facts.tables["messages"].filter(pl.col("call_id") == call_id).select("key").unique().collect()
     if seen.is_empty():
         raise _unknown(facts, call_id)
-    by_key = _attempts(run, facts, seen["key"].drop_nulls().to_list())
+    by_key = _attempts(result, facts, seen["key"].drop_nulls().to_list())
     for leg in _rows(facts.tables["legs"], pl.col("key").is_in(list(by_key))):
         by_key[leg["key"]].legs.append(leg)
     call_ids = list({call_id, *(leg["call_id"] for one in by_key.values() for leg in one.legs)})
-    belongs = pl.col("key").is_in(list(by_key)) | (
-        pl.col("key").is_null() & pl.col("call_id").is_in(call_ids)
-    )
+    keys = list({*by_key, *seen["key"].drop_nulls()})
+    belongs = pl.col("key").is_in(keys) | (pl.col("key").is_null() & pl.col("call_id").is_in(call_ids))
 
     # What the engine tied to no attempt, such as a very late response, goes with the one before it.
     current, exchanges = Exchange("other", call_id), []
@@ -66,32 +65,33 @@ def _rows(table: pl.LazyFrame, condition: pl.Expr) -> list[Row]:
     return table.filter(condition).collect().sort("frame", maintain_order=True).to_dicts()
 
 
-def _attempts(run: Run, facts: Facts, keys: list[int]) -> dict[int, Exchange]:
+def _attempts(result: Result, facts: Facts, keys: list[int]) -> dict[int, Exchange]:
     by_key = {}
-    for call, figures in _with_figures(run, facts, "calls", keys):
+    for call, figures in _with_figures(result, facts, "calls", keys):
         by_key[call["key"]] = Exchange("call", call["call_id"], figures)
         # An earlier REGISTER by the same user is the call's only where the analysis took it to be.
         if call["register_shares_call_id"] or figures["rrd_ms"] is not None:
             by_key[call["register_key"]] = by_key[call["key"]]
     rest = [key for key in keys if key not in by_key]
-    for registration, figures in _with_figures(run, facts, "registrations", rest):
+    for registration, figures in _with_figures(result, facts, "registrations", rest):
         by_key[registration["key"]] = Exchange("registration", registration["call_id"], figures)
     return by_key
 
 
-def _with_figures(run: Run, facts: Facts, table: str, keys: list[int]) -> list[tuple[Row, Row]]:
+def _with_figures(result: Result, facts: Facts, table: str, keys: list[int]) -> list[tuple[Row, Row]]:
     """The engine's rows, each with its public row, which has no key."""
     rows = _rows(facts.tables[table], pl.col("key").is_in(keys)) if keys else []
     if not rows:
         return []
-    public = _rows(run.scan(table), pl.col("frame").is_in([row["frame"] for row in rows]))
+    public = _rows(result.scan(table), pl.col("frame").is_in([row["frame"] for row in rows]))
     by_start = {(row["call_id"], row["frame"]): row for row in public}
     return [(row, by_start[row["call_id"], row["frame"]]) for row in rows]
 
 
 def _unknown(facts: Facts, call_id: str) -> SipcapError:
     tables, reading = facts.tables, facts.reading
-    holders = [tables["legs"], tables["registrations"], tables["messages"].filter(pl.col("key").is_null())]
+    holders = [tables[name] for name in ("legs", "registrations", "requests")]
+    holders.append(tables["messages"].filter(pl.col("key").is_null()))
     near = near_matches(call_id, pl.concat(table.select("call_id") for table in holders))
     first, *others = ("standard input" if name == "-" else name for name in facts.names)
     files = f"{first} and {len(others):,} more" if others else first

@@ -12,14 +12,14 @@ from sipcap import _engine
 from sipcap._facts.facts import Facts, gather
 from sipcap._one_call.capture_file import Packet, as_pcapng
 from sipcap._one_call.find import Exchange, find_exchanges
-from sipcap._run import Run
+from sipcap._results.result import Result
 from sipcap.errors import SipcapError
 
 if TYPE_CHECKING:
     from scapy.plist import PacketList
 
 # Each run's messages, and the size and time of the files that they came from.
-_read_again: WeakKeyDictionary[Run, tuple[list[tuple[int, int]], Facts]] = WeakKeyDictionary()
+_read_again: WeakKeyDictionary[Result, tuple[list[tuple[int, int]], Facts]] = WeakKeyDictionary()
 
 
 def extract(facts: Facts, exchanges: list[Exchange]) -> list[Packet]:
@@ -34,23 +34,23 @@ def extract(facts: Facts, exchanges: list[Exchange]) -> list[Packet]:
     return [Packet(*packet) for packet in _engine.extract_packets(facts.reading, wanted)]
 
 
-def scapy_packets(run: Run, call_id: str) -> PacketList:
+def scapy_packets(result: Result, call_id: str) -> PacketList:
     try:
         import scapy.all  # noqa: F401 (loads the layers)
         from scapy.utils import rdpcap
     except ImportError:
         raise SipcapError("Run.packets needs scapy. Install it: pip install 'sipcap[scapy]'") from None
-    facts = _facts_with_messages(run)
-    packets = rdpcap(io.BytesIO(as_pcapng(extract(facts, find_exchanges(run, facts, call_id)))))
+    facts = _facts_with_messages(result)
+    packets = rdpcap(io.BytesIO(as_pcapng(extract(facts, find_exchanges(result, facts, call_id)))))
     packets.listname = "call"
     return packets
 
 
-def _facts_with_messages(run: Run) -> Facts:
+def _facts_with_messages(result: Result) -> Facts:
     """Frame numbers hold only for the capture as it was, so even a run that has messages reads it again."""
-    earlier = run._facts
+    earlier = result.facts
     stamps = [_stamp(path) for path in earlier.reading.paths]
-    if run not in _read_again or _read_again[run][0] != stamps:
+    if result not in _read_again or _read_again[result][0] != stamps:
         reading = replace(earlier.reading, messages=True)
         engine = _engine.Pass(reading)
         try:
@@ -59,8 +59,8 @@ def _facts_with_messages(run: Run) -> Facts:
             engine.cancel()
         if _outline(facts) != _outline(earlier):
             raise SipcapError(f"{earlier.names[0]}: has changed since it was analysed. Analyse it again.")
-        _read_again[run] = stamps, facts
-    return _read_again[run][1]
+        _read_again[result] = stamps, facts
+    return _read_again[result][1]
 
 
 def _outline(facts: Facts) -> list[object]:

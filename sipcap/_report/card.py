@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from sipcap._report import reference, verdict
 from sipcap._report.markup import Content, Html, tag
 from sipcap._report.steps import steps_table
-
-if TYPE_CHECKING:
-    from sipcap._run import Run
+from sipcap._results.result import Result
 
 _MOST_STEPS = 12
 # Text keeps the notebook's colour and the tints are translucent, so that any theme will do.
@@ -41,9 +37,9 @@ _STYLES = {
 }
 
 
-def render_card(run: Run) -> str:
+def render_card(result: Result) -> str:
     """The verdict, the steps and the warnings, as an HTML fragment without scripts."""
-    summary = run.summary
+    summary = result.summary
     answer, qualifier = verdict.headline(summary)
     return card(
         verdict.header(summary),

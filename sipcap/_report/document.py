@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
+from sipcap._charts import Charts
 from sipcap._charts.figures import Row
 from sipcap._charts.theme import AnyChart
 from sipcap._report import reference, verdict
@@ -11,10 +10,8 @@ from sipcap._report.markup import Html, joined, tag
 from sipcap._report.page import render_page
 from sipcap._report.steps import steps_table
 from sipcap._report.worst_calls import worst_calls
+from sipcap._results.result import Result
 from sipcap.errors import SipcapError
-
-if TYPE_CHECKING:
-    from sipcap._run import Run
 
 _MOST_STEPS = 40
 # Fewer attempts have no spread to speak of.
@@ -38,9 +35,9 @@ _AGAINST_LOAD = {
 }
 
 
-def render_report(run: Run) -> str:
+def render_report(result: Result) -> str:
     """The whole of report.html."""
-    summary, charts = run.summary, _charts(run)
+    summary, charts = result.summary, _charts(result)
     captions = _CAPTIONS | ({"timeline": _STEPS_CAPTION} if summary["steps"] else {})
 
     def figures(*names: str) -> Html:
@@ -62,7 +59,7 @@ def render_report(run: Run) -> str:
         "RFC 6076 metrics": reference.rfc6076(summary),
         "Media": reference.media(summary),
         "RFC 7502 report": reference.rfc7502(summary),
-        f"The {noun}" if summary[f"{noun}s"]["attempts"] == 1 else f"Worst {noun}s": worst_calls(run),
+        f"The {noun}" if summary[f"{noun}s"]["attempts"] == 1 else f"Worst {noun}s": worst_calls(result),
         "Settings": reference.settings(summary),
     }
     answer, qualifier = verdict.headline(summary)
@@ -98,16 +95,16 @@ def _all_quiet(summary: Row) -> Html | None:
     return tag("p", "At no load did the caller send a request again, and no attempt timed out.")
 
 
-def _charts(run: Run) -> dict[str, AnyChart]:
+def _charts(result: Result) -> dict[str, AnyChart]:
     names = ["timeline", *_AGAINST_LOAD, "responses"]
-    if _all_quiet(run.summary):
+    if _all_quiet(result.summary):
         names.remove("retransmissions")
-    if max(run.summary[part]["attempts"] for part in ("calls", "registrations")) >= _FEWEST_FOR_SPREAD:
+    if max(result.summary[part]["attempts"] for part in ("calls", "registrations")) >= _FEWEST_FOR_SPREAD:
         names.append("spread")
     charts = {}
     for name in names:
         try:
-            charts[name] = getattr(run.charts, name)()
+            charts[name] = getattr(Charts(result), name)()
         except SipcapError:
             continue
     return charts

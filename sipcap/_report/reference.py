@@ -1,8 +1,8 @@
 """The figures to look up: RFC 6076's metrics, RFC 7502's report, media and the settings."""
 
 from sipcap._charts.figures import Row, figure
+from sipcap._present import words
 from sipcap._report.markup import Html, capitalised, clipped, joined, number, pairs, share, table, tag
-from sipcap._verdict import words
 
 _STATS = {
     ">Samples": "count",

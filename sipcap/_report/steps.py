@@ -1,8 +1,8 @@
 """The table of load steps."""
 
 from sipcap._charts.figures import Row, figure, sampled_steps
+from sipcap._present import words
 from sipcap._report.markup import Html, joined, number, table, tag
-from sipcap._verdict import words
 
 _COUNTS = {
     ">Attempts": "attempts",

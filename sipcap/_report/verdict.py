@@ -7,8 +7,8 @@ from pathlib import PurePath
 from sipcap._charts.figures import Row, limit_of
 from sipcap._charts.panel import written
 from sipcap._options import LIMIT_OF_CRITERION
+from sipcap._present import words
 from sipcap._report.markup import Html, capitalised, clipped, joined, number, pairs, table, tag
-from sipcap._verdict import words
 
 # For a reader who does not know RFC 6076's abbreviations.
 _PLAIN = {"srd": "call setup delay", "rrd": "registration delay"}

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import shlex
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from sipcap._charts.figures import Row
+from sipcap._present import words
 from sipcap._report.markup import LONGEST_TEXT, Html, clipped, joined, number, share, table, tag
-from sipcap._verdict import words
-
-if TYPE_CHECKING:
-    from sipcap._run import Run
+from sipcap._results.result import Result
 
 _OF_EACH_KIND = 4
 _FAILED = pl.col("outcome").is_in(["timeout", "stalled", "server_error", "auth_failed", "rejected"])
 
 
-def worst_calls(run: Run) -> Html:
-    summary = run.summary
-    queries = _of_calls(run) if summary["calls"]["attempts"] else _of_registrations(run)
+def worst_calls(result: Result) -> Html:
+    summary = result.summary
+    queries = _of_calls(result) if summary["calls"]["attempts"] else _of_registrations(result)
     found: dict[str, list[str | None]] = {}
     for kind, frame in zip(queries, pl.collect_all(queries.values()), strict=True):
         for row in frame.to_dicts():
@@ -41,8 +38,8 @@ def worst_calls(run: Run) -> Html:
     return table(["What", ">Step", ">Frame", "Command that shows it"], found.values())
 
 
-def _of_calls(run: Run) -> dict[str, pl.LazyFrame]:
-    calls = run.scan("calls").select(
+def _of_calls(result: Result) -> dict[str, pl.LazyFrame]:
+    calls = result.scan("calls").select(
         *(
             "call_id",
             "step",
@@ -57,13 +54,13 @@ def _of_calls(run: Run) -> dict[str, pl.LazyFrame]:
         delay=pl.col("srd_ms"),
     )
     queries = {"failed": _first_failed(calls)}
-    if run.summary["media"]["streams"]:
+    if result.summary["media"]["streams"]:
         queries["media"] = _highest(calls, "loss_pct", "max_delta_ms")
     return queries | {"SRD": _highest(calls, "delay")}
 
 
-def _of_registrations(run: Run) -> dict[str, pl.LazyFrame]:
-    rows = run.scan("registrations")
+def _of_registrations(result: Result) -> dict[str, pl.LazyFrame]:
+    rows = result.scan("registrations")
     rows = rows.select("call_id", "step", "frame", "aor", "outcome", "final_status", delay=pl.col("rrd_ms"))
     return {"failed": _first_failed(rows), "RRD": _highest(rows, "delay")}
 

@@ -1,22 +1,24 @@
 """A result folder: the summary, the public tables, and the facts from which it can be judged anew.
 
-A folder saved by any release must open in every later one. To change what is stored, raise SCHEMA and
-convert the older form in `open_folder`.
+A folder saved by any release must open in every later one. To change what is stored, raise FOLDER_SCHEMA
+and convert the older form in `_facts/migration.py`.
 """
 
 import json
 import zlib
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from sipcap._analysis import SCHEMA
 from sipcap._facts.facts import Facts
+from sipcap._facts.migration import migrated
 from sipcap._options import Judging, Reading
+from sipcap._results.result import Result
 from sipcap._results.staging import refuse_to_overwrite, staged
+from sipcap._version import FOLDER_SCHEMA, SUMMARY_SCHEMA
 from sipcap.errors import SipcapError
 
 FORMATS = ("parquet", "csv")
@@ -32,16 +34,6 @@ _TYPES: dict[str, pl.DataType] = {
 }
 # A spreadsheet runs such text as a formula. Text with apostrophes before it gains one too, to be reversible.
 _FORMULA = r"('*[=+\-@\t\r])"
-
-Tables = Mapping[str, Callable[[], pl.LazyFrame]]
-
-
-@dataclass(frozen=True)
-class Result:
-    summary: dict[str, Any]
-    tables: Tables
-    facts: Facts
-    judging: Judging
 
 
 def check_format(table_format: str) -> None:
@@ -73,7 +65,7 @@ def save_folder(folder: Path, table_format: str, result: Result, report: Callabl
         (stage / "report.html").write_text(report(), encoding="utf-8", errors="replace")
         files = sorted(path for path in stage.rglob("*") if path.is_file())
         manifest = {
-            "schema": SCHEMA,
+            "schema": FOLDER_SCHEMA,
             "format": table_format,
             "files": {path.relative_to(stage).as_posix(): _fingerprint(path) for path in files},
             "columns": columns,
@@ -95,7 +87,7 @@ def open_folder(folder: Path) -> Result:
         )
     manifest, summary = _read_json(folder / _MANIFEST), _read_json(folder / "summary.json")
     try:
-        if max(manifest["schema"], summary["schema"]) > SCHEMA:
+        if manifest["schema"] > FOLDER_SCHEMA or summary["schema"] > SUMMARY_SCHEMA:
             raise SipcapError(
                 f"{folder}: was saved by a later sipcap ({summary['version']}). Upgrade to open it."
             )
@@ -110,6 +102,7 @@ def open_folder(folder: Path) -> Result:
             raise _damaged(folder / "summary.json", f"it has no {missing[0]}")
         stored = [Path(name) for name in manifest["files"] if name.endswith(".facts")]
         facts = {path.stem: _scan_table(folder / _FACTS / path.name, {}) for path in stored}
+        facts = migrated(facts, manifest["schema"])
         options = {
             name: tuple(v) if name in ("start", "end") and v else v for name, v in manifest["reading"].items()
         }

@@ -6,11 +6,11 @@ from typing import Any
 import polars as pl
 
 from sipcap._analysis import Analysis
+from sipcap._attempts import media
+from sipcap._attempts.attempts import SUCCEEDED
 from sipcap._facts import codes
 from sipcap._facts.codes import Outcome, named, outcome_is
 from sipcap._load.steps import step_of
-from sipcap._metrics import media
-from sipcap._metrics.attempts import SUCCEEDED
 from sipcap._results.steps_table import steps_table
 from sipcap._results.timeline import timeline
 
@@ -138,7 +138,9 @@ def _registrations(analysis: Analysis) -> pl.LazyFrame:
 
 def _transactions(analysis: Analysis) -> pl.LazyFrame:
     tables = analysis.facts.tables
-    attempts = pl.concat(tables[name].select("key", own_id="call_id") for name in ("calls", "registrations"))
+    attempts = pl.concat(
+        tables[name].select("key", own_id="call_id") for name in ("calls", "registrations", "requests")
+    )
     rows = _with_step(tables["transactions"], analysis).join(attempts, on="key", how="left")
     rows = rows.with_columns(pl.coalesce("call_id", "own_id"))
     return rows.sort("start", "frame", "call_id", "cseq", "method").select(

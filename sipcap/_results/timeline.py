@@ -3,10 +3,10 @@
 import polars as pl
 
 from sipcap._analysis import Analysis
+from sipcap._attempts.attempts import FAILED, SUCCEEDED, TIMED_OUT, after
+from sipcap._attempts.statistics import percentile
 from sipcap._facts.codes import SECOND
 from sipcap._load.steps import step_of
-from sipcap._metrics.attempts import FAILED, SUCCEEDED, TIMED_OUT, after
-from sipcap._metrics.statistics import percentile
 
 # Of a longer stretch in which nothing happens, the rest is left out: a clock may have jumped by years.
 _LONGEST_IDLE_S = 3600

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from sipcap._present import words
 from sipcap._validate.checks import (
     AGREES,
     DIFFERS,
@@ -22,7 +23,6 @@ from sipcap._validate.checks import (
 from sipcap._validate.counts import check_outcome, check_retransmissions, inexcusable_endings
 from sipcap._validate.delays import RRD, SRD, check_delay, samples_of, waits_at_own_pace
 from sipcap._validate.wire import OPEN, Wire
-from sipcap._verdict import words
 
 Step = dict[str, Any]
 Row = dict[str, float]

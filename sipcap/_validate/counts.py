@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from sipcap._present import words
 from sipcap._validate.checks import DIFFERS, EXPLAINED, Finding, count_margin, judge, same_count
 from sipcap._validate.wire import ABORTED, CLEAN, LATE, OPEN, Wire
-from sipcap._verdict import words
 
 # Server errors come with load when their absence from the lighter steps is less likely than this.
 _BY_CHANCE = 1e-4

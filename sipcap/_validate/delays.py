@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sipcap._metrics.statistics import percentile
+from sipcap._attempts.statistics import percentile
 from sipcap._validate.checks import Alternative, Finding, judge, same_delay
 
 _MS = pl.col("ms")

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from sipcap._present import words
 from sipcap._validate.checks import AGREES, DIFFERS, EXPLAINED, NOT_CHECKABLE, VERDICTS, Check, figure
-from sipcap._verdict import words
 
 _COLUMNS = {
     "source": pl.String, "metric": pl.String, "step": pl.Int64, "claimed": pl.Float64, "measured": pl.Float64,

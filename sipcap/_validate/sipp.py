@@ -6,6 +6,7 @@ from itertools import pairwise
 import polars as pl
 
 from sipcap._inputs.sipp import ResponseTimes, Statistics, run_name
+from sipcap._present import words
 from sipcap._validate.alignment import EDGE_S, Placed, place_response_times, place_runs
 from sipcap._validate.checks import NOT_CHECKABLE, Check, Finding
 from sipcap._validate.counts import inexcusable_endings
@@ -13,7 +14,6 @@ from sipcap._validate.delays import waits_at_own_pace
 from sipcap._validate.sipp_counts import check_counters, is_covered
 from sipcap._validate.sipp_timers import Timed, check_timers
 from sipcap._validate.wire import Wire
-from sipcap._verdict import words
 
 # Rows further apart than this do not show when each call began.
 _FINE_ROWS_S = 2.5

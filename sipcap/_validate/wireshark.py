@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from sipcap._present import words
 from sipcap._run import Run
 from sipcap._validate.checks import (
     DIFFERS,
@@ -23,7 +24,6 @@ from sipcap._validate.checks import (
     same_jitter,
 )
 from sipcap._validate.tshark import Messages, dissect
-from sipcap._verdict import words
 from sipcap.errors import SipcapError
 
 _KEY = ["src", "src_port", "dst", "dst_port", "ssrc"]

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from sipcap._load.steps import Plan
 from sipcap._options import Judging
-from sipcap._verdict import words
+from sipcap._present import words
 from sipcap._verdict.backlog import discount_backlog
 from sipcap._verdict.criteria import RISEN_MS, Finding, Findings, clearly_rose, has_leapt, judge
 from sipcap._verdict.measures import Measures

@@ -11,7 +11,7 @@ from itertools import takewhile
 from statistics import median
 
 from sipcap._options import Judging
-from sipcap._verdict import words
+from sipcap._present import words
 from sipcap._verdict.measures import Figure, Measures, Spread
 
 _LEAP_FACTOR = 3.5

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from sipcap._facts.facts import Facts
 from sipcap._load.steps import JUDGED_ATTEMPTS, Plan
 from sipcap._options import Judging
-from sipcap._verdict import words
+from sipcap._present import words
 from sipcap._verdict.capacity import Verdict
 from sipcap._verdict.measures import Measures
 from sipcap._verdict.story import ADVISED_STEP_S

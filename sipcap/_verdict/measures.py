@@ -6,12 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from sipcap._attempts import media
+from sipcap._attempts.attempts import FAILED, INCOMPLETE, REFUSED, SUCCEEDED, TIMED_OUT
+from sipcap._attempts.statistics import by_step, percentile
 from sipcap._facts.codes import SECOND, Outcome, outcome_is
 from sipcap._facts.facts import Facts
 from sipcap._load.steps import Plan, Step, of_step, step_of
-from sipcap._metrics import media
-from sipcap._metrics.attempts import FAILED, INCOMPLETE, REFUSED, SUCCEEDED, TIMED_OUT
-from sipcap._metrics.statistics import by_step, percentile
 from sipcap._options import Judging
 
 # A step's delays are followed through this many parts, to see a backlog grow or drain.

@@ -4,10 +4,10 @@ from typing import Any
 
 import polars as pl
 
+from sipcap._attempts.dut import Dut
 from sipcap._facts.codes import SECOND, TRANSPORTS
 from sipcap._facts.facts import Facts
 from sipcap._load.steps import Plan
-from sipcap._metrics.dut import Dut
 from sipcap._verdict.capacity import Verdict
 
 

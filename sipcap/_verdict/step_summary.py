@@ -4,10 +4,10 @@ from typing import Any
 
 import polars as pl
 
+from sipcap._attempts import media, signalling
+from sipcap._attempts.statistics import by_step, rounded, share_pct
 from sipcap._facts.codes import SECOND
 from sipcap._load.steps import Plan, Step
-from sipcap._metrics import media, signalling
-from sipcap._metrics.statistics import by_step, rounded, share_pct
 from sipcap._verdict.capacity import Verdict
 from sipcap._verdict.measures import Measures, Row
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import polars as pl
 
+from sipcap._attempts.attempts import FAILED
+from sipcap._attempts.dut import Dut
+from sipcap._attempts.media import loss_pct
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.steps import Plan
-from sipcap._metrics.attempts import FAILED
-from sipcap._metrics.dut import Dut
-from sipcap._metrics.media import loss_pct
-from sipcap._verdict import words
+from sipcap._present import words
 from sipcap._verdict.capacity import Verdict
 from sipcap._verdict.measures import Measures
 from sipcap._verdict.rfc7502 import failure_bound_pct

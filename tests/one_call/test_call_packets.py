@@ -238,7 +238,7 @@ def test_every_form_of_the_reference_call_survives(reference_captures, tmp_path)
     for name, form in json.loads((folder / "expected.json").read_text())["forms"].items():
         run = sipcap.analyze([folder / file for file in form["files"]], messages=True)
         call_id = run.calls.filter(outcome="answered")["call_id"][1]
-        write_capture(tmp_path / name, extract(run._facts, find_exchanges(run, run._facts, call_id)))
+        write_capture(tmp_path / name, extract(run._facts, find_exchanges(run._result, run._facts, call_id)))
         if figures(sipcap.analyze(tmp_path / name), call_id) != figures(run, call_id):
             differing.append(name)
     assert differing == []

@@ -36,7 +36,7 @@ def test_every_chart_is_drawn_offline_without_complaint(full_run, visit, tmp_pat
 
 
 def test_the_answer_comes_first(full_run, visit):
-    page = visit(render_report(full_run)).page
+    page = visit(render_report(full_run._result)).page
     assert page.inner_text("h1") == "Held 20 calls/s. Gave out at 30."
     held, broke, first, trust = page.locator(".tile strong").all_inner_texts()
     assert (held, broke) == ("20", "30") and "call setup delay" in first.lower() and "warning" in trust
@@ -45,7 +45,7 @@ def test_the_answer_comes_first(full_run, visit):
 
 
 def test_a_point_has_a_tooltip(full_run, visit):
-    page = visit(render_report(full_run)).page
+    page = visit(render_report(full_run._result)).page
     page.locator("#chart-success .mark-symbol.role-mark path").nth(2).hover()
     assert "90%" in page.inner_text("#vg-tooltip-element")
 
@@ -59,13 +59,13 @@ def test_a_point_has_a_tooltip(full_run, visit):
     ],
 )
 def test_a_sample_leads_with_what_gave_out(samples, visit, sample, absent, first):
-    seen = visit(render_report(sipcap.analyze(samples / f"{sample}.pcap.xz")))
+    seen = visit(render_report(sipcap.analyze(samples / f"{sample}.pcap.xz")._result))
     assert not drawn(seen) & absent
     assert seen.page.locator("#against-load figure > div").first.get_attribute("id") == f"chart-{first}"
 
 
 def test_one_call_has_no_sections_about_load(analyze, visit):
-    seen = visit(render_report(analyze(Leg().play(ANSWERED))))
+    seen = visit(render_report(analyze(Leg().play(ANSWERED))._result))
     assert drawn(seen) == {"timeline", "responses"}
     assert seen.page.locator("h2").all_inner_texts() == [
         "Timeline",
@@ -78,7 +78,7 @@ def test_one_call_has_no_sections_about_load(analyze, visit):
 
 def test_an_empty_capture_has_a_report_and_a_card(analyze, visit):
     run = analyze(pcap([]))
-    seen = visit(render_report(run))
+    seen = visit(render_report(run._result))
     assert drawn(seen) == set()
     assert "0 packets" in seen.page.inner_text("header") and "0 packets" in run._repr_html_()
 
@@ -86,7 +86,9 @@ def test_an_empty_capture_has_a_report_and_a_card(analyze, visit):
 @pytest.mark.parametrize("table_format", ["parquet", "csv"])
 def test_a_loaded_folder_gives_the_same_text(full_run, tmp_path, table_format):
     full_run.save(tmp_path, table_format)
-    before, after = (render_report(run).partition("<script")[0] for run in (full_run, sipcap.load(tmp_path)))
+    before, after = (
+        render_report(run._result).partition("<script")[0] for run in (full_run, sipcap.load(tmp_path))
+    )
     assert "sipcap show" in before and after == before
 
 
@@ -104,7 +106,7 @@ def test_the_report_stays_small_with_many_calls_steps_and_days(full_run, tmp_pat
     run = sipcap.load(tmp_path)
     last = run.summary["steps"][-1]
     run.summary["steps"] += [last | {"step": n, "load": 30 + n / 10} for n in range(4, 2001)]
-    html = render_report(run)
+    html = render_report(run._result)
     assert len(html.encode()) < MOST_BYTES
     seen = visit(html)
     assert drawn(seen) == EVERY_CHART
@@ -114,7 +116,7 @@ def test_the_report_stays_small_with_many_calls_steps_and_days(full_run, tmp_pat
 
 def test_huge_headers_do_not_swell_the_report(analyze):
     calls = [Leg(f"{n}" + "&" * 20_000, start=n * 1000, caller="&" * 20_000) for n in range(12)]
-    html = render_report(analyze([m for call in calls for m in call.play("INVITE 0, 503 10")]))
+    html = render_report(analyze([m for call in calls for m in call.play("INVITE 0, 503 10")])._result)
     assert len(html.partition("<script")[0]) < 50_000
 
 

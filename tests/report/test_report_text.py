@@ -25,7 +25,7 @@ def test_markup_in_a_capture_is_shown_as_text(save, visit):
     call.respond(5, 100, headers=(f"Server: {MARKUP}",))
     call.respond(100, 200)
     run = sipcap.analyze(save(call, "a&amp;b.pcap"))
-    report, card = visit(render_report(run)), visit(run._repr_html_())
+    report, card = visit(render_report(run._result)), visit(run._repr_html_())
     for seen in (report, card):
         assert_inert(seen)
         assert MARKUP in seen.page.inner_text("header") and "a&amp;b.pcap" in seen.page.inner_text("header")
@@ -46,7 +46,7 @@ def test_markup_in_chart_data_is_shown_as_text(visit):
 @pytest.mark.parametrize("call_id", ["a'b\"c$HOME`echo`;*", "-x@host", "a\x1b[2J'\\\u202e7b"])
 def test_a_shell_reads_the_worst_calls_command_back(save, visit, program, call_id):
     path = save(Leg(call_id).play(ANSWERED), "my capture.pcap")
-    command = visit(render_report(sipcap.analyze(path))).page.inner_text("#the-call code")
+    command = visit(render_report(sipcap.analyze(path)._result)).page.inner_text("#the-call code")
     assert command.isprintable()
     script = f"sipcap() {{ printf '%s\\n' \"$@\"; }}; {command}"
     done = subprocess.run([program("bash"), "-c", script], capture_output=True, encoding="utf-8", check=True)

@@ -6,6 +6,7 @@
 
 mod bytes;
 pub mod capture;
+mod codes;
 pub mod decode;
 pub mod error;
 pub mod extract;

@@ -1,42 +1,116 @@
-//! The best split of a series into constant levels. It is here only because its inner loop is quadratic.
+//! The best split of a series into levels and straight lines. It is here only for the speed of its inner loop.
 
-/// The end of each piece, minimising weighted squared error plus `penalty` a piece: optimal partitioning
-/// with the pruning of PELT (Killick, Fearnhead and Eckley, 2012).
-pub fn partition(values: &[f64], weights: &[f64], penalty: f64) -> Vec<usize> {
-    let mut sums = vec![(0.0, 0.0, 0.0)];
-    for (index, (value, weight)) in values.iter().zip(weights).enumerate() {
-        let (w, wx, wxx) = sums[index];
-        sums.push((w + weight, wx + weight * value, wxx + weight * value * value));
+/// A series without changes gives nothing to prune, so this is what keeps the search linear.
+const MOST_CANDIDATES: usize = 1024;
+/// A line through two levels would always fit.
+const FEWEST_PARTS_OF_A_LINE: usize = 3;
+
+/// Time, value and weight.
+pub type Point = (f64, f64, f64);
+
+/// What a piece costs, apart from its squared error. Without a price for lines, every piece is a level.
+#[derive(Clone, Copy)]
+pub struct Penalties {
+    pub level: f64,
+    pub line: Option<f64>,
+}
+
+/// Weighted least squares, updated point by point (West, 1979), which stays exact in a long series.
+#[derive(Clone, Copy, Default)]
+struct Fit {
+    weight: f64,
+    mean_x: f64,
+    mean_y: f64,
+    xx: f64,
+    xy: f64,
+    yy: f64,
+}
+
+impl Fit {
+    fn add(&mut self, (x, y, weight): Point) {
+        self.weight += weight;
+        let (dx, dy, share) = (x - self.mean_x, y - self.mean_y, weight / self.weight);
+        self.mean_x += share * dx;
+        self.mean_y += share * dy;
+        self.xx += weight * dx * (x - self.mean_x);
+        self.xy += weight * dx * (y - self.mean_y);
+        self.yy += weight * dy * (y - self.mean_y);
     }
-    let error = |start: usize, end: usize| {
-        let (a, b) = (sums[start], sums[end]);
-        (b.2 - a.2) - (b.1 - a.1).powi(2) / (b.0 - a.0)
-    };
-    let (mut best, mut previous, mut starts) = (vec![0.0], vec![0], vec![(0, 0.0)]);
-    for end in 1..sums.len() {
-        starts.iter_mut().for_each(|(start, cost)| *cost = best[*start] + error(*start, end));
-        let (start, cost) = starts.iter().copied().min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default();
-        best.push(cost + penalty);
-        previous.push(start);
-        starts.retain(|&(_, other)| other <= cost + penalty);
-        starts.push((end, 0.0));
+
+    fn line_error(&self) -> f64 {
+        if self.xx > 0.0 { self.yy - self.xy * self.xy / self.xx } else { self.yy }
     }
-    let last = Some(sums.len() - 1).filter(|&end| end > 0);
-    let mut ends: Vec<_> =
-        std::iter::successors(last, |&end| Some(previous[end]).filter(|&end| end > 0)).collect();
-    ends.reverse();
-    ends
+
+    /// The cost of a piece of so many parts, and whether it is a line.
+    fn cost(&self, parts: usize, penalties: Penalties) -> (f64, bool) {
+        let level = self.yy + penalties.level;
+        let line = penalties.line.filter(|_| parts >= FEWEST_PARTS_OF_A_LINE).map(|p| self.line_error() + p);
+        line.filter(|&line| line < level).map_or((level, false), |line| (line, true))
+    }
+}
+
+/// The end of each piece and whether it is a line, for the least cost in all: optimal partitioning with the
+/// pruning of PELT (Killick, Fearnhead and Eckley, 2012). Pieces may end only at `ends`, which rise.
+pub fn partition(points: &[Point], ends: &[usize], penalties: Penalties) -> Vec<(usize, bool)> {
+    // For each number of parts: their least cost, where the last piece begins, and whether it is a line.
+    let mut best = vec![(0.0, 0, false)];
+    let mut candidates = Vec::new();
+    let mut done = 0;
+    for (part, &end) in ends.iter().enumerate() {
+        candidates.push((part, Fit::default()));
+        for (_, fit) in &mut candidates {
+            points.get(done..end).unwrap_or_default().iter().for_each(|&point| fit.add(point));
+        }
+        done = end;
+        let costs = candidates.iter().map(|(start, fit)| {
+            let (cost, is_line) = fit.cost(part + 1 - start, penalties);
+            (best[*start].0 + cost, *start, is_line)
+        });
+        let cheapest = costs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a candidate was just added");
+        best.push(cheapest);
+        let least = |(start, fit): &(usize, Fit)| {
+            best[*start].0 + if penalties.line.is_some() { fit.line_error() } else { fit.yy }
+        };
+        candidates.retain(|candidate| least(candidate) <= cheapest.0 + penalties.line.unwrap_or(0.0));
+        if candidates.len() > MOST_CANDIDATES {
+            let older = 0..MOST_CANDIDATES / 2;
+            let worst = older.max_by(|&a, &b| least(&candidates[a]).total_cmp(&least(&candidates[b])));
+            candidates.remove(worst.unwrap_or(0));
+        }
+    }
+    let last = Some(ends.len()).filter(|&parts| parts > 0);
+    let parts = std::iter::successors(last, |&parts| Some(best[parts].1).filter(|&parts| parts > 0));
+    let mut pieces: Vec<_> = parts.map(|parts| (ends[parts - 1], best[parts].2)).collect();
+    pieces.reverse();
+    pieces
 }
 
 #[cfg(test)]
 mod tests {
-    use super::partition;
+    use super::{Penalties, partition};
+
+    fn split(values: &[f64], level: f64, line: Option<f64>) -> Vec<(usize, bool)> {
+        let points: Vec<_> = values.iter().enumerate().map(|(x, &y)| (x as f64, y, 1.0)).collect();
+        partition(&points, &(1..=values.len()).collect::<Vec<_>>(), Penalties { level, line })
+    }
 
     #[test]
     fn a_change_is_kept_only_if_it_pays_its_penalty() {
         // One level costs 6 × 0.5² = 1.5.
         let values = [1.0, 1.0, 1.0, 2.0, 2.0, 2.0];
-        assert_eq!(partition(&values, &[1.0; 6], 1.4), [3, 6]);
-        assert_eq!(partition(&values, &[1.0; 6], 1.6), [6]);
+        assert_eq!(split(&values, 1.4, None), [(3, false), (6, false)]);
+        assert_eq!(split(&values, 1.6, None), [(6, false)]);
+    }
+
+    #[test]
+    fn a_steady_rise_is_one_line_and_the_level_after_it_is_not() {
+        let values = [1.0, 2.0, 3.0, 4.0, 5.0, 9.0, 9.0, 9.0];
+        assert_eq!(split(&values, 0.1, Some(0.2)), [(5, true), (8, false)]);
+    }
+
+    #[test]
+    fn a_change_is_found_after_more_points_than_there_are_candidates() {
+        let values: Vec<_> = (0..5000).map(|x| f64::from(x % 2) + if x < 4000 { 0.0 } else { 5.0 }).collect();
+        assert_eq!(split(&values, 30.0, None), [(4000, false), (5000, false)]);
     }
 }

@@ -13,11 +13,15 @@ use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 
 use crate::capture::{Progress, Sources};
+use crate::decode::events::Binding;
 use crate::decode::{self, Options, SKIP_NAMES, Skip};
 use crate::error::Error;
 use crate::extract::{self, Wanted};
-use crate::net::{Endpoint, Path};
+use crate::net::{Endpoint, Path, Transport};
+use crate::partition::{Penalties, Point};
 use crate::pipeline::{self, Delivery, Totals};
+use crate::tables::Tables;
+use crate::track::{LinkedBy, Outcome};
 
 pyo3::import_exception!(sipcap.errors, SipcapError);
 
@@ -204,12 +208,33 @@ fn extract_packets(py: Python, request: Request, wanted: Vec<WantedTuple>) -> Py
 }
 
 #[pyfunction]
-fn partition(py: Python, values: Vec<f64>, weights: Vec<f64>, penalty: f64) -> Vec<usize> {
-    py.detach(|| crate::partition::partition(&values, &weights, penalty))
+fn partition(
+    py: Python,
+    points: Vec<Point>,
+    ends: Vec<usize>,
+    level: f64,
+    line: Option<f64>,
+) -> Vec<(usize, bool)> {
+    py.detach(|| crate::partition::partition(&points, &ends, Penalties { level, line }))
+}
+
+#[pyfunction]
+fn empty_tables() -> Vec<(&'static str, Rows)> {
+    Tables::default().take(true).into_iter().map(|(name, rows)| (name, Rows(rows))).collect()
+}
+
+#[pyfunction]
+fn code_names() -> BTreeMap<&'static str, &'static [&'static str]> {
+    BTreeMap::from([
+        ("outcome", Outcome::NAMES),
+        ("transport", Transport::NAMES),
+        ("linked_by", LinkedBy::NAMES),
+        ("binding", Binding::NAMES),
+    ])
 }
 
 #[pymodule]
 mod _engine {
     #[pymodule_export]
-    use super::{Pass, Rows, extract_packets, partition};
+    use super::{Pass, Rows, code_names, empty_tables, extract_packets, partition};
 }

@@ -1,6 +1,6 @@
 //! The rows that the engine hands over, as Arrow batches. Times are nanoseconds since 1970; hosts and
 //! methods are indexes into lists that come at the end. Saved results hold these tables, so a change to a
-//! column needs a migration in `sipcap/_results/folder.py`.
+//! column needs a migration in `sipcap/_facts/migration.py`.
 
 use std::sync::Arc;
 
@@ -121,7 +121,7 @@ macro_rules! tables {
 tables! {
     /// A call attempt, as on its caller's hop.
     calls: Calls of CallRow<'a> {
-        /// Numbers calls and registrations together, in the order met.
+        /// Numbers attempts of all kinds together, in the order met.
         key: u32,
         call_id: &'a str,
         start: i64,
@@ -146,6 +146,8 @@ tables! {
         bye_status: Option<u16>,
         bye_timed_out: bool,
         hung_up: bool,
+        /// Its ACK was seen, and no final response.
+        final_response_missed: bool,
         late_answer: bool,
         challenged: bool,
         invites: u16,
@@ -200,6 +202,58 @@ tables! {
         /// The status of a response that the receiver got and never passed on; 0 for the request itself.
         swallowed: Option<u16>,
         swallowed_frame: Option<u64>,
+        /// The receiver's own part of the time that the BYE took to be answered.
+        bye_inside_ms: Option<f32>,
+        /// The receiver passed the BYE on at once, and the next hop refused it or stayed silent.
+        bye_failed_beyond: bool,
+    }
+
+    /// As `legs`, for registrations and other requests. Those that took one hop only have no rows here.
+    request_legs: RequestLegs of RequestLegRow {
+        key: u32,
+        depth: u8,
+        start: i64,
+        src: u32,
+        dst: u32,
+        dst_port: u16,
+        transport: u8,
+        forwarded: bool,
+        inside_ms: Option<f64>,
+        beyond_ms: Option<f32>,
+        failed_beyond: bool,
+    }
+
+    /// An attempt that is neither a call nor a registration, as on its sender's hop.
+    requests: Requests of RequestRow<'a> {
+        key: u32,
+        call_id: &'a str,
+        method: u16,
+        sender: &'a str,
+        recipient: &'a str,
+        start: i64,
+        frame: u64,
+        src: u32,
+        src_port: u16,
+        dst: u32,
+        dst_port: u16,
+        transport: u8,
+        challenged: bool,
+        outcome: u8,
+        final_status: Option<u16>,
+        first_response_ms: Option<f64>,
+        final_ms: Option<f64>,
+        caller_ms: f32,
+        retransmissions: u32,
+        needless_retransmissions: u32,
+        first_retransmission: Option<i64>,
+        first_retransmission_frame: Option<u64>,
+    }
+
+    /// A transaction whose response is in the capture and whose request is not.
+    missed_requests: MissedRequests of MissedRequestRow {
+        time: i64,
+        /// Where the response came from.
+        server: u32,
     }
 
     registrations: Registrations of RegistrationRow<'a> {
@@ -223,11 +277,6 @@ tables! {
         first_response_ms: Option<f64>,
         final_ms: Option<f64>,
         caller_ms: f32,
-        beyond_ms: Option<f32>,
-        failed_beyond: bool,
-        /// Where it was forwarded to.
-        next: Option<u32>,
-        next_port: Option<u16>,
         retransmissions: u32,
         needless_retransmissions: u32,
         first_retransmission: Option<i64>,
@@ -237,7 +286,7 @@ tables! {
 
     transactions: Transactions of TransactionRow<'a> {
         key: Option<u32>,
-        /// Null where it is that of the call or registration with this key.
+        /// Null where it is that of the attempt with this key.
         call_id: Option<&'a str>,
         method: u16,
         cseq: u32,

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::codes::coded_enum;
 use crate::net::{Arrival, Endpoint, Path, Transport};
 use crate::rtp::formats::Formats;
 use crate::rtp::rtcp::Report;
@@ -73,12 +74,13 @@ pub struct Opening {
     pub binding: Binding,
 }
 
-/// What a REGISTER asks for (RFC 3261 §10.2).
-#[derive(Clone, Copy)]
-pub enum Binding {
-    Add,
-    Remove,
-    Query,
+coded_enum! {
+    /// What a REGISTER asks for (RFC 3261 §10.2).
+    Binding {
+        Add = "new",
+        Remove = "remove",
+        Query = "query",
+    }
 }
 
 #[derive(Clone, Copy)]

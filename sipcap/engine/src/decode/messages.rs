@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::events::{
-    ACK, Batch, Binding, Event, INVITE, Medium, Method, Opening, PRACK, REGISTER, Sip, Text, UPDATE,
+    ACK, BYE, Batch, Binding, CANCEL, Event, INVITE, Medium, Method, Opening, PRACK, REGISTER, Sip, Text,
+    UPDATE,
 };
 use crate::bytes::{leading_number, split_once, text};
 use crate::hash::{Map, digest, digest_text};
@@ -93,7 +94,9 @@ impl MessageReader {
 
         let (call_id, branch) = (digest_text(headers.call_id), digest_text(via.branch));
         let old_style = if via.has_cookie() { 0 } else { from_tag };
-        let opens = status == 0 && (method == REGISTER || (method == INVITE && to_tag == 0));
+        // A generator that gives up on a call may send these without the To tag that it never learnt.
+        let needs_dialog = matches!(method, ACK | BYE | CANCEL | PRACK | UPDATE);
+        let opens = status == 0 && (method == REGISTER || (to_tag == 0 && !needs_dialog));
         let opening = opens.then(|| {
             let opening = opening(headers, method, [branch, digest_text(Via::parse(below).branch)], batch);
             batch.openings.push(opening);

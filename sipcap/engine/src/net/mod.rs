@@ -12,6 +12,7 @@ mod websocket;
 
 use std::net::{IpAddr, Ipv6Addr};
 
+use crate::codes::coded_enum;
 use crate::hash::Map;
 use crate::time::Nanos;
 
@@ -48,12 +49,13 @@ impl Path {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
-pub enum Transport {
-    Udp,
-    Tcp,
-    Sctp,
-    WebSocket,
+coded_enum! {
+    Transport {
+        Udp = "udp",
+        Tcp = "tcp",
+        Sctp = "sctp",
+        WebSocket = "ws",
+    }
 }
 
 /// When something passed, and in which frames.

@@ -13,7 +13,7 @@ use super::streams::Streams;
 use super::timers::Timers;
 use super::transactions::Transaction;
 use super::{Shared, Timing, WARM_AHEAD, rows};
-use crate::decode::events::{BYE, Batch, Binding, Opening, REGISTER, Sip};
+use crate::decode::events::{BYE, Batch, Binding, INVITE, Method, Opening, REGISTER, Sip};
 use crate::hash::{Map, digest};
 use crate::limits::LEGS_IN_A_CALL;
 use crate::rtp::formats::Formats;
@@ -26,6 +26,8 @@ const LONGEST_SILENCE: Nanos = 24 * 3600 * SECOND;
 pub enum Kind {
     Call,
     Registration,
+    /// Any other request outside a dialog, such as MESSAGE, SUBSCRIBE or OPTIONS.
+    Request(Method),
     /// A call that began before the capture. It is no attempt, but its media can be named.
     InProgress,
 }
@@ -49,7 +51,7 @@ pub enum Name {
     /// Call-ID and the caller's tag.
     Dialog(u64, u64),
     /// Call-ID and address of record.
-    Client(u64, u64),
+    Client(Kind, u64, u64),
     CallId(Kind, u64),
     /// A Session-ID, X-Call-ID or charging id.
     Correlation(u64),
@@ -173,7 +175,9 @@ impl Attempts {
         batch: &Batch,
         shared: &mut Shared,
     ) -> Option<(Place, Role)> {
-        let (place, role) = match request.opening {
+        // Some callers send INFO or OPTIONS in a call without its To tag.
+        let in_call = || !matches!(request.method, INVITE | REGISTER) && self.find_dialog(request).is_some();
+        let (place, role) = match request.opening.filter(|_| !in_call()) {
             Some(index) => {
                 (self.add_opening(request, &batch.openings[index as usize], batch, shared)?, Role::Opening)
             }
@@ -195,7 +199,7 @@ impl Attempts {
     pub fn add_ack(&mut self, ack: &Sip) -> (Option<Place>, bool) {
         let place = self.find_dialog(ack);
         let identity = digest((ack.path, ack.cseq, ack.from_tag, ack.to_tag)) as u32 | 1;
-        (place, place.is_some_and(|place| self.leg(place).add_ack(identity)))
+        (place, place.is_some_and(|place| self.leg(place).add_ack(identity, ack.cseq)))
     }
 
     pub fn add_response(
@@ -299,9 +303,14 @@ impl Attempts {
         batch: &Batch,
         shared: &mut Shared,
     ) -> Option<Place> {
-        let (kind, own_name) = match request.method {
-            REGISTER => (Kind::Registration, Name::Client(request.call_id, opening.from)),
-            _ => (Kind::Call, Name::Dialog(request.call_id, request.from_tag)),
+        let kind = match request.method {
+            INVITE => Kind::Call,
+            REGISTER => Kind::Registration,
+            method => Kind::Request(method),
+        };
+        let own_name = match kind {
+            Kind::Call => Name::Dialog(request.call_id, request.from_tag),
+            _ => Name::Client(kind, request.call_id, opening.from),
         };
         let own_digest = digest(&own_name);
         let known = self.named.get(&own_digest).copied().filter(|&known| self[known].kind == kind);
@@ -410,7 +419,7 @@ impl Attempts {
                         .iter()
                         .any(|leg| leg.depth == 0 && leg.is_answered() && leg.bye.is_none()),
                     Kind::InProgress => !attempt.ended,
-                    Kind::Registration => false,
+                    Kind::Registration | Kind::Request(_) => false,
                 };
                 let last_sign = attempt.last_message.max(streams.last_packet(attempt));
                 let over_at = last_sign + if is_up { LONGEST_SILENCE } else { 5 * SECOND };

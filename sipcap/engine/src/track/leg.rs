@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use super::Timing;
 use super::linking::LinkedBy;
+use crate::codes::coded_enum;
 use crate::decode::events::{Opening, Sip};
 use crate::net::{Arrival, Endpoint, Path, Transport};
 use crate::time::Nanos;
@@ -16,18 +17,18 @@ pub enum Role {
     Other,
 }
 
-/// In the order of `OUTCOMES` in `sipcap/_facts/codes.py`.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outcome {
-    Succeeded,
-    Rejected,
-    ServerError,
-    Cancelled,
-    Redirected,
-    AuthFailed,
-    Timeout,
-    Stalled,
-    Incomplete,
+coded_enum! {
+    Outcome {
+        Succeeded = "succeeded",
+        Rejected = "rejected",
+        ServerError = "server_error",
+        Cancelled = "cancelled",
+        Redirected = "redirected",
+        AuthFailed = "auth_failed",
+        Timeout = "timeout",
+        Stalled = "stalled",
+        Incomplete = "incomplete",
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -55,9 +56,17 @@ impl Response {
 #[derive(Clone, Copy)]
 pub struct Bye {
     pub sent: Nanos,
+    /// The host that it was sent to.
+    pub receiver: u32,
     /// The first 2xx, or else the first refusal that was no challenge.
     pub response: Option<(Nanos, u16)>,
     pub timed_out: bool,
+}
+
+impl Bye {
+    pub fn answered_at(&self) -> Option<Nanos> {
+        self.response.filter(|&(_, status)| status < 300).map(|(time, _)| time)
+    }
 }
 
 pub struct Leg {
@@ -92,9 +101,12 @@ pub struct Leg {
     pub tried_at: Nanos,
     pub responded: bool,
     rang: bool,
+    acknowledged: bool,
     /// The first final response, if it came in time.
     pub last: Option<Response>,
     pub late_answer: bool,
+    /// A final response came after the sender's timeout.
+    answered_too_late: bool,
     /// A second dialog was answered too.
     forked: bool,
 
@@ -136,8 +148,10 @@ impl Leg {
             tried_at: request.arrival.time,
             responded: false,
             rang: false,
+            acknowledged: false,
             last: None,
             late_answer: false,
+            answered_too_late: false,
             forked: false,
             bye: None,
             retransmissions: 0,
@@ -167,7 +181,7 @@ impl Leg {
 
     /// RFC 3261 §8.1.3.4 and §8.1.3.5.
     pub fn is_retried_by(&self, request: &Sip, opening: &Opening, timing: Timing) -> bool {
-        self.last.is_some_and(|last| last.invites_retry())
+        self.last.map_or(self.acknowledged, |last| last.invites_retry())
             && (self.call_id_digest, self.from) == (request.call_id, opening.from)
             && request.cseq > self.cseq
             && request.arrival.time - self.tried_at <= timing.timeout
@@ -180,7 +194,7 @@ impl Leg {
         self.sender_wait += self.last.take().map_or(0, |last| (time - last.time).max(0));
         (self.cseq, self.branch, self.receiver) = (request.cseq, opening.branch, request.path.dst);
         (self.caller_tag, self.tried_at, self.tries) = (request.from_tag, time, self.tries.saturating_add(1));
-        (self.responded, self.rang) = (false, false);
+        (self.responded, self.rang, self.acknowledged) = (false, false, false);
     }
 
     pub fn add_retransmission(&mut self, arrival: Arrival, needless: bool) {
@@ -190,7 +204,8 @@ impl Leg {
     }
 
     /// True if it repeats an earlier ACK.
-    pub fn add_ack(&mut self, digest: u32) -> bool {
+    pub fn add_ack(&mut self, digest: u32, cseq: u32) -> bool {
+        self.acknowledged |= cseq == self.cseq;
         let repeated = self.acks.contains(&digest);
         if !repeated {
             self.acks = [digest, self.acks[0], self.acks[1], self.acks[2]];
@@ -201,6 +216,7 @@ impl Leg {
     /// A response to the latest try. The first final one decides, as it did for the sender.
     pub fn add_response(&mut self, response: Response, too_late: bool) {
         if too_late || self.last.is_some() {
+            self.answered_too_late |= too_late && response.status >= 200;
             self.late_answer |= response.is_success() && !self.is_answered();
             self.forked |=
                 response.is_success() && self.last.is_some_and(|last| last.to_tag != response.to_tag);
@@ -230,10 +246,16 @@ impl Leg {
         }
         self.bye.get_or_insert(Bye {
             sent: request.arrival.time.max(answer.time),
+            receiver: request.path.dst.host,
             response: None,
             timed_out: false,
         });
         Role::Bye
+    }
+
+    /// An ACK proves that a final response was sent (RFC 3261 §17.1.1.3), and the capture does not hold it.
+    pub fn final_response_missed(&self) -> bool {
+        self.acknowledged && self.last.is_none() && !self.answered_too_late
     }
 
     pub fn answer(&self) -> Option<Response> {
@@ -254,6 +276,7 @@ impl Leg {
         let after = |wait, outcome| if end - self.tried_at >= wait { outcome } else { Outcome::Incomplete };
         let Some(last) = self.last else {
             return match (is_call && self.responded, self.rang) {
+                _ if self.final_response_missed() => Outcome::Incomplete,
                 (false, _) => after(timing.timeout, Outcome::Timeout),
                 (true, false) => after(timing.timeout, Outcome::Stalled),
                 (true, true) => after(timing.ringing, Outcome::Stalled),

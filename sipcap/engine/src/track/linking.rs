@@ -3,6 +3,7 @@
 use super::Timing;
 use super::attempts::{Attempt, AttemptRef, Attempts, Kind, Name};
 use super::leg::Leg;
+use crate::codes::coded_enum;
 use crate::decode::events::{Opening, Sip};
 use crate::net::Endpoint;
 use crate::time::{Nanos, SECOND};
@@ -10,16 +11,16 @@ use crate::time::{Nanos, SECOND};
 /// A PBX may answer first and dial out after. Only a number or an id can vouch for so late a link.
 const AFTER_ANSWER: Nanos = 5 * SECOND;
 
-/// In the order of `LINKS` in `sipcap/_facts/codes.py`.
-#[derive(Clone, Copy)]
-pub enum LinkedBy {
-    Via,
-    CallId,
-    SessionId,
-    OtherCallId,
-    ChargingId,
-    Numbers,
-    Timing,
+coded_enum! {
+    LinkedBy {
+        Via = "via",
+        CallId = "call_id",
+        SessionId = "session_id",
+        OtherCallId = "x_call_id",
+        ChargingId = "charging_id",
+        Numbers = "numbers",
+        Timing = "timing",
+    }
 }
 
 #[derive(Clone, Copy)]

@@ -13,6 +13,8 @@ mod timers;
 mod transactions;
 
 use attempts::Attempts;
+pub use leg::Outcome;
+pub use linking::LinkedBy;
 use streams::Streams;
 use transactions::Transactions;
 

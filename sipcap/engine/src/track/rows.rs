@@ -1,11 +1,12 @@
 //! A finished attempt as rows: its delays (RFC 6076 §4), and what each receiver did with it.
 
 use super::attempts::{Attempt, Kind};
-use super::leg::{Leg, Outcome, Response};
+use super::leg::{Bye, Leg, Outcome, Response};
 use super::streams::Streams;
 use super::{Shared, Timing};
+use crate::decode::events::Method;
 use crate::hash::digest;
-use crate::tables::{CallRow, LegRow, RegistrationRow};
+use crate::tables::{CallRow, LegRow, RegistrationRow, RequestLegRow, RequestRow};
 use crate::time::{Nanos, SECOND, millis};
 
 pub fn write(attempt: &Attempt, end: Nanos, streams: &mut Streams, shared: &mut Shared) {
@@ -14,7 +15,14 @@ pub fn write(attempt: &Attempt, end: Nanos, streams: &mut Streams, shared: &mut 
             write_call(attempt, end, streams, shared);
             write_legs(attempt, end, shared);
         }
-        Kind::Registration => write_registration(attempt, end, shared),
+        Kind::Registration => {
+            write_registration(attempt, end, shared);
+            write_request_legs(attempt, end, shared);
+        }
+        Kind::Request(method) => {
+            write_request(attempt, method, end, shared);
+            write_request_legs(attempt, end, shared);
+        }
         Kind::InProgress => {}
     }
     streams.close_call(attempt, shared);
@@ -70,6 +78,7 @@ fn write_call(call: &Attempt, end: Nanos, streams: &Streams, shared: &mut Shared
         bye_status: bye_response.map(|(_, status)| status),
         bye_timed_out,
         hung_up: leg.bye.is_some(),
+        final_response_missed: leg.final_response_missed(),
         late_answer: leg.late_answer,
         challenged: leg.challenged,
         invites: leg.tries,
@@ -98,6 +107,7 @@ fn write_legs(call: &Attempt, end: Nanos, shared: &mut Shared) {
     let first = &call.legs[0];
     for (index, leg) in (0..).zip(&call.legs) {
         let handling = Handling::of(call, index, end, shared.timing);
+        let next_bye = call.children(index).find_map(|child| child.bye);
         shared.tables.legs.push(LegRow {
             key: call.key,
             depth: leg.depth,
@@ -120,15 +130,80 @@ fn write_legs(call: &Attempt, end: Nanos, shared: &mut Shared) {
             failed_beyond: handling.failed_beyond,
             swallowed: handling.swallowed.map(|(status, _)| status),
             swallowed_frame: handling.swallowed.map(|(_, frame)| frame),
+            bye_inside_ms: time_spent_on_bye(leg, next_bye).map(|time| millis(time) as f32),
+            bye_failed_beyond: leg.bye.zip(next_bye).is_some_and(|(own, next)| {
+                (0..shared.timing.t1).contains(&(next.sent - own.sent)) && next.answered_at().is_none()
+            }),
         });
     }
+}
+
+/// A BYE comes from either end. The receiver waited for the other one only if its own answer came later.
+fn time_spent_on_bye(leg: &Leg, next: Option<Bye>) -> Option<Nanos> {
+    let own = leg.bye?;
+    let (incoming, outgoing) = match next {
+        Some(next) if next.sent < own.sent => (next, Some(own)),
+        None if own.receiver != leg.receiver.host => return Some(0),
+        _ => (own, next),
+    };
+    let answered = incoming.answered_at()?;
+    let waited =
+        outgoing.and_then(|bye| Some(bye.answered_at().filter(|&time| time <= answered)? - bye.sent));
+    Some(answered - incoming.sent - waited.unwrap_or(0))
+}
+
+fn write_request_legs(attempt: &Attempt, end: Nanos, shared: &mut Shared) {
+    for (index, leg) in (0..).zip(&attempt.legs).filter(|_| attempt.legs.len() > 1) {
+        let handling = Handling::of(attempt, index, end, shared.timing);
+        shared.tables.request_legs.push(RequestLegRow {
+            key: attempt.key,
+            depth: leg.depth,
+            start: leg.start,
+            src: leg.path.src.host,
+            dst: leg.path.dst.host,
+            dst_port: leg.path.dst.port,
+            transport: leg.transport as u8,
+            forwarded: handling.forwarded,
+            inside_ms: handling.inside.map(millis),
+            beyond_ms: handling.beyond.map(|wait| millis(wait) as f32),
+            failed_beyond: handling.failed_beyond,
+        });
+    }
+}
+
+fn write_request(request: &Attempt, method: Method, end: Nanos, shared: &mut Shared) {
+    let (first, leg) = (&request.legs[0], deciding_leg(request));
+    let since_start = |time: Nanos| millis(time - first.start);
+    let (sender, recipient) = request.caller_and_callee();
+    shared.tables.requests.push(RequestRow {
+        key: request.key,
+        call_id: &first.call_id,
+        method,
+        sender,
+        recipient,
+        start: first.start,
+        frame: first.frame,
+        src: first.path.src.host,
+        src_port: first.path.src.port,
+        dst: first.path.dst.host,
+        dst_port: first.path.dst.port,
+        transport: first.transport as u8,
+        challenged: leg.challenged,
+        outcome: leg.outcome(false, end, shared.timing) as u8,
+        final_status: leg.last.map(|last| last.status),
+        first_response_ms: first.first_response.map(since_start),
+        final_ms: leg.last.map(|last| since_start(last.time)),
+        caller_ms: millis(leg.sender_wait) as f32,
+        retransmissions: leg.retransmissions,
+        needless_retransmissions: leg.needless_retransmissions,
+        first_retransmission: leg.first_retransmission.map(|(time, _)| time),
+        first_retransmission_frame: leg.first_retransmission.map(|(_, frame)| frame),
+    });
 }
 
 fn write_registration(registration: &Attempt, end: Nanos, shared: &mut Shared) {
     let (first, leg) = (&registration.legs[0], deciding_leg(registration));
     let since_start = |time: Nanos| millis(time - first.start);
-    let handling = Handling::of(registration, 0, end, shared.timing);
-    let next = registration.children(0).next().map(|child| child.path.dst);
     shared.tables.registrations.push(RegistrationRow {
         key: registration.key,
         call_id: &first.call_id,
@@ -149,10 +224,6 @@ fn write_registration(registration: &Attempt, end: Nanos, shared: &mut Shared) {
         first_response_ms: first.first_response.map(since_start),
         final_ms: leg.last.map(|last| since_start(last.time)),
         caller_ms: millis(leg.sender_wait) as f32,
-        beyond_ms: handling.beyond.map(|wait| millis(wait) as f32),
-        failed_beyond: handling.failed_beyond,
-        next: next.map(|next| next.host),
-        next_port: next.map(|next| next.port),
         retransmissions: leg.retransmissions,
         needless_retransmissions: leg.needless_retransmissions,
         first_retransmission: leg.first_retransmission.map(|(time, _)| time),

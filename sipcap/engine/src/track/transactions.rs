@@ -9,7 +9,7 @@ use super::{Shared, Timing, WARM_AHEAD};
 use crate::decode::events::{Batch, INVITE, Method, Sip};
 use crate::hash::Map;
 use crate::net::{Path, Transport};
-use crate::tables::TransactionRow;
+use crate::tables::{MissedRequestRow, TransactionRow};
 use crate::time::{Nanos, SECOND, millis};
 
 /// Transactions that may share a key: one request seen on several hops.
@@ -71,8 +71,21 @@ pub struct Transactions {
     open: Slab<Transaction>,
     newest: Map<u64, u32>,
     timers: Timers<u32>,
-    /// Responses whose request has not been seen, yet.
-    orphans: Map<u64, Vec<(Response, u32)>>,
+    orphans: Map<u64, Orphans>,
+}
+
+/// Responses whose request has not been seen, yet.
+struct Orphans {
+    server: u32,
+    /// Each with its variant.
+    responses: Vec<(Response, u32)>,
+}
+
+impl Orphans {
+    fn give_up(&self, shared: &mut Shared) {
+        let time = self.responses[0].0.time;
+        shared.tables.missed_requests.push(MissedRequestRow { time, server: self.server });
+    }
 }
 
 impl Transactions {
@@ -154,7 +167,8 @@ impl Transactions {
         });
         self.timers.set(arrival.time + shared.timing.timeout + SECOND, index as u32);
         if !self.orphans.is_empty() {
-            for (response, variant) in self.orphans.remove(&request.transaction).unwrap_or_default() {
+            let early = self.orphans.remove(&request.transaction).map(|orphans| orphans.responses);
+            for (response, variant) in early.unwrap_or_default() {
                 shared.counts.orphan_responses -= 1;
                 shared.counts.early_responses += 1;
                 self.respond(index, response, variant, attempts, shared);
@@ -185,7 +199,8 @@ impl Transactions {
         let Some((index, _)) = best else {
             shared.counts.orphan_responses += 1;
             if self.orphans.len() < WAITING_RESPONSES {
-                let waiting = self.orphans.entry(message.transaction).or_default();
+                let first = Orphans { server: path.src.host, responses: Vec::new() };
+                let waiting = &mut self.orphans.entry(message.transaction).or_insert(first).responses;
                 waiting.extend((waiting.len() < 8).then_some((response, message.variant)));
             }
             return (attempts.find_dialog(message), false);
@@ -225,7 +240,9 @@ impl Transactions {
     }
 
     pub fn expire(&mut self, now: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
-        self.orphans.retain(|_, responses| (now - responses[0].0.time).abs() < CLOCK_SKEW);
+        let stale =
+            self.orphans.extract_if(|_, orphans| (now - orphans.responses[0].0.time).abs() >= CLOCK_SKEW);
+        stale.for_each(|(_, orphans)| orphans.give_up(shared));
         while let Some(due) = self.timers.due(now) {
             for (position, &index) in due.iter().enumerate() {
                 if position % WARM_AHEAD == 0 {
@@ -250,7 +267,9 @@ impl Transactions {
     }
 
     pub fn close_all(&mut self, end: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
-        for (_, transaction) in std::mem::take(self).open {
+        let Self { open, orphans, .. } = std::mem::take(self);
+        orphans.values().for_each(|orphans| orphans.give_up(shared));
+        for (_, transaction) in open {
             close(&transaction, end, attempts, shared);
         }
     }

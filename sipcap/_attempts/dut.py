@@ -55,13 +55,11 @@ def find_dut(facts: Facts, given: list[str]) -> Dut:
 def _hops(facts: Facts) -> pl.DataFrame:
     """Attempts by sender and receiver, busiest first."""
     legs, registrations = facts.tables["legs"], facts.tables["registrations"]
-    forwarded = registrations.filter(pl.col("next").is_not_null())
+    forwarded = facts.tables["request_legs"].filter(pl.col("depth") > 0)
     parts = [
         legs.select("src", "start", "transport", to=endpoint("dst"), first_hop=pl.col("depth") == 0),
         registrations.select("src", "start", "transport", to=endpoint("dst"), first_hop=True),
-        forwarded.select(
-            pl.col("dst").alias("src"), "start", "transport", to=endpoint("next"), first_hop=False
-        ),
+        forwarded.select("src", "start", "transport", to=endpoint("dst"), first_hop=False),
     ]
     counted = pl.concat(parts).group_by("src", "to", "transport", "first_hop").agg(pl.len(), pl.min("start"))
     return counted.sort("len", "start", "to", descending=[True, False, False]).collect()

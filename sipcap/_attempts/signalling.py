@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
+from sipcap._attempts.attempts import SUCCEEDED, TIMED_OUT
+from sipcap._attempts.statistics import read_stats, share_pct, stats
 from sipcap._facts.codes import CALL_OUTCOMES, REGISTRATION_OUTCOMES, Outcome, outcome_is
-from sipcap._metrics.attempts import SUCCEEDED, TIMED_OUT
-from sipcap._metrics.statistics import read_stats, share_pct, stats
 
 _STATUS = pl.col("final_status")
 _BYE_UNDECIDED = pl.col("bye_status").is_in([401, 407]).fill_null(True) & ~pl.col("bye_timed_out")

@@ -4,10 +4,10 @@ from typing import Any
 
 import polars as pl
 
+from sipcap._attempts.attempts import SUCCEEDED, Attempts
+from sipcap._attempts.dut import Dut
+from sipcap._attempts.statistics import read_stats, share_pct, stats
 from sipcap._facts.facts import Facts
-from sipcap._metrics.attempts import SUCCEEDED, Attempts
-from sipcap._metrics.dut import Dut
-from sipcap._metrics.statistics import read_stats, share_pct, stats
 
 # Ie and Bpl of ITU-T G.113 Appendix I; G.711 with packet loss concealment.
 _IMPAIRMENTS = {"PCMU": (0, 25.1), "PCMA": (0, 25.1), "G729": (11, 19), "G729A": (11, 19), "G723": (15, 16.1)}

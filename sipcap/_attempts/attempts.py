@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sipcap._attempts.dut import Dut
 from sipcap._facts.codes import Outcome, endpoint, outcome_is
 from sipcap._facts.facts import Facts
-from sipcap._metrics.dut import Dut
 
 # Calls open with a REGISTER where this many follow one...
 _OPENED_SHARE = 0.8
@@ -66,9 +66,21 @@ def gather_attempts(facts: Facts, dut: Dut) -> Attempts:
 def _registrations(facts: Facts, dut: Dut) -> pl.DataFrame:
     reached = dut.receives() | dut.receives("next") | (not dut.endpoints)
     beyond = pl.when(~dut.receives("next")).then("beyond_ms")
+    legs = facts.tables["request_legs"]
     rrd = pl.when(SUCCEEDED).then("final_ms")
     return (
         facts.tables["registrations"]
+        .join(
+            legs.filter(depth=0).unique("key").select("key", "beyond_ms", "failed_beyond"),
+            on="key",
+            how="left",
+        )
+        .join(
+            legs.filter(depth=1).unique("key").select("key", next="dst", next_port="dst_port"),
+            on="key",
+            how="left",
+        )
+        .with_columns(pl.col("failed_beyond").fill_null(False))
         .select(
             *("key", "client", "user", "start", "binding", "outcome", "final_status", "first_response_ms"),
             *("final_ms", "caller_ms", "retransmissions", "needless_retransmissions", "opened_call"),

@@ -1,1 +1,0 @@
-"""Definitions: from facts to the figures of attempts and streams."""
