@@ -43,7 +43,8 @@ def analyze(
         filter: An expression in tcpdump's language.
         from_time: Seconds from the first packet, ISO 8601 or a datetime; UTC if it has no zone.
         to_time: Likewise.
-        axis: "auto", "cps", "concurrent_calls", "registrations_per_s" or "burst_size".
+        axis: "auto", "cps", "concurrent_calls", "ringing_calls", "registrations_per_s", "burst_size" or
+            "requests_per_s".
         steps: A CSV file with start, end and, if wanted, load.
         limits: Such as {"srd_p95_ms": 500, "loss_pct": "off"}.
         t1: RFC 3261's T1 in milliseconds; 500 by default.

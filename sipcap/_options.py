@@ -9,7 +9,15 @@ from typing import Literal
 
 from sipcap.errors import SipcapError
 
-AXES = ("auto", "cps", "concurrent_calls", "registrations_per_s", "burst_size")
+AXES = (
+    "auto",
+    "cps",
+    "concurrent_calls",
+    "registrations_per_s",
+    "burst_size",
+    "requests_per_s",
+    "ringing_calls",
+)
 
 # None: no fixed limit. docs/capacity.md gives the reasons.
 DEFAULT_LIMITS: dict[str, float | None] = {
@@ -23,6 +31,8 @@ DEFAULT_LIMITS: dict[str, float | None] = {
     "burst_timeout_pct": 100 * 2 / 15,
     "retransmission_pct": None,
     "first_response_p95_ms": None,
+    "request_p95_ms": 300.0,
+    "sdd_p95_ms": None,
 }
 LIMIT_OF_CRITERION = {
     "failures": "failure_pct",
@@ -35,6 +45,8 @@ LIMIT_OF_CRITERION = {
     "burst_timeouts": "burst_timeout_pct",
     "retransmissions": "retransmission_pct",
     "first_response": "first_response_p95_ms",
+    "request_delay": "request_p95_ms",
+    "sdd": "sdd_p95_ms",
 }
 
 Limit = float | Literal["off"]

@@ -12,6 +12,8 @@ import polars as pl
 from sipcap._analysis import work_out
 from sipcap._facts.facts import Facts
 from sipcap._options import Judging
+from sipcap._present.health import refuse_unreadable
+from sipcap._present.summary import summarise
 from sipcap._results.folder import open_folder, save_folder
 from sipcap._results.result import Result
 from sipcap._results.tables import public_tables
@@ -34,6 +36,10 @@ class Capacity:
     attributed_to: str | None
     zero_failure_load: float | None
     criteria: list[dict[str, Any]]
+    # These are None in a result that an earlier release saved.
+    workload: str | None = None
+    node: str | None = None
+    peak_goodput_per_s: float | None = None
 
 
 class Run:
@@ -45,8 +51,10 @@ class Run:
 
     @classmethod
     def _judge(cls, facts: Facts, judging: Judging) -> Run:
+        refuse_unreadable(facts)
         analysis = work_out(facts, judging)
-        return cls(Result(analysis.summary, public_tables(analysis), facts, judging))
+        summary = summarise(analysis)
+        return cls(Result(summary, public_tables(analysis, summary), facts, judging))
 
     @classmethod
     def _open(cls, folder: Path) -> Run:
@@ -92,6 +100,16 @@ class Run:
     def registrations(self) -> pl.DataFrame:
         """Registration attempts; a challenge and its retry are one."""
         return self._table("registrations")
+
+    @property
+    def requests(self) -> pl.DataFrame:
+        """Attempts of other methods outside a dialog, such as MESSAGE, SUBSCRIBE and OPTIONS."""
+        return self._table("requests")
+
+    @property
+    def incidents(self) -> pl.DataFrame:
+        """Outages, failovers, pauses and slow spells: trouble in time, and not with load."""
+        return self._table("incidents")
 
     @property
     def transactions(self) -> pl.DataFrame:

@@ -1,10 +1,12 @@
-"""Calls and registrations with what the DUT did to them. Numbers only, so that millions fit in memory."""
+"""Attempts of any method, with what the DUT did to them. Numbers only, so that millions fit in memory."""
 
 from dataclasses import dataclass
+from enum import StrEnum, auto
 
 import polars as pl
 
 from sipcap._attempts.dut import Dut
+from sipcap._attempts.handling import handling
 from sipcap._facts.codes import Outcome, endpoint, outcome_is
 from sipcap._facts.facts import Facts
 
@@ -20,14 +22,23 @@ REFUSED = outcome_is(Outcome.REJECTED, Outcome.AUTH_FAILED, Outcome.CANCELLED)
 INCOMPLETE = outcome_is(Outcome.INCOMPLETE)
 BYE_FAILED = pl.col("bye_timed_out") | (pl.col("bye_status") >= 408).fill_null(False)
 
-_CALL_COLUMNS = [
-    "key", "start", "outcome", "final_status", "first_response_ms", "srd_ms", "srd_status", "final_ms",
-    "caller_ms", "sdt_s", "sdd_ms", "bye_status", "bye_timed_out", "late_answer", "invites",
-    "retransmissions", "needless_retransmissions", "expects_audio", "audio_hops", "forward_hops",
-    "backward_hops", "register_start", "register_pause_ms", "register_shares_call_id",
-    "register_retransmissions",
+_COMMON = [
+    "key", "start", "src", "outcome", "final_status", "first_response_ms", "final_ms", "caller_ms",
+    "retransmissions", "needless_retransmissions",
 ]  # fmt: skip
-_HANDLING_COLUMNS = ["forwarded", "inside_ms", "beyond_ms", "refusal_relayed", "failed_beyond", "swallowed"]
+_OF_CALLS = [
+    "srd_ms", "srd_status", "sdt_s", "sdd_ms", "bye_status", "bye_timed_out", "late_answer", "invites",
+    "final_response_missed", "expects_audio", "audio_hops", "forward_hops", "backward_hops", "register_start",
+    "register_pause_ms", "register_shares_call_id", "register_retransmissions",
+]  # fmt: skip
+
+
+class Kind(StrEnum):
+    """Each is also the name of its table."""
+
+    CALLS = auto()
+    REGISTRATIONS = auto()
+    REQUESTS = auto()
 
 
 @dataclass(frozen=True)
@@ -36,9 +47,13 @@ class Attempts:
 
     calls: pl.DataFrame
     registrations: pl.DataFrame
+    requests: pl.DataFrame
     calls_open_with_register: bool
     # Calls get through, and no leg out of the DUT is seen: its own time cannot be told from the callee's.
     one_sided: bool
+
+    def of(self, kind: Kind) -> pl.DataFrame:
+        return {Kind.CALLS: self.calls, Kind.REGISTRATIONS: self.registrations}.get(kind, self.requests)
 
 
 def after(time: str, milliseconds: pl.Expr) -> pl.Expr:
@@ -46,11 +61,17 @@ def after(time: str, milliseconds: pl.Expr) -> pl.Expr:
 
 
 def gather_attempts(facts: Facts, dut: Dut) -> Attempts:
-    at_dut = facts.tables["legs"].filter(dut.receives()).select("key", *_HANDLING_COLUMNS).collect()
-    if at_dut["key"].n_unique() < at_dut.height:  # a spiral, or a cluster's members calling one another
-        at_dut = at_dut.unique("key", keep="first", maintain_order=True)
-    calls = facts.tables["calls"].select(_CALL_COLUMNS).join(at_dut.lazy(), on="key", how="left").collect()
-    registrations = _registrations(facts, dut)
+    tables = facts.tables
+    onward = handling(tables["request_legs"], dut)
+    calls, registrations, requests = pl.collect_all(
+        [
+            tables["calls"]
+            .select(*_COMMON, *_OF_CALLS)
+            .join(handling(tables["legs"], dut), on="key", how="left"),
+            _transactional(tables["registrations"], onward, dut, "client", "user", "binding", "opened_call"),
+            _transactional(tables["requests"], onward, dut, "method"),
+        ]
+    )
     reached = pl.col("forwarded").is_not_null() | (not dut.endpoints)
     got_through = calls.select((SUCCEEDED | (pl.col("srd_status") < 200)).any()).item()
     one_sided = bool(got_through) and not calls["forwarded"].any()
@@ -60,37 +81,22 @@ def gather_attempts(facts: Facts, dut: Dut) -> Attempts:
         inside_ms=pl.when(not one_sided).then("inside_ms"),
     )
     calls = calls.drop("register_start", "register_pause_ms", "register_shares_call_id")
-    return Attempts(calls, registrations, opened, one_sided)
+    return Attempts(calls, registrations, requests, opened, one_sided)
 
 
-def _registrations(facts: Facts, dut: Dut) -> pl.DataFrame:
-    reached = dut.receives() | dut.receives("next") | (not dut.endpoints)
-    beyond = pl.when(~dut.receives("next")).then("beyond_ms")
-    legs = facts.tables["request_legs"]
-    rrd = pl.when(SUCCEEDED).then("final_ms")
-    return (
-        facts.tables["registrations"]
-        .join(
-            legs.filter(depth=0).unique("key").select("key", "beyond_ms", "failed_beyond"),
-            on="key",
-            how="left",
-        )
-        .join(
-            legs.filter(depth=1).unique("key").select("key", next="dst", next_port="dst_port"),
-            on="key",
-            how="left",
-        )
-        .with_columns(pl.col("failed_beyond").fill_null(False))
-        .select(
-            *("key", "client", "user", "start", "binding", "outcome", "final_status", "first_response_ms"),
-            *("final_ms", "caller_ms", "retransmissions", "needless_retransmissions", "opened_call"),
-            offered=pl.when(reached).then("start"),
-            rrd_ms=rrd,
-            beyond_ms=beyond,
-            inside_ms=(rrd - pl.col("caller_ms") - beyond.fill_null(0)).clip(0),
-            failed_beyond=pl.col("failed_beyond") & ~endpoint("next").is_in(dut.endpoints).fill_null(False),
-        )
-        .collect()
+def _transactional(rows: pl.LazyFrame, onward: pl.LazyFrame, dut: Dut, *own: str) -> pl.LazyFrame:
+    """Attempts that end with their final response. One that took a single hop has no legs."""
+    reached = dut.receives() | pl.col("server").is_not_null() | (not dut.endpoints)
+    delay = pl.when(SUCCEEDED).then("final_ms")
+    return rows.join(onward, on="key", how="left").select(
+        *_COMMON,
+        *own,
+        "beyond_ms",
+        pl.col("failed_beyond").fill_null(False),
+        pl.col("server", "node").fill_null(endpoint("dst")),
+        offered=pl.when(reached).then("start"),
+        delay_ms=delay,
+        inside_ms=(delay - pl.col("caller_ms") - pl.col("beyond_ms").fill_null(0)).clip(0),
     )
 
 
@@ -102,43 +108,54 @@ def _open_with_register(calls: pl.DataFrame) -> bool:
     return calls["register_shares_call_id"].sum() >= _OPENED_SHARE * calls.height or spread < _PAUSE_SPREAD_MS
 
 
-def offered_load(attempts: Attempts, of_calls: bool) -> pl.LazyFrame:
-    """One row for each attempt that counts as load, whichever request it began with."""
-    shared = ["key", "offered", "outcome", "final_status", "first_response_ms", "needless_retransmissions"]
-    shared += [name for name in ("step", "steady") if name in attempts.calls.columns]
-    decided = after("start", pl.col("final_ms"))
-    registrations = attempts.registrations.lazy()
-    if of_calls:
-        # A REGISTER that failed kept its call from being made.
-        registrations = registrations.filter(
-            ~pl.col("opened_call") & ~SUCCEEDED & attempts.calls_open_with_register
-        )
-    load = registrations.select(
-        *shared,
+def offered_load(attempts: Attempts, kind: Kind) -> pl.LazyFrame:
+    """One row for each attempt of a kind that reached the DUT, whichever request it began with.
+
+    `decided` is its final response, `released` its BYE, and `closed` the BYE's answer.
+    """
+    shared = [
+        "key",
+        "offered",
         "start",
+        "src",
+        "outcome",
+        "final_status",
+        "first_response_ms",
+        "node",
+        "server",
+    ]
+    shared += ["needless_retransmissions", *(n for n in ("step", "steady") if n in attempts.calls.columns)]
+    decided = after("start", pl.col("final_ms"))
+    rows = attempts.of(Kind.REQUESTS if kind is Kind.REQUESTS else Kind.REGISTRATIONS).lazy()
+    if kind is Kind.CALLS:
+        # A REGISTER that failed kept its call from being made.
+        rows = rows.filter(~pl.col("opened_call") & ~SUCCEEDED & attempts.calls_open_with_register)
+    load = rows.select(
+        *shared,
         "retransmissions",
         "failed_beyond",
+        method=pl.col("method") if kind is Kind.REQUESTS else pl.lit(None, pl.UInt16),
         decided=decided,
+        released=decided,
         closed=decided,
-        bye_failed=False,
-        bye_waits=False,
         rang=False,
+        final_response_missed=False,
     )
-    if of_calls:
-        hung_up = after("start", pl.col("final_ms") + 1e3 * pl.col("sdt_s") + pl.col("sdd_ms").fill_null(0))
+    if kind is Kind.CALLS:
+        bye = pl.col("final_ms") + 1e3 * pl.col("sdt_s")
         opening = pl.col("register_retransmissions") * int(attempts.calls_open_with_register)
         calls = attempts.calls.lazy().select(
             *shared,
-            "start",
             pl.col("retransmissions") + opening,
             pl.col("failed_beyond").fill_null(False),
+            method=pl.lit(None, pl.UInt16),
             decided=decided,
-            closed=pl.when(SUCCEEDED).then(hung_up).otherwise(decided),
-            bye_failed=BYE_FAILED,
-            bye_waits=pl.col("sdt_s").is_not_null()
-            & pl.col("bye_status").is_null()
-            & ~pl.col("bye_timed_out"),
+            released=pl.when(SUCCEEDED).then(after("start", bye)).otherwise(decided),
+            closed=pl.when(SUCCEEDED)
+            .then(after("start", bye + pl.col("sdd_ms").fill_null(0)))
+            .otherwise(decided),
             rang=(pl.col("srd_status") < 200).fill_null(False),
+            final_response_missed="final_response_missed",
         )
         load = pl.concat([calls, load])
     return load.filter(pl.col("offered").is_not_null())

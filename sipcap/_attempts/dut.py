@@ -1,4 +1,4 @@
-"""Which endpoints are the device under test."""
+"""Which endpoints are the device under test: every SIP element between the generator and the final callee."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,8 @@ import polars as pl
 from sipcap._facts.codes import TRANSPORTS, endpoint
 from sipcap._facts.facts import Facts
 from sipcap._options import parse_endpoint
+from sipcap._tuning import FEWEST_ATTEMPTS, MINOR_SHARE
 from sipcap.errors import SipcapError
-
-# A cluster's members, or a registrar beside a proxy, each get at least this share of the busiest's attempts.
-_MEMBER_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -28,8 +26,8 @@ class Dut:
     def hosts(self) -> list[int]:
         return [one >> 16 for one in self.endpoints]
 
-    def receives(self, side: str = "dst") -> pl.Expr:
-        return endpoint(side).is_in(self.endpoints).fill_null(False)
+    def receives(self) -> pl.Expr:
+        return endpoint("dst").is_in(self.endpoints)
 
 
 def find_dut(facts: Facts, given: list[str]) -> Dut:
@@ -39,7 +37,11 @@ def find_dut(facts: Facts, given: list[str]) -> Dut:
     elif given:
         endpoints = [one for text in given for one in _matching(text, hops, facts)]
     else:
-        endpoints = _inferred(hops.filter("first_hop"))
+        loaded = _without_keep_alives(hops)
+        entries = _entries(loaded.filter("first_hop"))
+        endpoints = entries + sorted(
+            _inner_nodes(loaded.filter(~pl.col("first_hop")), entries), key=facts.endpoint_name
+        )
     endpoints = list(dict.fromkeys(endpoints))
     agents = {host << 16 | port: name for host, port, name in facts.totals["agents"]}
     transports = hops.filter(pl.col("to").is_in(endpoints))["transport"].unique().sort()
@@ -54,28 +56,67 @@ def find_dut(facts: Facts, given: list[str]) -> Dut:
 
 def _hops(facts: Facts) -> pl.DataFrame:
     """Attempts by sender and receiver, busiest first."""
-    legs, registrations = facts.tables["legs"], facts.tables["registrations"]
-    forwarded = facts.tables["request_legs"].filter(pl.col("depth") > 0)
-    parts = [
-        legs.select("src", "start", "transport", to=endpoint("dst"), first_hop=pl.col("depth") == 0),
-        registrations.select("src", "start", "transport", to=endpoint("dst"), first_hop=True),
-        forwarded.select("src", "start", "transport", to=endpoint("dst"), first_hop=False),
+    tables, first_hop = facts.tables, pl.col("depth") == 0
+    onward = tables["request_legs"].filter(~first_hop)
+    registers = pl.col("key").is_in(tables["registrations"].select("key").collect()["key"].implode())
+    parts: list[tuple[pl.LazyFrame, pl.Expr | bool, str | bool, pl.Expr]] = [
+        (tables["legs"], first_hop, "forwarded", pl.lit("calls")),
+        (tables["registrations"], True, False, pl.lit("registrations")),
+        (tables["requests"], True, False, pl.lit("requests")),
+        (
+            onward,
+            False,
+            "forwarded",
+            pl.when(registers).then(pl.lit("registrations")).otherwise(pl.lit("requests")),
+        ),
     ]
-    counted = pl.concat(parts).group_by("src", "to", "transport", "first_hop").agg(pl.len(), pl.min("start"))
+    hops = pl.concat(
+        rows.select("src", "start", "transport", to=endpoint("dst"), first_hop=first, forwarded=on, kind=kind)
+        for rows, first, on, kind in parts
+    )
+    counted = hops.group_by("src", "to", "transport", "first_hop", "kind").agg(
+        pl.len(), pl.min("start"), pl.sum("forwarded")
+    )
     return counted.sort("len", "start", "to", descending=[True, False, False]).collect()
 
 
-def _inferred(first_hops: pl.DataFrame) -> list[int]:
+def _without_keep_alives(hops: pl.DataFrame) -> pl.DataFrame:
+    """Other requests name the DUT only where they are most of the traffic, and many."""
+    others = hops.filter(pl.col("kind") != "requests")
+    requests = hops.filter(kind="requests", first_hop=True)["len"].sum()
+    return hops if requests > max(others["len"].sum(), FEWEST_ATTEMPTS / MINOR_SHARE) else others
+
+
+def _entries(first_hops: pl.DataFrame) -> list[int]:
     receivers = first_hops.group_by("to", maintain_order=True).agg(
         pl.sum("len"), pl.min("start"), main_sender=pl.first("src")
     )
-    receivers = receivers.filter(pl.col("len") >= _MEMBER_SHARE * pl.max("len"))
+    receivers = receivers.filter(pl.col("len") >= MINOR_SHARE * pl.max("len"))
     chosen: list[int] = []
-    for receiver, _, _, sender in receivers.sort("len", "start", descending=[True, False]).head(64).rows():
+    hosts: set[int] = set()
+    for receiver, _, _, sender in receivers.sort("len", "start", descending=[True, False]).rows():
         # What the DUT itself calls is a callee, even where the legs could not be joined.
-        if sender not in [one >> 16 for one in chosen]:
+        if sender not in hosts:
             chosen.append(receiver)
+            hosts.add(receiver >> 16)
     return chosen
+
+
+def _inner_nodes(later_hops: pl.DataFrame, entries: list[int]) -> list[int]:
+    """Behind the entries, those that pass requests on, and registrars, which are nobody's callee."""
+    receivers = later_hops.group_by("to", maintain_order=True).agg(
+        passes_on=pl.sum("forwarded") >= MINOR_SHARE * pl.sum("len"),
+        registrar=(pl.col("kind") == "registrations").all(),
+        senders=pl.col("src"),
+    )
+    waiting = receivers.filter(pl.col("passes_on") | pl.col("registrar")).select("to", "senders").rows()
+    nodes: list[int] = []
+    hosts = {one >> 16 for one in entries}
+    while reached := [node for node, senders in waiting if hosts.intersection(senders)]:
+        nodes += reached
+        waiting = [(node, senders) for node, senders in waiting if not hosts.intersection(senders)]
+        hosts |= {node >> 16 for node in reached}
+    return nodes
 
 
 def _matching(text: str, hops: pl.DataFrame, facts: Facts) -> list[int]:
@@ -86,7 +127,7 @@ def _matching(text: str, hops: pl.DataFrame, facts: Facts) -> list[int]:
     if receivers and not found:
         busiest = ", ".join(facts.endpoint_name(one) for one in receivers[:3])
         raise SipcapError(
-            f"--dut {text} received no INVITE or REGISTER in {facts.names[0]}. These did: {busiest}. "
-            "Give one of them, or leave --dut out."
+            f"--dut {text} received no INVITE, REGISTER or other new request in {facts.names[0]}. "
+            f"These did: {busiest}. Give one of them, or leave --dut out."
         )
     return found

@@ -6,7 +6,7 @@ import polars as pl
 
 from sipcap._attempts.attempts import SUCCEEDED, TIMED_OUT
 from sipcap._attempts.statistics import read_stats, share_pct, stats
-from sipcap._facts.codes import CALL_OUTCOMES, REGISTRATION_OUTCOMES, Outcome, outcome_is
+from sipcap._facts.codes import CALL_OUTCOMES, OUTCOMES, REGISTRATION_OUTCOMES, Outcome, outcome_is
 
 _STATUS = pl.col("final_status")
 _BYE_UNDECIDED = pl.col("bye_status").is_in([401, 407]).fill_null(True) & ~pl.col("bye_timed_out")
@@ -28,7 +28,7 @@ _CALL_DELAYS = {
 _COUNTS = [
     pl.len().alias("attempts"),
     pl.col("retransmissions").cast(pl.Int64).sum(),
-    *(outcome_is(outcome).sum().alias(outcome.name) for outcome in Outcome),
+    *(outcome_is(outcome).sum().alias(outcome) for outcome in OUTCOMES),
 ]
 
 CALL_FIGURES = [
@@ -41,7 +41,8 @@ CALL_FIGURES = [
     pl.col("late_answer").sum().alias("late_answers"),
     pl.col("invites").cast(pl.Int64).sum(),
 ]
-REGISTRATION_FIGURES = [*_COUNTS, *stats("rrd_ms")]
+# Of registrations too.
+REQUEST_FIGURES = [*_COUNTS, *stats("delay_ms")]
 
 
 def call_samples(calls: pl.LazyFrame, counted: pl.Expr | bool = True) -> pl.LazyFrame:
@@ -49,12 +50,12 @@ def call_samples(calls: pl.LazyFrame, counted: pl.Expr | bool = True) -> pl.Lazy
     return calls.with_columns(**{name: pl.when(counted).then(delay) for name, delay in _CALL_DELAYS.items()})
 
 
-def registration_samples(registrations: pl.LazyFrame, counted: pl.Expr | bool = True) -> pl.LazyFrame:
-    return registrations.with_columns(rrd_ms=pl.when(counted).then("rrd_ms"))
+def request_samples(requests: pl.LazyFrame, counted: pl.Expr) -> pl.LazyFrame:
+    return requests.with_columns(delay_ms=pl.when(counted).then("delay_ms"))
 
 
 def _counts(row: dict[str, Any], names: list[str]) -> dict[str, Any]:
-    outcomes = {name: row.get(outcome.name, 0) for name, outcome in zip(names, Outcome, strict=True)}
+    outcomes = {name: row.get(outcome, 0) for name, outcome in zip(names, OUTCOMES, strict=True)}
     return {
         "attempts": row.get("attempts", 0),
         "outcomes": outcomes,
@@ -85,6 +86,10 @@ def describe_registrations(row: dict[str, Any]) -> dict[str, Any]:
     ineffective = sum(outcomes[name] for name in ("rejected", "server_error", "cancelled", "timeout"))
     return {
         **counts,
-        "rrd_ms": read_stats(row, "rrd_ms"),  # §4.1
+        "rrd_ms": read_stats(row, "delay_ms"),  # §4.1
         "ira_pct": share_pct(ineffective, counts["attempts"] - outcomes["incomplete"]),  # §4.2
     }
+
+
+def describe_requests(row: dict[str, Any]) -> dict[str, Any]:
+    return {**_counts(row, OUTCOMES), "delay_ms": read_stats(row, "delay_ms")}

@@ -36,6 +36,26 @@ class Charts:
             Panel(_SRD, "ms", _percentiles("calls.srd_ms"), limit_of(self._summary, "srd"), "p95"),
             Panel(_RRD, "ms", _percentiles("registrations.rrd_ms"), limit_of(self._summary, "rrd"), "p95"),
         ]
+        if self._summary["capacity"]["axis"] == "requests_per_s":
+            panels = [
+                Panel(
+                    "Response time",
+                    "ms",
+                    _percentiles("requests.delay_ms"),
+                    limit_of(self._summary, "request_delay"),
+                    "p95",
+                )
+            ]
+        elif "sdd" in self._summary["capacity"]["limited_by"][:1]:
+            panels.append(
+                Panel(
+                    "Hang-up time (SDD)",
+                    "ms",
+                    _percentiles("calls.sdd_ms"),
+                    limit_of(self._summary, "sdd"),
+                    "p95",
+                )
+            )
         return against_load(
             self._summary,
             panels,

@@ -5,7 +5,7 @@ from typing import cast
 
 import altair as alt
 
-from sipcap._charts.figures import Row, figure, result_of, sampled_steps
+from sipcap._charts.figures import result_of
 from sipcap._charts.panel import (
     AXIS_WIDTH,
     WIDTH,
@@ -19,6 +19,7 @@ from sipcap._charts.panel import (
 )
 from sipcap._charts.theme import BROKE, HELD, styled
 from sipcap._present import words
+from sipcap._present.step_table import Row, figure, sampled_steps
 from sipcap.errors import SipcapError
 
 _MOST_STEPS = 250
@@ -43,7 +44,7 @@ def against_load(
     if not filled:
         raise SipcapError(why_empty)
     width = (WIDTH + _SPACING) // len(filled) - _SPACING - AXIS_WIDTH
-    x = _load_axis(steps, summary["capacity"]["axis"], width)
+    x = _load_axis(steps, words.unit(summary["capacity"]["axis"], summary["capacity"].get("workload")), width)
     plots = []
     for panel, points in filled:
         covered = [point for _, others in filled for point in others] if same_scale else points
@@ -57,7 +58,7 @@ def against_load(
 def _with_shares(step: Row) -> Row:
     attempts = step["attempts"]
     return step | {
-        "offered_per_s": step["cps"] or step["registrations_per_s"],
+        "offered_per_s": step["attempts"] / (step["end"] - step["start"]),
         "resent_per_100": 100 * step["retransmissions"] / attempts if attempts else None,
         "failed_pct": 100 * step["failed"] / attempts if attempts else None,
         "timed_out_pct": 100 * step["timeouts"] / attempts if attempts else None,
@@ -81,14 +82,14 @@ def _points(panel: Panel, steps: list[Row]) -> list[Row]:
     ]
 
 
-def _load_axis(steps: list[Row], axis: str, width: int) -> alt.X:
+def _load_axis(steps: list[Row], unit: str, width: int) -> alt.X:
     low, high = min(step["load"] for step in steps), max(step["load"] for step in steps)
-    title, ticks = f"Load ({words.UNITS[axis]})", {"grid": False, "format": ",~r"}
+    title, ticks = f"Load ({unit})", {"grid": False, "format": ",~r"}
     if low > 0 and high > _LOG_FROM_RATIO * low:
         round_loads = [lead * 10**power for power in range(-2, 8) for lead in (1, 3)]
         return alt.X(
             "load:Q",
-            title=f"Load ({words.UNITS[axis]}, log scale)",
+            title=f"Load ({unit}, log scale)",
             scale=alt.Scale(type="log", domain=[low / 1.25, high * 1.25], nice=False),
             axis=ticks | {"values": round_loads},
         )

@@ -5,10 +5,10 @@ import json
 import altair as alt
 import polars as pl
 
-from sipcap._charts.figures import Row, sampled_steps
 from sipcap._charts.panel import AXIS_WIDTH, DELAY_LABELS, SHORTEST_MS, WIDTH, decades, inline, written
 from sipcap._charts.theme import BLUE, BROKE, GREEN, GREY, HELD, INK, MUTED, ORANGE, SKY, styled
 from sipcap._present import words
+from sipcap._present.step_table import Row, sampled_steps
 from sipcap.errors import SipcapError
 
 _BINS_A_DECADE = 8

@@ -8,7 +8,7 @@ from typing import cast
 import altair as alt
 import polars as pl
 
-from sipcap._charts.figures import Row, limit_of, result_of, sampled_steps
+from sipcap._charts.figures import limit_of, result_of
 from sipcap._charts.panel import (
     AXIS_WIDTH,
     WIDTH,
@@ -22,6 +22,7 @@ from sipcap._charts.panel import (
 )
 from sipcap._charts.theme import BLUE, BROKE, GREEN, GREY, HELD, INK, ORANGE, PINK, SKY, styled
 from sipcap._present import words
+from sipcap._present.step_table import Row, sampled_steps
 from sipcap.errors import SipcapError
 
 _MOST_BINS = 600

@@ -7,9 +7,9 @@ from typing import Any
 
 import altair as alt
 
-from sipcap._charts.figures import Row
 from sipcap._charts.theme import INK
 from sipcap._present import words
+from sipcap._present.step_table import Row
 
 # Of a whole chart, in pixels; the report's column is a little wider.
 WIDTH = 960

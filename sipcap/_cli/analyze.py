@@ -23,6 +23,9 @@ def analyze(
         str, typer.Option("--format", metavar="parquet|csv", help="Of the tables.")
     ] = "parquet",
     as_json: options.Json = False,
+    details: Annotated[
+        bool, typer.Option("--details", help="Print every figure, and not only the answer.")
+    ] = False,
     require: Annotated[
         float | None, typer.Option(metavar="LOAD", help="Exit with 1 unless the DUT held this load.")
     ] = None,
@@ -74,7 +77,7 @@ def analyze(
     else:
         from sipcap._cli.screen import print_screen
 
-        print_screen(run.summary, captures, out)
+        print_screen(run.summary, captures, out, details)
     held = run.capacity.load
     if require is not None and (held is None or held < _REQUIRED_SHARE * require):
         shown = "no load that was held" if held is None else f"only {held:.4g} held"

@@ -34,7 +34,8 @@ Axis = Annotated[
     typer.Option(
         "--axis",
         metavar="AXIS",
-        help="What load is: auto, cps, concurrent_calls, registrations_per_s or burst_size.",
+        help="What load is: auto, cps, concurrent_calls, ringing_calls, registrations_per_s, burst_size "
+        "or requests_per_s.",
     ),
 ]
 Steps = Annotated[
@@ -48,7 +49,7 @@ Limits = Annotated[
         metavar="NAME=VALUE",
         help="Set a limit, or drop it with NAME=off; may be repeated. failure_pct (0.1), srd_p95_ms (300), "
         "rrd_p95_ms (300), max_delta_p95_ms (90), jitter_p95_ms, loss_pct (1), cpu_pct, burst_timeout_pct "
-        "(13.3), retransmission_pct, first_response_p95_ms.",
+        "(13.3), request_p95_ms (300), sdd_p95_ms, retransmission_pct, first_response_p95_ms.",
     ),
 ]
 T1 = Annotated[

@@ -1,167 +1,109 @@
 """The one-screen answer of `sipcap analyze`."""
 
 import shlex
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
 from sipcap._cli.steps_table import steps_table
 from sipcap._cli.terminal import console, printable
-from sipcap._present import words
-
-Summary = dict[str, Any]
+from sipcap._present import totals, words
+from sipcap._present.step_table import Row
 
 _STATUS_STYLES = {"found": "bold green", "not_reached": "bold cyan", "below_first_step": "bold red"}
-# Warnings about the test follow the verdict; those about the capture itself come before it.
-_ABOUT_THE_TEST = {
-    "ended_early", "generator_limited", "throttled", "ramp", "not_steady", "anomaly", "backlog", "thin_steps",
-    "short_steps", "outside_steps", "sar_no_overlap", "one_way_audio", "many_refusals",
-}  # fmt: skip
+# The steps table already says these.
+_IN_THE_TABLE = {"thin_steps"}
+_MOST_LISTED = 3
 
 
-def print_screen(summary: Summary, captures: list[str], out: Path | None) -> None:
+def print_screen(summary: Row, captures: list[str], out: Path | None, details: bool) -> None:
     screen, verdict = console(), summary["verdict"]
-    warnings = [(one["code"] in _ABOUT_THE_TEST, one["message"]) for one in summary["warnings"]]
-    screen.print(_capture_line(summary))
-    if summary["dut"]:
-        screen.print(_dut_line(summary))
-    _labelled(screen, [(Text(" !", "bold yellow"), text) for of_test, text in warnings if not of_test])
-    screen.print()
-    screen.print(Text(verdict["headline"], _STATUS_STYLES.get(summary["capacity"]["status"], "bold")))
-    _labelled(screen, [("First to go", verdict["first_to_go"]), ("Whose fault", verdict["fault"])])
-    screen.print()
-    if summary["steps"]:
-        for line in steps_table(summary, screen.width):
-            screen.print(line, soft_wrap=True)
-        screen.print()
-    _labelled(screen, [("Limits", _limits(summary["capacity"])), *_totals(summary)])
-    trust: list[tuple[str | Text, str | None]] = [
-        (Text(" !", "bold yellow"), t) for of_test, t in warnings if of_test
-    ]
-    trust += [(" -", note) for note in verdict["notes"]]
-    if trust:
-        screen.print()
-        screen.print(Text("How far to trust it", "bold"))
-        _labelled(screen, trust)
-    screen.print()
-    _labelled(screen, [("Next test", verdict["next_test"])])
-    for label, command in _commands(summary, captures, out):
-        # Left unbroken, so that it can be pasted.
-        screen.print(Text.assemble((f"{label:<12}", "bold"), printable(command)), soft_wrap=True)
-
-
-def _labelled(screen: Console, rows: list[tuple[str | Text, str | None]]) -> None:
-    for label, text in rows:
-        if text is None:
-            continue
-        head = (
-            Text(f"{label:<12}", "bold")
-            if isinstance(label, str) and label[0] != " "
-            else Text.assemble(label, " ")
-        )
-        for index, line in enumerate(Text(printable(text)).wrap(screen, max(screen.width - len(head), 20))):
-            line.rstrip()
-            screen.print(Text.assemble(head if index == 0 else " " * len(head), line), soft_wrap=True)
-
-
-def _capture_line(summary: Summary) -> Text:
-    capture = summary["capture"]
-    files, first = capture["files"], capture["first_time"]
-    name = "standard input" if files[0] == "-" else Path(files[0]).name
-    facts = [words.count(capture["packets"], "packet")]
-    if first is not None:
-        facts[:0] = [
-            f"{datetime.fromtimestamp(first, UTC):%Y-%m-%d %H:%M:%S} UTC",
-            f"{capture['last_time'] - first:,.0f} s",
-        ]
-    more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
-    return Text.assemble((printable(name) + more, "bold"), "  ", ", ".join(facts))
-
-
-def _dut_line(summary: Summary) -> Text:
-    device, names = summary["device"], summary["dut"]
-    shown = ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
-    transports = "/".join(device["transports"]).upper()
-    line = f"DUT {shown} over {transports}{' (inferred)' if device['inferred'] else ''}"
-    return Text(printable(f"{line}, {device['software']}" if device["software"] else line))
-
-
-def _limits(capacity: Summary) -> str | None:
-    def shown(load: float | None) -> str:
-        return "-" if load is None else words.load(load)
-
-    met = sorted(
-        (one for one in capacity["criteria"] if one["next_load"] is not None),
-        key=lambda one: one["load"] or 0,
-    )
-    unmet = [words.CRITERIA[one["name"]] for one in capacity["criteria"] if one["next_load"] is None]
-    brackets = [
-        f"{words.CRITERIA[one['name']]} {shown(one['load'])}/{shown(one['next_load'])}" for one in met
-    ]
-    parts = [f"Held/gave out: {', '.join(brackets)}."] if met else []
-    return " ".join([*parts, *([f"Not reached: {', '.join(unmet)}."] if unmet else [])]) or None
-
-
-def _spread(name: str, stats: Summary) -> list[str]:
-    return (
-        [f"{name} p50 {words.delay(stats['p50'])}, p95 {words.delay(stats['p95'])}"] if stats["count"] else []
-    )
-
-
-def _totals(summary: Summary) -> list[tuple[str | Text, str | None]]:
-    """Over the whole capture. With steps the delays are in their table, and pooling them would mislead."""
-    calls, registrations, media, sip = (summary[name] for name in ("calls", "registrations", "media", "sip"))
-    pooled = not summary["steps"]
-    rows: list[tuple[str | Text, str | None]] = []
-    for label, part, ratios, delay in (
-        ("Calls", calls, ("ser", "seer", "isa", "scr"), "srd"),
-        ("REGISTERs", registrations, ("ira",), "rrd"),
+    answer, qualifier = totals.answer(summary)
+    _paragraph(screen, answer, style=_STATUS_STYLES.get(summary["capacity"]["status"], "bold yellow"))
+    for line in (
+        qualifier,
+        totals.device(summary),
+        _capture_line(summary) if details or not summary["steps"] else None,
     ):
-        if part["attempts"]:
-            outcomes = ", ".join(
-                f"{n:,} {name.replace('_', ' ')}" for name, n in part["outcomes"].items() if n
-            )
-            shares = [f"{r.upper()} {part[f'{r}_pct']:.4g}%" for r in ratios if part[f"{r}_pct"] is not None]
-            figures = ", ".join(shares + (_spread(delay.upper(), part[f"{delay}_ms"]) if pooled else []))
-            rows.append((label, f"{outcomes}. {figures}." if figures else f"{outcomes}."))
-    if media["streams"]:
-        figures = ", ".join(
-            _spread("Jitter", media["mean_jitter_ms"]) + _spread("max delta", media["max_delta_ms"])
-        )
-        counts = (
-            f"{words.count(media['streams'], 'stream')}, {media['packets']:,} packets, {media['lost']:,} lost"
-        )
-        rows.append(("RTP", f"{counts}. {figures}." if pooled and figures else f"{counts}."))
-    if pooled and sip["messages"]:
-        resent, timeouts = (
-            words.count(sip["retransmissions"], "request"),
-            words.count(sip["timeouts"], "timeout"),
-        )
-        rows.append(("SIP", f"{words.count(sip['messages'], 'message')}, {resent} resent, {timeouts}."))
-    skipped = sorted(summary["capture"]["skipped"].items(), key=lambda item: -item[1])
-    if pooled and skipped:
-        rows.append(
-            ("Skipped", ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in skipped) + ".")
-        )
-    return rows
+        _paragraph(screen, line)
+    if summary["steps"]:
+        screen.print()
+        for row in steps_table(summary, screen, details):
+            screen.print(row, soft_wrap=True)
+    warnings = [one["message"] for one in summary["warnings"] if details or one["code"] not in _IN_THE_TABLE]
+    evidence = [f"{one['what']} (frame {one['frame']})." for one in verdict["evidence"]]
+    sections = {
+        "Why it failed": [verdict["first_to_go"], verdict["fault"], *(evidence if details else [])],
+        "Incidents": _some(verdict["incidents"], details),
+        "Steps that neither passed nor failed": _some(list(_undecided(summary)), details),
+        "Limits": totals.limits(summary) if details else [],
+        "Totals": totals.totals(summary) if details or not summary["steps"] else [],
+        "Warnings": warnings,
+        "Notes": verdict["notes"] if details else [],
+        "Next": [verdict["next_test"]],
+    }
+    for title, lines in sections.items():
+        commands = list(_commands(summary, captures, out)) if title == "Next" else []
+        if any(lines) or commands:
+            screen.print()
+            screen.print(Text(title, "bold"))
+        for line in lines:
+            _paragraph(screen, line, "  ", "  " if title == "Why it failed" else "    ")
+        for label, command in commands:
+            # Left unbroken, so that it can be pasted.
+            screen.print(Text(f"  {label:<16}{printable(command)}"), soft_wrap=True)
+    if summary["steps"] and not details:
+        _paragraph(screen, "Add --details for more figures, the evidence and the totals.", "  ")
 
 
-def _commands(summary: Summary, captures: list[str], out: Path | None) -> list[tuple[str, str]]:
+def _paragraph(screen: Console, text: str | None, first: str = "", rest: str = "", style: str = "") -> None:
+    if not text:
+        return
+    for index, line in enumerate(
+        Text(printable(text), style).wrap(screen, max(screen.width - len(rest), 20))
+    ):
+        line.rstrip()
+        screen.print(Text.assemble(rest if index else first, line), soft_wrap=True)
+
+
+def _some(lines: list[str], details: bool) -> list[str]:
+    hidden = 0 if details or len(lines) <= _MOST_LISTED + 1 else len(lines) - _MOST_LISTED
+    return [*lines[:_MOST_LISTED], f"There are {hidden:,} more."] if hidden else lines
+
+
+def _undecided(summary: Row) -> Iterator[str]:
+    by_reason: dict[str, list[int]] = {}
+    for step in summary["steps"]:
+        if step["passed"] is None and step["doubt"] != "incident":
+            by_reason.setdefault(step["reason"], []).append(step["step"])
+    for reason, numbers in by_reason.items():
+        if reason not in (summary["verdict"]["qualifier"] or ""):
+            yield f"{words.capitalised(words.steps(numbers))}: {reason}."
+
+
+def _capture_line(summary: Row) -> str:
+    capture = summary["capture"]
+    text = f"Capture: {totals.capture_name(summary)}, {words.count(capture['packets'], 'packet')}"
+    if (first := capture["first_time"]) is None:
+        return text
+    return (
+        f"{text} in {capture['last_time'] - first:,.0f} s from "
+        f"{datetime.fromtimestamp(first, UTC):%Y-%m-%d %H:%M:%S} UTC"
+    )
+
+
+def _commands(summary: Row, captures: list[str], out: Path | None) -> Iterator[tuple[str, str]]:
     def named(files: list[str]) -> str:
         return shlex.join(files) if len(files) <= 3 and "-" not in files else "CAPTURE..."
 
-    commands = []
     if worst := summary["verdict"]["worst_call"]:
         call = f"--call={worst['call_id']}" if worst["call_id"].startswith("-") else worst["call_id"]
         flag = "" if call.startswith("--call=") else "--call "
-        commands.append(
-            ("Worst call", f"sipcap show {named(summary['capture']['files'])} {flag}{shlex.quote(call)}")
-        )
+        yield "Worst call", f"sipcap show {named(summary['capture']['files'])} {flag}{shlex.quote(call)}"
     if out is not None:
-        commands.append(("Report", str(out / "report.html")))
+        yield "Report", str(out / "report.html")
     elif summary["steps"]:
-        commands.append(("Report", f"sipcap analyze {named(captures)} --out results/"))
-    return commands
+        yield "Report", f"sipcap analyze {named(captures)} --out results/"

@@ -48,15 +48,17 @@ def _contradict(holding: list[Capacity], failing: list[Capacity], matched: Match
 
 def _deciding(repeats: list[Capacity], matched: Matched) -> tuple[str, list[Capacity]]:
     """A bound is no measurement, so repeats of different statuses are never averaged together."""
-    found, at_least, below = (
+    found, at_least, below, unsure = (
         [one for one in repeats if one["status"] == status]
-        for status in ("found", "not_reached", "below_first_step")
+        for status in ("found", "not_reached", "below_first_step", "inconclusive")
     )
     if below and (not found or _contradict(found, below, matched)):
         return "below_first_step", below
     if found:
         return "found", found
-    return ("not_reached" if at_least else "no_load"), at_least
+    if at_least:
+        return "not_reached", at_least
+    return ("inconclusive" if unsure else "no_load"), unsure
 
 
 def _bracket(status: str, deciding: list[Capacity]) -> Capacity:

@@ -14,6 +14,7 @@ def bracket(capacity: Part) -> str:
         "found": f"held {held} and gave out at {broke}",
         "not_reached": f"held at least {held}",
         "below_first_step": f"gave out at the first step, {broke}",
+        "inconclusive": "was inconclusive" + (f" above {held}" if held else ""),
         "no_load": "had no load",
     }[capacity["status"]]
 
@@ -23,6 +24,8 @@ def held(group: Part) -> str:
     capacity = group["capacity"]
     if capacity["status"] == "no_load":
         return "no load" if group["runs"] else "unreadable"
+    if capacity["status"] == "inconclusive":
+        return "inconclusive"
     if capacity["load"] is None:
         return "none" if capacity["next_load"] is None else f"below {words.load(capacity['next_load'])}"
     load = words.load(capacity["load"])

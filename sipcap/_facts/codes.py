@@ -1,35 +1,38 @@
-"""The names of the engine's small numbers, in the order of its enums."""
+"""The engine's small numbers, by the names that it gives them."""
 
 from collections.abc import Sequence
-from enum import IntEnum
+from enum import StrEnum, auto
 
 import polars as pl
 
+from sipcap import _engine
+
 SECOND = 1_000_000_000
 
-
-class Outcome(IntEnum):
-    SUCCEEDED = 0
-    REJECTED = 1
-    SERVER_ERROR = 2
-    CANCELLED = 3
-    REDIRECTED = 4
-    AUTH_FAILED = 5
-    TIMEOUT = 6
-    STALLED = 7
-    INCOMPLETE = 8
+_NAMES = _engine.code_names()
+OUTCOMES, TRANSPORTS, LINKS, BINDINGS = (_NAMES[n] for n in ("outcome", "transport", "linked_by", "binding"))
 
 
-OUTCOMES = [outcome.name.lower() for outcome in Outcome][1:]
-CALL_OUTCOMES = ["answered", *OUTCOMES]
-REGISTRATION_OUTCOMES = ["registered", *OUTCOMES]
-TRANSPORTS = ["udp", "tcp", "sctp", "ws"]
-LINKS = ["via", "call_id", "session_id", "x_call_id", "charging_id", "numbers", "timing"]
-BINDINGS = ["new", "remove", "query"]
+class Outcome(StrEnum):
+    SUCCEEDED = auto()
+    REJECTED = auto()
+    SERVER_ERROR = auto()
+    CANCELLED = auto()
+    REDIRECTED = auto()
+    AUTH_FAILED = auto()
+    TIMEOUT = auto()
+    STALLED = auto()
+    INCOMPLETE = auto()
 
 
-def outcome_is(*outcomes: Outcome) -> pl.Expr:
-    return pl.any_horizontal(pl.col("outcome") == int(outcome) for outcome in outcomes)
+CALL_OUTCOMES, REGISTRATION_OUTCOMES = (
+    [success if name == Outcome.SUCCEEDED else name for name in OUTCOMES]
+    for success in ("answered", "registered")
+)
+
+
+def outcome_is(*outcomes: str) -> pl.Expr:
+    return pl.any_horizontal(pl.col("outcome") == OUTCOMES.index(outcome) for outcome in outcomes)
 
 
 def named(column: str, names: Sequence[str]) -> pl.Expr:

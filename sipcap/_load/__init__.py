@@ -1,1 +1,1 @@
-"""Finds the steps of a load test in the times of its attempts."""
+"""From attempts to the plan of the test: its axis, its workload and its steps."""

@@ -1,24 +1,49 @@
-"""Figures as people write them."""
+"""Figures and names as people write them."""
+
+from datetime import UTC, datetime
 
 UNITS = {
     "cps": "calls/s",
     "concurrent_calls": "concurrent calls",
     "registrations_per_s": "registrations/s",
     "burst_size": "clients",
+    "requests_per_s": "requests/s",
+    "ringing_calls": "ringing calls",
 }
 CRITERIA = {
     "failures": "failures",
-    "srd": "SRD",
-    "rrd": "RRD",
-    "max_delta": "packet delay",
+    "srd": "call set-up time",
+    "rrd": "registration time",
+    "request_delay": "response time",
+    "sdd": "hang-up time",
+    "backlog": "a growing queue",
+    "max_delta": "the longest gap between RTP packets",
     "jitter": "jitter",
     "loss": "media loss",
     "cpu": "CPU",
-    "burst_timeouts": "2/15 timeouts",
+    "burst_timeouts": "timeouts in a burst",
     "retransmissions": "retransmissions",
-    "first_response": "first response",
+    "first_response": "time to the first response",
 }
-PARTIES = {"dut": "DUT", "callee": "callee", "generator": "generator"}
+PARTIES = {
+    "dut": "DUT",
+    "callee": "callee",
+    "generator": "generator",
+    "capture": "capture",
+    "unknown": "DUT or callee",
+}
+
+
+def unit(axis: str, workload: str | None) -> str:
+    return "virtual users" if workload == "closed" and axis == "concurrent_calls" else UNITS[axis]
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def clock(seconds: float) -> str:
+    return f"{datetime.fromtimestamp(seconds, UTC):%H:%M:%S}"
 
 
 def load(value: float) -> str:

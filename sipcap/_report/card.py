@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from sipcap._present import totals
 from sipcap._report import reference, verdict
 from sipcap._report.markup import Content, Html, tag
 from sipcap._report.steps import steps_table
@@ -40,12 +41,14 @@ _STYLES = {
 def render_card(result: Result) -> str:
     """The verdict, the steps and the warnings, as an HTML fragment without scripts."""
     summary = result.summary
-    answer, qualifier = verdict.headline(summary)
+    answer, qualifier = totals.answer(summary)
     return card(
         verdict.header(summary),
         tag("p.answer", tag("b", answer), " ", qualifier),
         verdict.reasons(summary),
-        steps_table(summary, _MOST_STEPS) or reference.rfc6076(summary) or reference.media(summary),
+        steps_table(summary, _MOST_STEPS, brief=True)
+        or reference.rfc6076(summary)
+        or reference.media(summary),
         verdict.trust(summary),
     )
 

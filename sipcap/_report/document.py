@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from sipcap._charts import Charts
-from sipcap._charts.figures import Row
 from sipcap._charts.theme import AnyChart
+from sipcap._present import totals
+from sipcap._present.step_table import Row
 from sipcap._report import reference, verdict
 from sipcap._report.markup import Html, joined, tag
 from sipcap._report.page import render_page
@@ -26,7 +27,7 @@ _CAPTIONS = {
     "responses": "On every hop, retransmissions included.",
 }
 _AGAINST_LOAD = {
-    "delay": {"srd", "rrd"},
+    "delay": {"srd", "rrd", "request_delay", "sdd", "backlog"},
     "success": {"failures"},
     "retransmissions": {"retransmissions", "burst_timeouts"},
     "media": {"jitter", "max_delta", "loss"},
@@ -62,7 +63,7 @@ def render_report(result: Result) -> str:
         f"The {noun}" if summary[f"{noun}s"]["attempts"] == 1 else f"Worst {noun}s": worst_calls(result),
         "Settings": reference.settings(summary),
     }
-    answer, qualifier = verdict.headline(summary)
+    answer, qualifier = totals.answer(summary)
     body = [
         verdict.header(summary),
         tag("h1", answer),
@@ -76,7 +77,7 @@ def render_report(result: Result) -> str:
         ),
         tag("footer", f"Made by sipcap {summary['version']}."),
     ]
-    title = f"{verdict.capture_name(summary)}: {summary['verdict']['headline']}"
+    title = f"{totals.capture_name(summary)}: {summary['verdict']['headline']}"
     return render_page(title, joined(body), {f"chart-{name}": chart for name, chart in charts.items()})
 
 

@@ -1,7 +1,7 @@
 """The figures to look up: RFC 6076's metrics, RFC 7502's report, media and the settings."""
 
-from sipcap._charts.figures import Row, figure
 from sipcap._present import words
+from sipcap._present.step_table import Row, figure
 from sipcap._report.markup import Html, capitalised, clipped, joined, number, pairs, share, table, tag
 
 _STATS = {

@@ -2,20 +2,19 @@
 
 import re
 from datetime import UTC, datetime
-from pathlib import PurePath
 
-from sipcap._charts.figures import Row, limit_of
+from sipcap._charts.figures import limit_of
 from sipcap._charts.panel import written
 from sipcap._options import LIMIT_OF_CRITERION
-from sipcap._present import words
-from sipcap._report.markup import Html, capitalised, clipped, joined, number, pairs, table, tag
+from sipcap._present import totals, words
+from sipcap._present.step_table import Row
+from sipcap._report.markup import Html, capitalised, joined, number, pairs, table, tag
 
-# For a reader who does not know RFC 6076's abbreviations.
-_PLAIN = {"srd": "call setup delay", "rrd": "registration delay"}
 _FAULTS = {
     "dut": "in the device under test",
     "callee": "at the callee, not in the DUT",
     "generator": "in the generator, not in the DUT",
+    "capture": "in the capture, which lost packets",
     "unknown": "in the DUT or behind it",
 }
 _DOUBTS = {
@@ -28,27 +27,15 @@ _DOUBTS = {
 }
 
 
-def capture_name(summary: Row) -> str:
-    files = summary["capture"]["files"]
-    name = "standard input" if files[0] == "-" else PurePath(files[0]).name
-    return name + (f" and {len(files) - 1:,} more" if len(files) > 1 else "")
-
-
 def header(summary: Row) -> Html:
-    capture, device, names = summary["capture"], summary["device"], summary["dut"]
+    capture = summary["capture"]
     facts = [words.count(capture["packets"], "packet")]
     if (first := capture["first_time"]) is not None:
         began = f"{datetime.fromtimestamp(first, UTC):%Y-%m-%d %H:%M:%S} UTC"
         facts[:0] = [began, _duration(capture["last_time"] - first)]
-    lines = [tag("p", tag("strong", capture_name(summary)), " ", " · ".join(facts))]
-    if names:
-        shown = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
-        about = [
-            f"Device under test (DUT): {shown}{', inferred' if device['inferred'] else ''}",
-            "/".join(device["transports"]).upper(),
-            clipped(device["software"] or "", 120),
-        ]
-        lines.append(tag("p", " · ".join(filter(None, about))))
+    lines = [tag("p", tag("strong", totals.capture_name(summary)), " ", " · ".join(facts))]
+    if device := totals.device(summary):
+        lines.append(tag("p", device))
     return tag("header", *lines)
 
 
@@ -62,14 +49,6 @@ def _duration(seconds: float) -> str:
         if seconds > 10
         else f"{seconds:.2g} s"
     )
-
-
-def headline(summary: Row) -> tuple[str, str]:
-    """The answer, and what qualifies it."""
-    sentences = summary["verdict"]["headline"].split(". ")
-    lead = 2 if summary["capacity"]["status"] == "found" else 1
-    first, rest = ". ".join(sentences[:lead]), ". ".join(sentences[lead:])
-    return first + ("." if rest else ""), rest
 
 
 def tiles(summary: Row) -> Html:
@@ -90,7 +69,11 @@ def _tile(classes: str, label: str, value: str, detail: str) -> Html:
 
 
 def _capacity_tiles(capacity: Row) -> list[Html]:
-    unit, held, broke = words.UNITS[capacity["axis"]], capacity["load"], capacity["next_load"]
+    unit, held, broke = (
+        words.unit(capacity["axis"], capacity.get("workload")),
+        capacity["load"],
+        capacity["next_load"],
+    )
     if capacity["axis"] == "burst_size":
         unit += " in one burst"
     shown = []
@@ -100,13 +83,12 @@ def _capacity_tiles(capacity: Row) -> list[Html]:
         shown.append(_tile(".broke", "Gave out at", words.load(broke), unit))
     fault = _FAULTS.get(capacity["attributed_to"], "")
     if capacity["limited_by"]:
-        first = words.listed([_PLAIN.get(name, words.CRITERIA[name]) for name in capacity["limited_by"]])
-        first = first.replace("setup delay and registration", "setup and registration")
+        first = words.listed([words.CRITERIA[name] for name in capacity["limited_by"][:2]])
         shown.append(_tile(".words", "First to go", capitalised(first), fault))
     elif fault:
         party = words.PARTIES.get(capacity["attributed_to"], "test bench")
         shown.append(_tile(".words", "First to go", f"The {party}", "the DUT's limit was not reached"))
-    elif shown:
+    elif shown and capacity["status"] == "not_reached":
         shown.append(_tile(".words", "First to go", "Nothing", "no limit was reached"))
     return shown
 
@@ -119,7 +101,7 @@ def _count_tiles(summary: Row) -> list[Html]:
                 _tile("", label, number(part["attempts"]), f"{part['outcomes'][success]:,} {success}")
             )
     if (srd := summary["calls"]["srd_ms"])["count"]:
-        shown.append(_tile("", "Call setup delay", words.delay(srd["p50"]), "median SRD"))
+        shown.append(_tile("", "Call set-up time", words.delay(srd["p50"]), "median"))
     if (media := summary["media"])["streams"]:
         lost = f"{media['lost']:,} of {media['packets'] + media['lost']:,} packets lost"
         shown.append(_tile("", "RTP streams", number(media["streams"]), lost))
@@ -131,7 +113,12 @@ def reasons(summary: Row) -> Html:
     return pairs(
         [
             ("What happened", _unbroken(verdict["first_to_go"])),
-            ("Whose fault", _unbroken(verdict["fault"])),
+            ("Whose limit", _unbroken(verdict["fault"])),
+            (
+                "Evidence",
+                _unbroken(" ".join(f"{one['what']} (frame {one['frame']})." for one in verdict["evidence"])),
+            ),
+            ("Incidents", " ".join(verdict.get("incidents", [])[:10]) or None),
             ("Next test", verdict["next_test"]),
         ]
     )
@@ -148,11 +135,11 @@ def limits(summary: Row) -> Html:
     capacity = summary["capacity"]
     if not capacity["criteria"]:
         return Html()
-    unit = words.UNITS[capacity["axis"]]
+    unit = words.unit(capacity["axis"], capacity.get("workload"))
     criteria = sorted(capacity["criteria"], key=lambda one: (one["next_load"] is None, one["next_load"] or 0))
     rows = [
         [
-            tag("span.short", _criterion_name(one["name"])),
+            tag("span.short", capitalised(words.CRITERIA[one["name"]])),
             tag("span.short", _limit(summary, one["name"])),
             number(None) if one["load"] is None else tag("span.held", words.load(one["load"])),
             number(None) if one["next_load"] is None else tag("span.broke", words.load(one["next_load"])),
@@ -160,18 +147,8 @@ def limits(summary: Row) -> Html:
         ]
         for one in criteria
     ]
-    leapt = any("leapt" in one["reason"] for one in criteria)
-    note = (
-        tag("p.note", "A delay also gives out below its default limit if its median leaps.")
-        if leapt
-        else None
-    )
+    note = tag("p.note", "A time also gives out below its default limit if its median leaps.")
     return joined([table(["Criterion", "Limit", f">Held|{unit}", f">Gave out|{unit}", "Why"], rows), note])
-
-
-def _criterion_name(name: str) -> str:
-    short = words.CRITERIA[name]
-    return capitalised(f"{_PLAIN[name]} ({short})" if name in _PLAIN else short)
 
 
 def _limit(summary: Row, criterion: str) -> str:

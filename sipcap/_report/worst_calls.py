@@ -6,8 +6,8 @@ import shlex
 
 import polars as pl
 
-from sipcap._charts.figures import Row
 from sipcap._present import words
+from sipcap._present.step_table import Row
 from sipcap._report.markup import LONGEST_TEXT, Html, clipped, joined, number, share, table, tag
 from sipcap._results.result import Result
 

@@ -7,11 +7,11 @@ import polars as pl
 
 from sipcap._analysis import Analysis
 from sipcap._attempts import media
-from sipcap._attempts.attempts import SUCCEEDED
+from sipcap._attempts.attempts import SUCCEEDED, Kind
 from sipcap._facts import codes
 from sipcap._facts.codes import Outcome, named, outcome_is
-from sipcap._load.steps import step_of
-from sipcap._results.steps_table import steps_table
+from sipcap._load.plan import step_of
+from sipcap._results.summary_tables import incidents_table, steps_table
 from sipcap._results.timeline import timeline
 
 TIME = pl.Datetime("ns", "UTC")
@@ -32,9 +32,7 @@ def _transport() -> pl.Expr:
 
 def _with_step(rows: pl.LazyFrame, analysis: Analysis) -> pl.LazyFrame:
     attempts = analysis.plan.attempts
-    steps = pl.concat(
-        frame.lazy().select("key", "step") for frame in (attempts.calls, attempts.registrations)
-    )
+    steps = pl.concat(attempts.of(kind).lazy().select("key", "step") for kind in Kind)
     return rows.join(steps, on="key", how="left")
 
 
@@ -136,11 +134,26 @@ def _registrations(analysis: Analysis) -> pl.LazyFrame:
     )
 
 
+def _requests(analysis: Analysis) -> pl.LazyFrame:
+    rows = _with_step(analysis.facts.tables["requests"], analysis).sort("start", "key")
+    return rows.select(
+        "call_id",
+        named("method", analysis.facts.totals["methods"]),
+        _time("start"),
+        *("frame", "step", "sender", "recipient"),
+        *_hop(analysis),
+        _transport(),
+        "challenged",
+        named("outcome", codes.OUTCOMES),
+        *("final_status", "first_response_ms"),
+        pl.when(SUCCEEDED).then("final_ms").alias("delay_ms"),
+        "retransmissions",
+    )
+
+
 def _transactions(analysis: Analysis) -> pl.LazyFrame:
     tables = analysis.facts.tables
-    attempts = pl.concat(
-        tables[name].select("key", own_id="call_id") for name in ("calls", "registrations", "requests")
-    )
+    attempts = pl.concat(tables[name].select("key", own_id="call_id") for name in Kind)
     rows = _with_step(tables["transactions"], analysis).join(attempts, on="key", how="left")
     rows = rows.with_columns(pl.coalesce("call_id", "own_id"))
     return rows.sort("start", "frame", "call_id", "cseq", "method").select(
@@ -197,16 +210,18 @@ def _streams(analysis: Analysis) -> pl.LazyFrame:
     )
 
 
-def public_tables(analysis: Analysis) -> dict[str, Callable[[], pl.LazyFrame]]:
+def public_tables(analysis: Analysis, summary: dict[str, Any]) -> dict[str, Callable[[], pl.LazyFrame]]:
     """Each is built only when asked for."""
     builders: dict[str, Callable[[Analysis], pl.LazyFrame]] = {
         "calls": _calls,
         "legs": _legs,
         "registrations": _registrations,
+        "requests": _requests,
         "transactions": _transactions,
         "streams": _streams,
         "timeline": timeline,
-        "steps": steps_table,
+        "steps": lambda _: steps_table(summary),
+        "incidents": lambda _: incidents_table(summary),
     }
     if analysis.facts.reading.messages:
         builders["messages"] = _messages

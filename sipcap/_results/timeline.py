@@ -6,7 +6,7 @@ from sipcap._analysis import Analysis
 from sipcap._attempts.attempts import FAILED, SUCCEEDED, TIMED_OUT, after
 from sipcap._attempts.statistics import percentile
 from sipcap._facts.codes import SECOND
-from sipcap._load.steps import step_of
+from sipcap._load.plan import step_of
 
 # Of a longer stretch in which nothing happens, the rest is left out: a clock may have jumped by years.
 _LONGEST_IDLE_S = 3600
@@ -57,7 +57,7 @@ def timeline(analysis: Analysis) -> pl.LazyFrame:
             plan.attempts.registrations.lazy(),
             began,
             registrations=pl.len(),
-            **_delays("rrd", pl.col("rrd_ms")),
+            **_delays("rrd", pl.col("delay_ms")),
         ),
         _per_second(answered, after("start", pl.col("final_ms")), up=pl.len()),
         _per_second(answered, after("start", pl.col("final_ms") + 1e3 * pl.col("sdt_s")), down=pl.len()),

@@ -33,7 +33,7 @@ class Wire:
 
     def load_of(self, scripts: pl.DataFrame) -> pl.DataFrame:
         """Without the other kind of traffic. A REGISTER that should have opened a call is load."""
-        if self.axis not in ("cps", "concurrent_calls"):
+        if self.axis not in ("cps", "concurrent_calls", "ringing_calls"):
             return scripts.filter(~pl.col("is_call"))
         return scripts.filter(pl.col("is_call") | (~pl.col("succeeded") & self.calls_open_with_register))
 

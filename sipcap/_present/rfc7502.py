@@ -4,11 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from sipcap._attempts.dut import Dut
+from sipcap._analysis import Analysis
 from sipcap._facts.codes import SECOND, TRANSPORTS
-from sipcap._facts.facts import Facts
-from sipcap._load.steps import Plan
-from sipcap._verdict.capacity import Verdict
+from sipcap._load.plan import Axis
 
 
 def failure_bound_pct(attempts: int) -> float:
@@ -16,10 +14,15 @@ def failure_bound_pct(attempts: int) -> float:
     return float(100 * (1 - 0.05 ** (1 / attempts)))
 
 
-def rfc7502_report(
-    facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, verdict: Verdict
-) -> dict[str, Any]:
+def rfc7502_report(analysis: Analysis) -> dict[str, Any]:
     """The fields of RFC 7502 §5 that the wire shows; the others are null."""
+    facts, dut, plan, streams, verdict = (
+        analysis.facts,
+        analysis.dut,
+        analysis.plan,
+        analysis.streams,
+        analysis.verdict,
+    )
     hops = facts.tables["legs"].filter(pl.col("transport") > 0)
     hops = hops.group_by(inbound=dut.receives()).agg(
         pl.struct("src", "src_port").n_unique().alias("connections")
@@ -32,6 +35,7 @@ def rfc7502_report(
         .select(((pl.col("end") - pl.col("start")) / 1e6 / (pl.col("packets") + pl.col("lost") - 1)).median())
         .item()
     )
+    attempts = analysis.assessment.measures.counts[clean.step.number].attempts if clean else 0
     calls_with_media = streams["key"].drop_nulls().n_unique()
     return {
         "transport_in": "/".join(dut.transports) or None,
@@ -53,9 +57,9 @@ def rfc7502_report(
         "media_relay": bool(streams["upstream"].count()) if len(streams) else None,
         "establishment_rate_per_s": round(clean.step.rate, 3) if clean and plan.of_calls else None,
         "registration_rate_per_s": round(clean.step.rate, 3)
-        if clean and plan.axis == "registrations_per_s"
+        if clean and plan.axis is Axis.REGISTRATIONS_PER_S
         else None,
-        "trial_attempts": clean and clean.load["attempts"],
+        "trial_attempts": attempts or None,
         "trial_duration_s": clean and round(clean.step.seconds, 3),
-        "failure_bound_pct": clean and round(failure_bound_pct(clean.load["attempts"]), 6),
+        "failure_bound_pct": clean and round(failure_bound_pct(attempts), 6),
     }

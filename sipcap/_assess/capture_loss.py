@@ -1,0 +1,52 @@
+"""How much the capture lost, from what the traffic proves was sent: a response its request, an ACK its
+response."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from sipcap._assess.intervals import upper_bound
+from sipcap._attempts.attempts import Kind
+from sipcap._attempts.dut import Dut
+from sipcap._facts.facts import Facts
+from sipcap._load.plan import Plan, step_of
+
+# Fewer in a whole test are strays, such as a very late response.
+_FEWEST_PROOFS = 3
+
+
+@dataclass(frozen=True)
+class CaptureLoss:
+    """In one step: of so many messages that something else proves, so many are not in the capture."""
+
+    missed: int = 0
+    proved: int = 0
+
+    @property
+    def share(self) -> float:
+        return self.missed / self.proved if self.proved else 0.0
+
+    @property
+    def highest_share(self) -> float:
+        return upper_bound(self.missed, self.proved) if self.proved else 0.0
+
+
+def estimate_capture_loss(facts: Facts, dut: Dut, plan: Plan) -> dict[int, CaptureLoss]:
+    """By step. It is empty where nothing shows any loss."""
+    calls = plan.attempts.calls.select("step", missed="final_response_missed").drop_nulls("step")
+    requests = facts.tables["missed_requests"].collect()
+    if requests.height + calls["missed"].sum() < _FEWEST_PROOFS:
+        return {}
+    # A capture that begins under load opens with responses to requests that were sent before it.
+    longest_ms = max(plan.attempts.of(kind).select(pl.max("final_ms")).item() or 0 for kind in Kind)
+    lead_in = facts.first_time + min(round(longest_ms * 1e6), 64 * facts.reading.t1_ns)
+    missed = requests.lazy().filter(pl.col("time") > lead_in).with_columns(missed=True)
+    seen = facts.tables["transactions"].select(time="start", server="dst", missed=False)
+    at_dut = pl.concat([missed, seen]).filter(pl.col("server").is_in(dut.hosts) | (not dut.hosts))
+    proofs = pl.concat(
+        [at_dut.select(step_of(pl.col("time"), plan.steps).alias("step"), "missed"), calls.lazy()]
+    )
+    by_step = proofs.drop_nulls("step").group_by("step").agg(pl.sum("missed"), pl.len()).collect()
+    if by_step["missed"].sum() < _FEWEST_PROOFS:
+        return {}
+    return {step: CaptureLoss(missed, proved) for step, missed, proved in by_step.rows()}

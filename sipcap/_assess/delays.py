@@ -1,0 +1,190 @@
+"""Judges delays: against a limit, against the unloaded DUT, and for growth through a step."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import polars as pl
+
+from sipcap._assess.capture_loss import CaptureLoss
+from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share
+from sipcap._assess.intervals import judge_share
+from sipcap._attempts.statistics import percentile
+from sipcap._load.plan import Step, of_step
+from sipcap._options import Judging
+from sipcap._tuning import (
+    BACKLOG_GROWTH,
+    CLEARLY_MORE,
+    FEWEST_ATTEMPTS,
+    JUDGED_ATTEMPTS,
+    LEAP_FACTOR,
+    NOTICEABLE_JITTER_MS,
+    NOTICEABLE_MS,
+)
+
+PARTIES = (Party.DUT, Party.CALLEE, Party.GENERATOR)
+QUARTERS = 4
+
+
+@dataclass(frozen=True)
+class Spread:
+    p50: float
+    p95: float
+
+
+@dataclass(frozen=True)
+class Delay:
+    """In one step's steady part, or unloaded. `parts` has those parties whose time the capture shows."""
+
+    total: Spread
+    parts: dict[Party, Spread]
+    count: int = 0
+    # The medians of its four quarters, where each has samples enough.
+    quarters: tuple[float, ...] = ()
+
+
+def measure_delays(rows: pl.LazyFrame, steps: list[Step]) -> dict[int, Delay]:
+    start = of_step([step.steady_start for step in steps])
+    quarter = (pl.col("time") - start) // of_step(
+        [(s.steady_end - s.steady_start) // QUARTERS + 1 for s in steps]
+    )
+    steady = rows.filter("steady")
+    figures = [
+        percentile(pl.col(name), q).alias(f"{name}{q}") for name in ("total", *PARTIES) for q in (0.5, 0.95)
+    ]
+    by_quarter = steady.group_by("step", quarter=quarter).agg(pl.median("total"), pl.len())
+    known = pl.col("quarter").is_between(0, QUARTERS - 1) & (pl.col("len") >= FEWEST_ATTEMPTS)
+    spreads, medians = pl.collect_all(
+        [steady.group_by("step").agg(pl.len(), *figures), by_quarter.filter(known).sort("quarter")],
+        engine="in-memory",
+    )
+    quarters: dict[int, list[float]] = {}
+    for step, _, median, _ in medians.rows():
+        quarters.setdefault(step, []).append(median)
+    delays = {}
+    for step, count, *values in spreads.rows():
+        total, *parts = (Spread(*pair) for pair in zip(values[::2], values[1::2], strict=True))
+        seen = {party: part for party, part in zip(PARTIES, parts, strict=True) if part.p50 is not None}
+        own = quarters.get(step, [])
+        delays[step] = Delay(total, seen, count, tuple(own) if len(own) == QUARTERS else ())
+    return delays
+
+
+def unloaded(delays: list[Delay]) -> Delay:
+    """The least that each figure was in any step. Other loads cannot raise it, nor can a cold start."""
+    delays = [one for one in delays if one.count >= JUDGED_ATTEMPTS] or delays
+
+    def least(spreads: list[Spread]) -> Spread:
+        return Spread(min(one.p50 for one in spreads), min(one.p95 for one in spreads))
+
+    parts = {party: [one.parts[party] for one in delays if party in one.parts] for party in PARTIES}
+    return Delay(
+        least([one.total for one in delays]), {party: least(seen) for party, seen in parts.items() if seen}
+    )
+
+
+def leap_from(baseline: float, criterion: Criterion) -> float:
+    noticeable = NOTICEABLE_JITTER_MS if criterion is Criterion.JITTER else NOTICEABLE_MS
+    return max(LEAP_FACTOR * baseline, baseline + noticeable)
+
+
+def judge_delays(
+    criterion: Criterion,
+    rows: pl.LazyFrame,
+    delays: dict[int, Delay],
+    baseline: Delay,
+    losses: dict[int, CaptureLoss],
+    judging: Judging,
+) -> Iterator[tuple[int, Finding]]:
+    """A limit that the user gives replaces the leap, and excuses nobody's script."""
+    limit, by_user = judging.limit(criterion), judging.given(criterion) is not None
+    own = baseline.parts.get(Party.DUT, baseline.total)
+    tests = [
+        (cause, column, threshold, base)
+        for column, base in (("dut", own), ("total", baseline.total))
+        for cause, threshold in (
+            (Cause.OVER_LIMIT, limit),
+            (Cause.LEAP, None if by_user else leap_from(base.p50, criterion)),
+        )
+        if threshold is not None
+    ]
+    over = [
+        (pl.col(column) > threshold).sum().alias(str(i)) for i, (_, column, threshold, _) in enumerate(tests)
+    ]
+    for step, *counts in rows.filter("steady").group_by("step").agg(over).collect().rows():
+        delay, lost = delays[step], losses.get(step, CaptureLoss()).highest_share
+        found = [Finding(criterion, Judgement.PASSED)]
+        for (cause, column, threshold, base), count in zip(tests, counts, strict=True):
+            # Where the capture lost a 180, the delay runs on to the answer.
+            share = Share(count, delay.count, (0.5 if cause is Cause.LEAP else 0.05) + lost)
+            if (judgement := judge_share(share)) is Judgement.PASSED:
+                continue
+            party = Party.DUT if column == "dut" else _risen(delay, baseline, criterion)
+            if party is None and (party := _slowest(delay)) in PARTIES[1:] and not by_user:
+                judgement, cause = Judgement.PASSED, Cause.SCRIPTED
+            spread = delay.parts[Party.DUT] if column == "dut" and cause is Cause.LEAP else delay.total
+            value, reference = (spread.p50, base.p50) if cause is Cause.LEAP else (spread.p95, threshold)
+            found.append(Finding(criterion, judgement, cause, party, share, value, reference))
+        yield step, max(found, key=_gravity)
+
+
+def _gravity(finding: Finding) -> tuple[bool, ...]:
+    failed, passed = finding.judgement is Judgement.FAILED, finding.judgement is Judgement.PASSED
+    return (
+        failed,
+        not passed,
+        finding.party is Party.DUT,
+        bool(finding.share),
+        finding.cause is Cause.OVER_LIMIT,
+    )
+
+
+def _risen(delay: Delay, baseline: Delay, criterion: Criterion) -> Party | None:
+    """Whose part rose. An echoing callee hands the DUT's damage back, so a near tie goes against the DUT."""
+    rises = {}
+    for party, part in delay.parts.items():
+        base = baseline.parts.get(party, Spread(0, 0))
+        # A script's delays are often drawn at random, so their median wanders more than a DUT's.
+        usual = base.p50 * (1 if party is Party.DUT else CLEARLY_MORE) + leap_from(0, criterion)
+        if part.p50 > usual or part.p95 > leap_from(base.p95, criterion):
+            rises[party] = max(part.p50 - base.p50, part.p95 - base.p95)
+    if Party.DUT not in delay.parts:
+        return next(
+            (party for party, rise in rises.items() if 2 * rise > delay.total.p95 - baseline.total.p95), None
+        )
+    most = max(rises, key=lambda party: rises[party], default=None)
+    return Party.DUT if most and 2 * rises.get(Party.DUT, 0) >= rises[most] else most
+
+
+def _slowest(delay: Delay) -> Party:
+    parts = {party: part.p95 for party, part in delay.parts.items()}
+    if Party.DUT not in parts:
+        parts[Party.UNKNOWN] = delay.total.p95 - sum(parts.values())
+    return max(parts, key=lambda party: parts[party])
+
+
+def rises_throughout(delay: Delay) -> bool:
+    return bool(delay.quarters) and all(a < b for a, b in pairwise(delay.quarters))
+
+
+def judge_backlog(step: Step, delay: Delay, baseline: Delay, criterion: Criterion) -> Finding | None:
+    """By Little's law a growing backlog is a growing delay. A full queue does not grow, so none is no
+    pass."""
+    if rises_throughout(delay):
+        first, last = delay.quarters[0], delay.quarters[-1]
+        between_ms = (step.steady_end - step.steady_start) / 1e6 * (QUARTERS - 1) / QUARTERS
+        if last - first >= max(first, NOTICEABLE_MS, BACKLOG_GROWTH * between_ms):
+            party = _risen(delay, baseline, criterion) or _slowest(delay)
+            return Finding(
+                Criterion.BACKLOG, Judgement.FAILED, Cause.GROWTH, party, value=last, reference=first
+            )
+    return None
+
+
+def slow_from(baseline: Delay, limit: float | None) -> float:
+    """The delay above which one request counts as trouble."""
+    return max(
+        limit or 0,
+        CLEARLY_MORE * baseline.total.p95 + NOTICEABLE_MS,
+        leap_from(baseline.total.p50, Criterion.SRD),
+    )

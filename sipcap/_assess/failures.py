@@ -1,0 +1,166 @@
+"""Judges the attempts that failed, were refused, timed out or were sent again."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from sipcap._assess.capture_loss import CaptureLoss
+from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share
+from sipcap._assess.intervals import judge_share, lower_bound, upper_bound
+from sipcap._load.plan import Axis, Plan, Step
+from sipcap._options import Judging
+from sipcap._tuning import MINOR_SHARE, NEARLY_ALL, PACING_ERROR
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Of a step's set-ups and hang-ups. `beyond` is the callee's part."""
+
+    attempts: int = 0
+    succeeded: int = 0
+    incomplete: int = 0
+    overdue: int = 0
+    failed: int = 0
+    failed_beyond: int = 0
+    failed_hang_ups: int = 0
+    timed_out: int = 0
+    timed_out_beyond: int = 0
+    refused: int = 0
+    refused_beyond: int = 0
+    refused_hang_ups: int = 0
+    finals_missed: int = 0
+    # Unanswered, and yet not sent again: which is how it looks when the capture lost the response.
+    unrepeated: int = 0
+    retransmissions: int = 0
+    needless_retransmissions: int = 0
+    commonest_error: int | None = None
+    commonest_refusal: int | None = None
+    # When the last of them was answered or given up.
+    settled: int | None = None
+
+    @property
+    def decided(self) -> int:
+        return self.attempts - self.incomplete - self.finals_missed
+
+    def refused_by(self, party: Party) -> int:
+        return self.refused_beyond if party is Party.CALLEE else self.refused - self.refused_beyond
+
+    def lost_by_capture(self, loss: CaptureLoss) -> int:
+        return min(self.unrepeated, math.ceil(loss.highest_share * loss.proved))
+
+
+def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
+    set_up, beyond, failed = ~pl.col("hang_up"), pl.col("failed_beyond"), pl.col("failed")
+    timed_out, refused = pl.col("timed_out") & set_up, pl.col("refused")
+    rows = outcomes.group_by("step").agg(
+        pl.col("incomplete", "overdue", "failed", "refused").sum(),
+        (pl.col("retransmissions", "needless_retransmissions").cast(pl.Int64) * set_up).sum(),
+        pl.max("settled"),
+        attempts=set_up.sum(),
+        succeeded=(pl.col("succeeded") & set_up).sum(),
+        failed_beyond=(failed & beyond).sum(),
+        failed_hang_ups=(failed & ~set_up).sum(),
+        timed_out=timed_out.sum(),
+        timed_out_beyond=(timed_out & beyond).sum(),
+        refused_beyond=(refused & beyond).sum(),
+        refused_hang_ups=(refused & ~set_up).sum(),
+        finals_missed=pl.sum("final_missed"),
+        unrepeated=((pl.col("timed_out") | pl.col("overdue")) & (pl.col("retransmissions") == 0)).sum(),
+        commonest_error=pl.col("status").filter(failed & set_up).drop_nulls().mode().min(),
+        commonest_refusal=pl.col("status").filter(refused).drop_nulls().mode().min(),
+    )
+    return {row.pop("step"): Counts(**row) for row in rows.collect().to_dicts()}
+
+
+def scripted_share(by_load: list[tuple[int, int]]) -> float:
+    """The most that can be bad with no load to blame. From (bad, all), pooled over the lightest loads that
+    bound it closest."""
+    bad = total = 0
+    pools = [(bad := bad + count, total := total + size) for count, size in by_load if size]
+    # The normal approximation picks the pool, since the exact bound is slow for a ramp's hundred slices.
+    closest = min(pools, key=lambda pool: (pool[0] + 2 * math.sqrt(pool[0] + 1) + 2) / pool[1], default=None)
+    return min(upper_bound(*closest), NEARLY_ALL) if closest else 0.0
+
+
+def judge_failures(
+    plan: Plan, steps: list[Step], counts: dict[int, Counts], losses: dict[int, CaptureLoss], judging: Judging
+) -> Iterator[tuple[int, Finding]]:
+    """`steps` are in order of load."""
+    rows = [(step, counts[step.number]) for step in steps if step.number in counts]
+    # Each party's refusals are set against its own, so that busy callees cannot hide the DUT's.
+    scripted = {
+        party: scripted_share([(one.refused_by(party), one.decided) for _, one in rows])
+        for party in (Party.DUT, Party.CALLEE)
+    }
+    if _sheds_from_the_start(rows):
+        scripted[Party.DUT] = 0.0
+    failure_pct, timeout_pct = judging.limit(Criterion.FAILURES), judging.limit(Criterion.BURST_TIMEOUTS)
+    for step, one in rows:
+        loss = losses.get(step.number, CaptureLoss())
+        if failure_pct is not None:
+            yield step.number, _failures(one, failure_pct / 100, scripted, loss)
+        if timeout_pct is not None and plan.axis is Axis.BURST_SIZE:
+            party = Party.CALLEE if 2 * one.timed_out_beyond > one.timed_out else Party.DUT
+            yield (
+                step.number,
+                _unless_waiting(Criterion.BURST_TIMEOUTS, one.timed_out, party, one, timeout_pct / 100, loss),
+            )
+        if (limit := judging.limit(Criterion.RETRANSMISSIONS)) is not None and one.attempts:
+            yield step.number, _retransmissions(one, limit)
+
+
+def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:
+    """Successes stay level while load rises, so the lightest step's refusals are overload too."""
+    if not (ends := [(step, one) for step, one in (rows[:1] + rows[-1:]) if one.decided]):
+        return False
+    (light, first), (heavy, last) = ends[0], ends[-1]
+    gained = (last.succeeded / last.decided * heavy.load) - (first.succeeded / first.decided * light.load)
+    refusing = lower_bound(min(first.refused_by(Party.DUT), first.decided), first.decided) > PACING_ERROR
+    return refusing and heavy.load > light.load / NEARLY_ALL and gained < MINOR_SHARE * light.load
+
+
+def _failures(one: Counts, limit: float, scripted: dict[Party, float], loss: CaptureLoss) -> Finding:
+    own = Share(one.failed - one.failed_beyond - one.lost_by_capture(loss), one.decided, limit)
+    party = (
+        Party.DUT if judge_share(own) is Judgement.FAILED or own.count >= one.failed_beyond else Party.CALLEE
+    )
+    found = [_unless_waiting(Criterion.FAILURES, one.failed, party, one, limit, loss)]
+    for party, usual in scripted.items():
+        # A lost answer to a challenge looks like a refusal.
+        share = Share(one.refused_by(party), one.decided, usual + limit + loss.highest_share)
+        if one.decided and judge_share(share) is Judgement.FAILED:
+            found.append(Finding(Criterion.FAILURES, Judgement.FAILED, Cause.REFUSALS, party, share))
+    return max(found, key=lambda f: (f.judgement is Judgement.FAILED, f.party is Party.DUT))
+
+
+def _unless_waiting(
+    criterion: Criterion, bad: int, party: Party, one: Counts, limit: float, loss: CaptureLoss
+) -> Finding:
+    """A share that those still waiting when the capture ended could take over the limit has not passed."""
+    excused = one.lost_by_capture(loss)
+    share = Share(max(bad - excused, 0), one.decided, limit)
+    judgement = judge_share(share) if one.decided else Judgement.NOT_JUDGED
+    waiting = Share(bad + one.overdue - excused, one.attempts, limit)
+    if judgement is Judgement.NOT_JUDGED or (
+        judgement is not Judgement.FAILED
+        and one.overdue > excused
+        and judge_share(waiting) is not Judgement.PASSED
+    ):
+        return Finding(
+            criterion, Judgement.NOT_JUDGED, Cause.ENDED_EARLY, value=one.overdue or one.incomplete
+        )
+    return Finding(criterion, judgement, Cause.OVER_LIMIT, party, share)
+
+
+def _retransmissions(one: Counts, limit: float) -> Finding:
+    """Resends come in runs and can outnumber attempts, so they have no interval: the figure decides."""
+    value, needless = (
+        100 * count / one.attempts for count in (one.retransmissions, one.needless_retransmissions)
+    )
+    party = Party.DUT if value - needless > limit else Party.GENERATOR
+    judgement = Judgement.FAILED if value > limit else Judgement.PASSED
+    return Finding(
+        Criterion.RETRANSMISSIONS, judgement, Cause.OVER_LIMIT, party, value=value, reference=limit
+    )

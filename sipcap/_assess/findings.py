@@ -1,0 +1,105 @@
+"""What can be found about a step."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+from sipcap._load.plan import Step
+
+
+class Criterion(StrEnum):
+    FAILURES = auto()
+    SRD = auto()
+    RRD = auto()
+    REQUEST_DELAY = auto()
+    SDD = auto()
+    BACKLOG = auto()
+    MAX_DELTA = auto()
+    JITTER = auto()
+    LOSS = auto()
+    CPU = auto()
+    BURST_TIMEOUTS = auto()
+    RETRANSMISSIONS = auto()
+    FIRST_RESPONSE = auto()
+
+
+class Judgement(StrEnum):
+    PASSED = auto()
+    FAILED = auto()
+    UNSURE = auto()
+    NOT_JUDGED = auto()
+
+
+class Party(StrEnum):
+    DUT = auto()
+    CALLEE = auto()
+    GENERATOR = auto()
+    CAPTURE = auto()
+    # The DUT, or something behind it that the capture does not show.
+    UNKNOWN = auto()
+
+
+class Cause(StrEnum):
+    OVER_LIMIT = auto()
+    LEAP = auto()
+    REFUSALS = auto()
+    GROWTH = auto()
+    LOST_BEFORE_DUT = auto()
+    SILENT_CALLS = auto()
+    CEILING = auto()
+    # Over the limit at every load, by a callee's or generator's own script.
+    SCRIPTED = auto()
+    # Why a step is neither passed nor failed.
+    TOO_SMALL = auto()
+    ENDED_EARLY = auto()
+    CAPTURE_LOSS = auto()
+    INCIDENT = auto()
+    INHERITED_BACKLOG = auto()
+    RAMP_LAG = auto()
+
+
+@dataclass(frozen=True)
+class Share:
+    """So many bad samples of so many, of which the share `allowed` may be bad."""
+
+    count: int
+    total: int
+    allowed: float
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`value` is the step's figure, and `reference` what it was set against: a limit or the unloaded DUT."""
+
+    criterion: Criterion
+    judgement: Judgement
+    cause: Cause = Cause.OVER_LIMIT
+    party: Party | None = None
+    share: Share | None = None
+    value: float = 0.0
+    reference: float = 0.0
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A step and its judgement. `doubt` says why it is not simply the worst of its findings."""
+
+    step: Step
+    judgement: Judgement
+    findings: tuple[Finding, ...] = ()
+    doubt: Cause | None = None
+
+    @property
+    def failures(self) -> list[Finding]:
+        failed = self.judgement is Judgement.FAILED
+        return [one for one in self.findings if failed and one.judgement is Judgement.FAILED]
+
+    @property
+    def party(self) -> Party | None:
+        """Who made it fail. The DUT is not excused by another's failing beside it."""
+        parties = [one.party for one in self.failures]
+        return next((party for party in (Party.DUT, Party.UNKNOWN, *parties) if party in parties), None)
+
+
+def worst(judgements: list[Judgement]) -> Judgement:
+    order = (Judgement.FAILED, Judgement.NOT_JUDGED, Judgement.UNSURE)
+    return next((one for one in order if one in judgements), Judgement.PASSED)

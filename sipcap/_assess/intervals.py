@@ -1,0 +1,52 @@
+"""The one test of evidence. A percentile is a share too: p95 is over a limit when 5% of the samples are."""
+
+import math
+
+from sipcap._assess.findings import Judgement, Share
+from sipcap._tuning import ERROR_RATE
+
+
+def chance_of_at_least(count: int, total: int, share: float) -> float:
+    """The binomial distribution's upper tail, summed from whichever end is short."""
+    if count <= 0 or share >= 1:
+        return float(count <= total)
+    if count > total or share <= 0:
+        return 0.0
+    if count <= share * total:
+        return 1 - chance_of_at_least(total - count + 1, total, 1 - share)
+    ways = math.lgamma(total + 1) - math.lgamma(count + 1) - math.lgamma(total - count + 1)
+    term = tail = math.exp(ways + count * math.log(share) + (total - count) * math.log1p(-share))
+    while count < total and term > tail * 1e-12:
+        term *= (total - count) / (count + 1) * share / (1 - share)
+        count, tail = count + 1, tail + term
+    return tail
+
+
+def lower_bound(count: int, total: int) -> float:
+    """Clopper and Pearson's, one-sided."""
+    low, high = 0.0, count / total if total else 0.0
+    while high - low > 1e-7 * min(high, 1 - low):
+        middle = (low + high) / 2
+        low, high = (middle, high) if chance_of_at_least(count, total, middle) < ERROR_RATE else (low, middle)
+    return low
+
+
+def upper_bound(count: int, total: int) -> float:
+    return 1 - lower_bound(total - count, total)
+
+
+def judge_share(share: Share) -> Judgement:
+    """Failed when its whole interval is past what is allowed, and passed when its figure is within it."""
+    if share.count <= share.allowed * share.total * (1 + 1e-9):
+        return Judgement.PASSED
+    by_chance = chance_of_at_least(min(share.count, share.total), share.total, share.allowed)
+    return Judgement.FAILED if by_chance < ERROR_RATE else Judgement.UNSURE
+
+
+def samples_to_decide(share: Share) -> int:
+    """Enough to fail a share like the one seen, or twice the allowed one where that is more."""
+    suspected = min(max(share.count / share.total, min(2 * share.allowed, (1 + share.allowed) / 2)), 1)
+    total = share.total + 1
+    while judge_share(Share(math.floor(suspected * total), total, share.allowed)) is not Judgement.FAILED:
+        total += total // 8 + 1
+    return total

@@ -1,0 +1,115 @@
+"""Judges the RTP packets, and the whole streams, that went missing."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from sipcap._assess.capture_loss import CaptureLoss
+from sipcap._assess.failures import scripted_share
+from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share
+from sipcap._assess.intervals import judge_share
+from sipcap._attempts import media
+from sipcap._facts.codes import SECOND
+from sipcap._facts.facts import Facts
+from sipcap._load.plan import Plan, Step
+from sipcap._tuning import LEAP_FACTOR, PAUSE_S
+
+
+@dataclass(frozen=True)
+class MediaCounts:
+    """Of the streams that the DUT sent in a step's steady part, and of the step's calls."""
+
+    packets: int = 0
+    lost: int = 0
+    # On their way to the DUT.
+    lost_from_caller: int = 0
+    lost_from_callee: int = 0
+    relayed_packets: int = 0
+    added_jitter_ms: float | None = None
+    transit_ms: float | None = None
+    calls: int = 0
+    silent_calls: int = 0
+    silenced_by_dut: int = 0
+    silenced_by_generator: int = 0
+
+    @property
+    def expected(self) -> int:
+        return self.packets + self.lost
+
+    @property
+    def lost_in_dut(self) -> int:
+        return max(self.lost - self.lost_from_caller - self.lost_from_callee, 0)
+
+
+def count_media(
+    facts: Facts, plan: Plan, streams: pl.DataFrame, stretches: pl.LazyFrame
+) -> dict[int, MediaCounts]:
+    sent = (
+        stretches.filter("from_dut")
+        .group_by("step")
+        .agg(
+            pl.col("packets", "lost").sum(),
+            pl.median("transit_ms"),
+            lost_from_caller=pl.col("in_lost").filter("forward").sum(),
+            lost_from_callee=pl.col("in_lost").filter(~pl.col("forward")).sum(),
+            relayed_packets=pl.col("packets").filter(pl.col("in_lost").is_not_null()).sum(),
+            added_jitter_ms=(pl.col("mean_jitter_ms") - pl.col("in_mean_jitter_ms")).median(),
+        )
+    )
+    expected = media.expects_audio(True, facts.last_time)
+    cut_short = streams.filter(pl.col("from_dut") & (pl.col("in_end") - pl.col("end") > PAUSE_S * SECOND))[
+        "key"
+    ]
+    forward, backward, hops = pl.col("forward_hops"), pl.col("backward_hops"), pl.col("audio_hops")
+    by_dut = (
+        forward.is_between(1, hops - 1)
+        | backward.is_between(1, hops - 1)
+        | pl.col("key").is_in(cut_short.implode())
+        | (~pl.col("forwarded") & (forward > 0) & (backward == 0))
+    )
+    silent = expected & (by_dut | (pl.min_horizontal(forward, backward) < hops))
+    calls = (
+        plan.attempts.calls.lazy()
+        .drop_nulls("step")
+        .group_by("step")
+        .agg(
+            calls=expected.sum(),
+            silent_calls=silent.sum(),
+            silenced_by_dut=(silent & by_dut).sum(),
+            silenced_by_generator=(silent & ~by_dut & (forward == 0)).sum(),
+        )
+    )
+    rows = sent.join(calls, on="step", how="full", coalesce=True).collect().to_dicts()
+    return {row.pop("step"): MediaCounts(**{k: v for k, v in row.items() if v is not None}) for row in rows}
+
+
+def judge_media_loss(
+    steps: list[Step], counts: dict[int, MediaCounts], losses: dict[int, CaptureLoss], limit: float
+) -> Iterator[tuple[int, Finding]]:
+    """`steps` are in order of load."""
+    rows = [
+        (step.number, one) for step in steps if (one := counts.get(step.number)) and one.expected + one.calls
+    ]
+    usually_silent = scripted_share([(one.silent_calls, one.calls) for _, one in rows])
+    usually_lost = min((one.lost / one.expected for _, one in rows if one.expected), default=0)
+    for number, one in rows:
+        # What the capture drops is missing from a relay's input as much as from its output.
+        dropped = losses.get(number, CaptureLoss()).highest_share
+        added = one.lost_in_dut - math.ceil(dropped * (one.packets - one.relayed_packets))
+        lost = Share(max(one.lost - math.ceil(dropped * one.expected), added, 0), one.expected, limit)
+        finding = Finding(Criterion.LOSS, judge_share(lost), Cause.OVER_LIMIT, Party.DUT, lost)
+        # An echoing callee sends the DUT's losses back to it, so its own part can be as little as a third.
+        if added <= limit * one.expected and LEAP_FACTOR * added < lost.count:
+            party = Party.GENERATOR if 2 * one.lost_from_caller >= one.lost_from_callee else Party.CALLEE
+            risen = judge_share(Share(lost.count, lost.total, max(limit, 2 * usually_lost)))
+            finding = Finding(Criterion.LOSS, risen, Cause.LOST_BEFORE_DUT, party, lost)
+        silent = Share(one.silent_calls, one.calls, usually_silent + limit)
+        if finding.judgement is not Judgement.FAILED and judge_share(silent) is Judgement.FAILED:
+            by = {Party.DUT: one.silenced_by_dut, Party.GENERATOR: one.silenced_by_generator}
+            by[Party.CALLEE] = one.silent_calls - sum(by.values())
+            finding = Finding(
+                Criterion.LOSS, Judgement.FAILED, Cause.SILENT_CALLS, max(by, key=lambda p: by[p]), silent
+            )
+        yield number, finding

@@ -1,0 +1,136 @@
+"""Generators that wait for attempts to end: virtual users, a cap on open calls, and TCP's flow control."""
+
+from bisect import bisect_left
+from dataclasses import replace
+from itertools import pairwise
+
+import polars as pl
+
+from sipcap._load.pieces import Span, find_spans
+from sipcap._load.plan import Restraint
+from sipcap._load.windows import Noise, Times, rate_windows
+from sipcap._tuning import (
+    FEWEST_ATTEMPTS,
+    JUDGED_ATTEMPTS,
+    MINOR_SHARE,
+    NEARLY_ALL,
+    PACING_ERROR,
+    RARE_GAP,
+    SHORTEST_RAMP_S,
+)
+
+_TIME, _INDEX, _OPEN = pl.col("time"), pl.col("index"), pl.col("open")
+# How far, in seconds, arrivals stray from an even pace.
+_UNEVENNESS = (_TIME.std() * (1 - pl.corr(_TIME, _INDEX) ** 2).clip(0).sqrt()).fill_nan(0)
+
+
+def count_open(times: pl.Series, ends: pl.Series) -> pl.DataFrame:
+    """Each attempt's time, and how many were open with it as it began. `ends` are sorted."""
+    index = pl.int_range(len(times), eager=True)
+    still_open = (index + 1 - ends.search_sorted(times, "right")).clip(1)
+    return pl.DataFrame({"index": index, "time": times, "open": still_open})
+
+
+def has_virtual_users(counted: pl.DataFrame, ends: pl.Series, runs: list[tuple[int, int]]) -> bool:
+    """With N users, each attempt begins as the Nth before it ends: far closer than any pace would put it.
+
+    A cap does the same at one number only, so it must also hold below the highest.
+    """
+    if ends.is_empty():
+        return False
+    run = pl.Series([first for first, _ in runs]).search_sorted(counted["index"], "right")
+    # Each block is about two turns of all the users.
+    blocks = counted.lazy().with_columns(run=run, block=(0.5 / _OPEN.clip(JUDGED_ATTEMPTS)).cum_sum().floor())
+    freed = pl.lit(ends).gather((_INDEX - _OPEN.max().over("run", "block")).clip(0, len(ends) - 1))
+    mean_gap = (_TIME.max() - _TIME.min()) / pl.len()
+    waits = (
+        blocks.with_columns(wait=(_TIME - freed).abs())
+        .group_by("run", "block")
+        .agg(
+            _OPEN.max(),
+            pl.len(),
+            follows=pl.median("wait") < MINOR_SHARE * pl.max_horizontal(mean_gap, _UNEVENNESS),
+        )
+        .filter(pl.col("len") >= JUDGED_ATTEMPTS)
+        .collect()
+    )
+    lower = waits.filter(NEARLY_ALL * _OPEN.filter("follows").max() > _OPEN)
+    return all(2 * rows["follows"].sum() > max(rows.height, 2) for rows in (waits, lower))
+
+
+def capped_spans(counted: pl.DataFrame, refused: pl.Series) -> list[Span]:
+    """Where open calls stay at their highest although arrivals are uneven, the generator is waiting for
+    room."""
+    cap = int(counted["open"].quantile(1 - 1 / 1000) or 0)
+    # A DUT with a limit of its own refuses whatever reaches it.
+    if cap < JUDGED_ATTEMPTS or (refused.filter(counted["open"] >= cap).mean() or 0) > NEARLY_ALL:  # type: ignore[operator]
+        return []
+    slack = 2 + PACING_ERROR * cap
+    at_cap = counted.filter(cap - slack <= _OPEN)
+    stretch = (_INDEX.diff() > max(MINOR_SHARE * cap, slack)).fill_null(False).cum_sum()
+    stretches = at_cap.group_by(stretch.alias("stretch"), maintain_order=True).agg(
+        first=_INDEX.first(), last=_INDEX.last(), count=pl.len(), unevenness=_UNEVENNESS
+    )
+    times, spans = counted["time"], []
+    for _, first, last, count, unevenness in stretches.rows():
+        if count < max(cap, FEWEST_ATTEMPTS * slack, NEARLY_ALL * (last - first)) or last - first < cap:
+            continue
+        # The pace that ran into the cap comes back in waves, so only whole waves give the mean rate.
+        waves = (last - first) // cap * cap
+        seconds = times[last] - times[last - waves]
+        if seconds and unevenness * waves / seconds > slack / 2:
+            core = (first, last + 1)
+            spans.append(Span(*core, waves / seconds, seconds, core, held_back_by=Restraint.GENERATOR_CAP))
+    return spans
+
+
+def throttled_spans(times: Times, closed_seconds: list[float]) -> list[Span]:
+    """Over TCP an overloaded DUT closes its window, and attempts wait in the sender. One second is a blip."""
+    breaks = [index for index, (a, b) in enumerate(pairwise(closed_seconds), 1) if b - a > RARE_GAP]
+    spans = []
+    for begin, end in pairwise([0, *breaks, len(closed_seconds)]):
+        for seconds in _within_runs(times, closed_seconds[begin:end]):
+            first, stop = bisect_left(times, seconds[0]), bisect_left(times, seconds[-1] + 1)
+            if (
+                len(seconds) > 1
+                and stop - first >= FEWEST_ATTEMPTS
+                and (took := times[stop - 1] - times[first])
+            ):
+                core = (first, stop)
+                spans.append(
+                    Span(*core, (stop - first - 1) / took, took, core, held_back_by=Restraint.TCP_WINDOW)
+                )
+    return spans
+
+
+def _within_runs(times: Times, seconds: list[float]) -> list[list[float]]:
+    """Splits where the generator sent nothing although the window was open, which is a pause."""
+    groups = [seconds[:1]] if seconds else []
+    for before, second in pairwise(seconds):
+        between = [before + 1, *times[bisect_left(times, before + 1) : bisect_left(times, second)], second]
+        if max(b - a for a, b in pairwise(between)) >= SHORTEST_RAMP_S / 2:
+            groups.append([])
+        groups[-1].append(second)
+    return groups
+
+
+def spans_around(times: Times, run: tuple[int, int], held: list[Span], noise: Noise) -> list[Span]:
+    """A held stretch is one step, together with the faster start that ran into the restraint."""
+    spans: list[Span] = []
+    done, stop = run
+    for stretch in held:
+        if stretch.first < done:
+            continue
+        windows = rate_windows(times, done, stretch.first) if stretch.first > done else []
+        head, first, pace = find_spans(times, windows, noise), done, stretch.value
+        if head:
+            rush = [one.value for one in windows if one.first >= head[-1].core[1]]
+            first, pace = head[-1].core[1], max([pace, *rush])
+            outran = head[-1].value > (1 - PACING_ERROR) * pace or head[-1].seconds < SHORTEST_RAMP_S / 2
+            if outran and not head[-1].ramp:
+                first, pace = head[-1].first, max(pace, head.pop().value)
+            else:
+                head[-1] = replace(head[-1], stop=first)
+        done = stop if times[stop - 1] - times[stretch.stop - 1] < SHORTEST_RAMP_S else stretch.stop
+        spans += [*head, replace(stretch, first=first, stop=done, core=(first, done), pace=pace)]
+    return spans + (find_spans(times, rate_windows(times, done, stop), noise) if done < stop else [])

@@ -1,0 +1,101 @@
+"""The plan of a test, as the wire shows it."""
+
+from dataclasses import dataclass
+from enum import StrEnum, auto
+
+import polars as pl
+
+from sipcap._attempts.attempts import Attempts, Kind
+from sipcap._facts.codes import SECOND
+
+
+class Axis(StrEnum):
+    """The quantity that a test varied."""
+
+    CPS = auto()
+    CONCURRENT_CALLS = auto()
+    RINGING_CALLS = auto()
+    REGISTRATIONS_PER_S = auto()
+    BURST_SIZE = auto()
+    REQUESTS_PER_S = auto()
+
+
+class Workload(StrEnum):
+    OPEN = auto()
+    # Each virtual user begins an attempt when its last one ends.
+    CLOSED = auto()
+
+
+class Restraint(StrEnum):
+    """What kept the generator from offering more."""
+
+    GENERATOR_CAP = auto()
+    TCP_WINDOW = auto()
+
+
+@dataclass(frozen=True)
+class Step:
+    """Times are nanoseconds since 1970. Attempts from `start` up to but not including `end` belong to it."""
+
+    number: int
+    start: int
+    end: int
+    attempts: int
+    rate: float
+    load: float
+    # Its load had nothing held it back, as far as the wire shows. Steps are ranked by this.
+    offered_load: float = 0.0
+    # Without the edges, where it may be mixed with its neighbours. Failures count from `sure_start`.
+    sure_start: int = 0
+    steady_start: int = 0
+    steady_end: int = 0
+    # How far chance may have moved its measured load, as a share.
+    load_error: float = 0.0
+    ramp: bool = False
+    held_back_by: Restraint | None = None
+    too_small: bool = False
+    concurrent_calls: float | None = None
+    # From a call's start to its BYE.
+    call_length_s: float | None = None
+    # Where calls outlast their step: when they were all up, which is when their media counts.
+    plateau: tuple[int, int] | None = None
+
+    @property
+    def seconds(self) -> float:
+        return (self.end - self.start) / SECOND
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The frames have gained `step` and `steady`. `load` has the attempts of the kind that was tested."""
+
+    kind: Kind
+    axis: Axis
+    workload: Workload
+    steps: list[Step]
+    attempts: Attempts
+    load: pl.LazyFrame
+    # From answer to BYE, at the lightest load.
+    call_length_s: float | None
+
+    @property
+    def of_calls(self) -> bool:
+        return self.kind is Kind.CALLS
+
+
+def place_in(time: pl.Expr, stretches: list[tuple[int, int]]) -> pl.Expr:
+    """The number, from 1, of the stretch that a time falls in, or null. The stretches are in order."""
+    edges = pl.Series([edge for stretch in stretches for edge in stretch], dtype=pl.Int64)
+    place = time.map_batches(
+        lambda times: edges.search_sorted(times, "right"), pl.UInt32, is_elementwise=True
+    )
+    return pl.when((place % 2 == 1) & time.is_not_null()).then((place // 2 + 1).cast(pl.Int32))
+
+
+def step_of(time: pl.Expr, steps: list[Step]) -> pl.Expr:
+    return place_in(time, [(step.start, step.end) for step in steps])
+
+
+def of_step(values: list[int]) -> pl.Expr:
+    """Each row's step's value."""
+    return pl.lit(pl.Series([None, *values], dtype=pl.Int64)).gather(pl.col("step").fill_null(0))

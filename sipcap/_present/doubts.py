@@ -1,0 +1,166 @@
+"""Warnings about the test itself: what makes its verdict less sure than it sounds."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from sipcap._analysis import Analysis
+from sipcap._assess.findings import Cause, Criterion
+from sipcap._facts.codes import SECOND
+from sipcap._load.plan import Axis, Restraint
+from sipcap._present import reasons, words
+from sipcap._present.story import unit_of
+from sipcap._tuning import FULL_STEP_S, JUDGED_ATTEMPTS, MINOR_SHARE
+
+# When to speak up: of refusals at the load held, and of steps shorter than two timeouts.
+_MANY_REFUSED, _SHORT_STEP_S = 0.25, 60
+
+Warnings = Iterator[tuple[str, str]]
+
+
+def doubts(analysis: Analysis) -> Warnings:
+    yield from _of_the_capture(analysis)
+    yield from _of_the_generator(analysis)
+    yield from _of_the_dut(analysis)
+    yield from _of_the_steps(analysis)
+
+
+def _of_the_capture(analysis: Analysis) -> Warnings:
+    facts, steps, measures = analysis.facts, analysis.plan.steps, analysis.assessment.measures
+    if lossy := {number: loss for number, loss in measures.capture_loss.items() if loss.missed}:
+        missed, worst = (
+            sum(loss.missed for loss in lossy.values()),
+            max(loss.share for loss in lossy.values()),
+        )
+        yield (
+            "capture_drops",
+            f"The capture lost packets in {words.steps(list(lossy))}, up to "
+            f"{words.percent(100 * worst)} of them: "
+            f"{words.count(missed, 'message')} are missing that other messages prove "
+            "were sent. Such gaps are not "
+            "counted as the DUT's failures. Check the mirror port, and give tcpdump a larger buffer (-B).",
+        )
+    if unfinished := {
+        n: max(c.incomplete, c.overdue) for n, c in measures.counts.items() if c.incomplete + c.overdue
+    }:
+        timeout = 64 * facts.reading.t1_ns
+        advice = f"Keep capturing for {timeout / SECOND + 3:.0f} s after the load stops."
+        if facts.last_time - steps[max(unfinished) - 1].end > timeout:
+            advice = "A call that rings, or was challenged, may take up to 3 minutes to show its end."
+        yield (
+            "ended_early",
+            f"The capture ended before {words.count(sum(unfinished.values()), 'attempt')} in "
+            f"{words.steps(list(unfinished))} could succeed or time out, so "
+            f"failures may be missing. {advice}",
+        )
+    usage = analysis.judging.usage
+    if usage and steps and all(one.cpu_pct is None for one in measures.usage.values()):
+        spans = [(usage[0][0], usage[-1][1]), (facts.first_time / SECOND, facts.last_time / SECOND)]
+        file, capture = (
+            " to ".join(f"{datetime.fromtimestamp(t, UTC):%Y-%m-%d %H:%M:%S}" for t in s) for s in spans
+        )
+        yield (
+            "sar_no_overlap",
+            f"{analysis.judging.sar_file} has no CPU sample that overlaps a step, so "
+            "CPU was not judged. It covers "
+            f"{file}; the capture {capture} UTC. Check the DUT's clock, or export with "
+            "`sadf -d`, which writes UTC.",
+        )
+
+
+def _of_the_generator(analysis: Analysis) -> Warnings:
+    steps, needless = analysis.plan.steps, list(analysis.verdict.needless)
+    if capped := [step for step in steps if step.held_back_by is Restraint.GENERATOR_CAP]:
+        yield (
+            "generator_limited",
+            f"In {words.steps([step.number for step in capped])} the generator "
+            "stopped at a fixed number of open "
+            f"calls, and offered only {words.load(max(step.load for step in capped))} {unit_of(analysis)} on "
+            "average. Raise its cap (-l in SIPp).",
+        )
+    elif needless:
+        yield (
+            "generator_limited",
+            f"In {words.steps(needless)} the caller resent requests whose responses had already passed the "
+            "capture point. That is not the DUT's doing; use a faster generator, or several.",
+        )
+    if throttled := [step.number for step in steps if step.held_back_by is Restraint.TCP_WINDOW]:
+        yield (
+            "throttled",
+            f"In {words.steps(throttled)} the DUT closed its TCP window, which held the generator back. "
+            "The wire shows less load, and less delay, than the generator saw.",
+        )
+
+
+def _of_the_dut(analysis: Analysis) -> Warnings:
+    assessment, verdict = analysis.assessment, analysis.verdict
+    trials = assessment.trials
+    if growing := [
+        t.step.number for t in trials if any(one.criterion is Criterion.BACKLOG for one in t.failures)
+    ]:
+        yield (
+            "not_steady",
+            f"Delay kept climbing through {words.steps(growing)}, so a longer run would be worse.",
+        )
+    for trial in verdict.anomalies[:3]:
+        yield (
+            "anomaly",
+            f"Step {trial.step.number} ({words.load(trial.step.load)} "
+            f"{unit_of(analysis)}) failed although higher "
+            f"loads passed, so it is no limit: {reasons.of_finding(trial.failures[0], trial, analysis)}.",
+        )
+    if inherited := [trial.step.number for trial in trials if trial.doubt is Cause.INHERITED_BACKLOG]:
+        yield (
+            "backlog",
+            f"In {words.steps(inherited)} the DUT was still working off a higher "
+            "load, so it may hold more than "
+            "is shown. Test rising loads, and pause until it has recovered.",
+        )
+    for number, drift in assessment.drifts.items():
+        rises = [f"delay by {words.delay(drift.delay_ms_per_h or 0)}"] * drift.delay_rising
+        rises += [
+            f"the share of failures by {drift.failure_pct_per_h:.2g} percentage points"
+        ] * drift.failures_rising
+        if rises and not trials[number - 1].failures:
+            yield (
+                "drift",
+                f"Step {number} got worse with time at a steady load: {words.listed(rises)} an hour.",
+            )
+    held = verdict.bracket.held and assessment.measures.counts[verdict.bracket.held.step.number]
+    if held and held.refused > _MANY_REFUSED * held.decided:
+        yield (
+            "many_refusals",
+            f"At the load held, {words.percent(100 * held.refused / held.decided)} "
+            "of attempts were refused or "
+            "cancelled. That share does not rise with load, so it counts as part of the "
+            "test's script; check that it is.",
+        )
+
+
+def _of_the_steps(analysis: Analysis) -> Warnings:
+    plan, bracket = analysis.plan, analysis.verdict.bracket
+    if any(step.ramp for step in plan.steps):
+        yield (
+            "ramp",
+            "The load was a continuous ramp, judged in slices. A queue takes time to "
+            "show, so the load that can "
+            "be sustained may be lower.",
+        )
+    if small := [step.number for step in plan.steps if step.too_small]:
+        yield (
+            "thin_steps",
+            f"Too small to judge, with under {JUDGED_ATTEMPTS} attempts or under 2 s: {words.steps(small)}.",
+        )
+    deciding = [trial.step for trial in (bracket.held, bracket.broke) if trial and not trial.step.ramp]
+    if deciding and plan.axis is not Axis.BURST_SIZE and deciding[0].seconds < _SHORT_STEP_S:
+        yield (
+            "short_steps",
+            f"The steps lasted only {deciding[0].seconds:.0f} s. Longer ones often show a lower capacity, "
+            f"so run each for at least {FULL_STEP_S} s.",
+        )
+    attempts = plan.attempts.of(plan.kind)
+    if plan.steps and (outside := attempts["step"].null_count()) > MINOR_SHARE * attempts.height:
+        yield (
+            "outside_steps",
+            f"{outside:,} of {attempts.height:,} attempts are in no step: they are background traffic, never "
+            "reached the DUT, or are its own legs and could not be joined to a call.",
+        )

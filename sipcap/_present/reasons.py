@@ -1,0 +1,109 @@
+"""Why a step failed or could not be judged, and what an incident was, in words."""
+
+from sipcap._analysis import Analysis
+from sipcap._assess.failures import Counts
+from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share, Trial
+from sipcap._assess.incidents import Incident, IncidentKind
+from sipcap._assess.intervals import lower_bound, upper_bound
+from sipcap._facts.codes import SECOND
+from sipcap._present import words
+from sipcap._tuning import JUDGED_ATTEMPTS
+
+_DOUBTS = {
+    Cause.TOO_SMALL: f"the trial is too small to judge, with under {JUDGED_ATTEMPTS} attempts or under 2 s",
+    Cause.CAPTURE_LOSS: "the capture lost too many packets to tell",
+    Cause.INCIDENT: "an incident interrupted the trial",
+    Cause.INHERITED_BACKLOG: "the DUT was still working off a higher load",
+    Cause.RAMP_LAG: "trouble came just after it, and may have begun here",
+}
+
+
+def of_trial(trial: Trial, analysis: Analysis) -> str | None:
+    """None for a step that simply passed."""
+    if trial.doubt:
+        recovered = trial.judgement is Judgement.PASSED
+        return "it passed once the DUT had worked off a higher load" if recovered else _DOUBTS[trial.doubt]
+    deciding = [one for one in trial.findings if one.judgement is trial.judgement is not Judgement.PASSED]
+    return "; ".join(of_finding(one, trial, analysis) for one in deciding) or None
+
+
+def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
+    share, name = finding.share or Share(0, 1, 0), words.CRITERIA[finding.criterion]
+    value, reference = finding.value, finding.reference
+    counts = analysis.assessment.measures.counts.get(trial.step.number, Counts())
+    part = words.percent(100 * share.count / max(share.total, 1))
+    limit = f"the limit is {words.percent(100 * share.allowed)}"
+    match finding.cause, finding.criterion:
+        case Cause.ENDED_EARLY, _:
+            return f"the capture ended while {words.count(round(value), 'request')} still had no answer"
+        case Cause.REFUSALS, _:
+            party = finding.party or Party.DUT
+            refused = counts.refused_by(party) or counts.refused
+            text = f"the {words.PARTIES[party]} refused {refused:,} of {counts.decided:,} attempts, "
+            text += f"most often with {counts.commonest_refusal}, which is more than any script explains"
+        case _, Criterion.FAILURES:
+            text = f"{_failures(counts, analysis)} ({limit})"
+        case _, Criterion.BURST_TIMEOUTS:
+            text = f"{part} of attempts timed out ({limit})"
+        case _, Criterion.RETRANSMISSIONS:
+            text = f"{value:.3g} requests were sent again for every 100 attempts (the limit is {reference:g})"
+        case Cause.GROWTH, _:
+            text = f"a queue kept growing, and took the median delay from {words.delay(reference)} "
+            text += f"to {words.delay(value)}"
+        case Cause.CEILING, _:
+            text = f"the CPU had reached its ceiling, {value:.0f}%, at {words.load(reference)}"
+        case Cause.SILENT_CALLS, _:
+            text = f"{share.count:,} of {share.total:,} calls lost their audio one way or both"
+        case Cause.LOST_BEFORE_DUT, _:
+            text = f"{part} of RTP packets were lost before they reached the DUT ({limit})"
+        case _, Criterion.LOSS:
+            text = f"the DUT's streams lost {part} of their packets ({limit})"
+        case Cause.SCRIPTED, _:
+            scripted = words.PARTIES[finding.party or Party.CALLEE]
+            return f"{name} is over its limit only because the {scripted} takes that long at every load"
+        case Cause.LEAP, _:
+            text = f"the median of {name} leapt from {words.delay(reference)} to {words.delay(value)}"
+        case _:
+            text = f"{name} was {words.delay(value)} (p95), and the limit is {words.delay(reference)}"
+    return text + (_interval(finding, share) if finding.judgement is Judgement.UNSURE else "")
+
+
+def _failures(counts: Counts, analysis: Analysis) -> str:
+    """Of the whole step, so that it agrees with the step's row."""
+    set_ups, noun = (
+        counts.failed - counts.failed_hang_ups,
+        "set-ups" if analysis.plan.of_calls else "attempts",
+    )
+    errors = set_ups - counts.timed_out
+    how = [f"{counts.timed_out:,} by timeout"] * bool(counts.timed_out and errors)
+    how += [f"{'mostly ' * (errors > 1)}with {counts.commonest_error}" if errors else "by timeout"]
+    parts = [f"{set_ups:,} of {counts.decided:,} {noun} failed, {' and the rest '.join(how)}"] * bool(set_ups)
+    if counts.failed_hang_ups:
+        parts.append(f"{counts.failed_hang_ups:,} of {counts.decided:,} hang-ups failed")
+    return ", and ".join(parts)
+
+
+def _interval(finding: Finding, share: Share) -> str:
+    if finding.criterion not in (Criterion.FAILURES, Criterion.BURST_TIMEOUTS, Criterion.LOSS):
+        return ", which could be chance in so few samples"
+    low, high = (words.percent(100 * bound(share.count, share.total)) for bound in (lower_bound, upper_bound))
+    return f", so the true share may be anywhere from {low} to {high}"
+
+
+def of_incident(incident: Incident, analysis: Analysis) -> str:
+    who = "The DUT"
+    if incident.node is not None and len(analysis.dut.endpoints) > 1:
+        who = f"Node {analysis.facts.endpoint_name(incident.node)}"
+    elif incident.node is None and incident.kind is not IncidentKind.PAUSE:
+        who = "The DUT or its callee"
+    began = f"{words.clock(incident.start / SECOND)} UTC"
+    lost = f", and {words.count(incident.attempts_lost, 'attempt')} failed" if incident.attempts_lost else ""
+    if incident.end is None:
+        return f"{who} stopped answering at {began} and never came back{lost}."
+    when = f"for {words.delay((incident.end - incident.start) / 1e6)} from {began}"
+    return {
+        IncidentKind.OUTAGE: f"{who} was out of service {when}{lost}.",
+        IncidentKind.FAILOVER: f"{who} failed {when}, until the other nodes took over{lost}.",
+        IncidentKind.PAUSE: f"{who} fell silent, and was behind {when}{lost}.",
+        IncidentKind.SLOWDOWN: f"{who} was slow {when}{lost}.",
+    }[incident.kind]

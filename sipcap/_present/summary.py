@@ -1,0 +1,160 @@
+"""The document that `--json` prints, and that the screen, the report and the charts are drawn from."""
+
+from typing import Any
+
+import polars as pl
+
+from sipcap._analysis import Analysis
+from sipcap._assess.findings import Trial
+from sipcap._assess.incidents import Incident
+from sipcap._assess.verdict import Limit
+from sipcap._attempts import media, signalling
+from sipcap._attempts.statistics import overall, rounded
+from sipcap._facts.codes import SECOND
+from sipcap._facts.facts import Facts
+from sipcap._load.plan import Axis
+from sipcap._options import DEFAULT_LIMITS, Judging
+from sipcap._present import reasons
+from sipcap._present.doubts import doubts
+from sipcap._present.health import health
+from sipcap._present.rfc7502 import rfc7502_report
+from sipcap._present.step_summary import Row, describe_steps
+from sipcap._present.story import tell
+from sipcap._tuning import SHORTEST_RAMP_S
+from sipcap._version import SUMMARY_SCHEMA, __version__
+
+
+def summarise(analysis: Analysis) -> Row:
+    facts, dut, attempts, streams = analysis.facts, analysis.dut, analysis.plan.attempts, analysis.streams
+    audio = media.audio_figures(media.expects_audio(not streams.is_empty(), facts.last_time))
+    calls = overall(signalling.call_samples(attempts.calls.lazy()), [*signalling.CALL_FIGURES, *audio])
+    all_media = media.describe_media(overall(streams.lazy(), media.STREAM_FIGURES), calls)
+    sip = _sip(facts.totals)
+    steps = describe_steps(analysis, sip["messages"])
+    capacity = _capacity(analysis, steps)
+    return {
+        "schema": SUMMARY_SCHEMA,
+        "version": __version__,
+        "settings": _settings(facts, analysis.judging),
+        "capture": _capture(facts),
+        "dut": dut.names,
+        "device": {"inferred": dut.inferred, "transports": dut.transports, "software": dut.software},
+        "sip": sip,
+        "calls": signalling.describe_calls(calls),
+        "registrations": signalling.describe_registrations(
+            overall(attempts.registrations.lazy(), signalling.REQUEST_FIGURES)
+        ),
+        "requests": _requests(attempts.requests, facts.totals["methods"]),
+        "media": all_media,
+        "steps": steps,
+        "capacity": capacity,
+        "incidents": [_incident(one, facts) for one in analysis.assessment.incidents],
+        "verdict": tell(analysis, capacity["peak_goodput_per_s"]),
+        "rfc7502": rfc7502_report(analysis),
+        "warnings": [
+            {"code": code, "message": text} for code, text in (*health(facts, all_media), *doubts(analysis))
+        ],
+    }
+
+
+def _seconds(nanos: int | None) -> float | None:
+    return None if nanos is None else nanos / SECOND
+
+
+def _settings(facts: Facts, judging: Judging) -> Row:
+    reading = facts.reading
+    return {
+        "dut": judging.dut or "auto",
+        "filter": reading.filter,
+        "from": _seconds(reading.start[0] if reading.start else None),
+        "to": _seconds(reading.end[0] if reading.end else None),
+        "axis": judging.axis,
+        "steps": judging.steps_file,
+        "limits": DEFAULT_LIMITS | judging.limits,
+        "t1_ms": reading.t1_ns / 1e6,
+        "sar": judging.sar_file,
+        "messages": reading.messages,
+    }
+
+
+def _capture(facts: Facts) -> Row:
+    totals = facts.totals
+    return {
+        "files": facts.names,
+        "packets": totals["packets"],
+        "first_time": _seconds(totals["first_time"]),
+        "last_time": _seconds(totals["last_time"]),
+        **{name: totals[name] for name in ("duplicates", "truncated", "drops", "skipped")},
+    }
+
+
+def _sip(totals: dict[str, Any]) -> Row:
+    names = ["requests", "responses", "retransmissions", "ack_retransmissions", "response_retransmissions"]
+    return {
+        "messages": sum(totals["requests"].values()) + sum(totals["responses"].values()),
+        **{name: totals[name] for name in [*names, "timeouts", "malformed"]},
+    }
+
+
+def _requests(requests: pl.DataFrame, methods: list[str]) -> dict[str, Row]:
+    rows = requests.group_by("method").agg(signalling.REQUEST_FIGURES).to_dicts() if requests.height else []
+    return dict(sorted((methods[row["method"]], signalling.describe_requests(row)) for row in rows))
+
+
+def _incident(incident: Incident, facts: Facts) -> Row:
+    return {
+        "start": _seconds(incident.start),
+        "end": _seconds(incident.end),
+        "kind": incident.kind.value,
+        "node": None if incident.node is None else facts.endpoint_name(incident.node),
+        "attempts_lost": incident.attempts_lost,
+    }
+
+
+def _load(trial: Trial | None) -> float | None:
+    return rounded(trial.step.load) if trial else None
+
+
+def _criterion(limit: Limit, analysis: Analysis) -> Row:
+    bracket, reason = limit.bracket, "no step failed it"
+    if trial := limit.gave_out or next(iter(bracket.undecided), None):
+        reason = reasons.of_finding(trial.findings[0], trial, analysis)
+        reason += f", through the {trial.party}" if trial.failures and trial is not bracket.broke else ""
+    return {
+        "name": limit.criterion.value,
+        "status": bracket.status.value,
+        "load": _load(bracket.held),
+        "next_load": _load(bracket.broke),
+        "reason": reason,
+    }
+
+
+def _peak_goodput(steps: list[Row]) -> float | None:
+    """A ramp's slices are taken several seconds at a time, since the best single one is only the luckiest."""
+    peak, stretch = None, []
+    for step in steps:
+        stretch.append((step["goodput_per_s"], step["end"] - step["start"]))
+        if (seconds := sum(length for _, length in stretch)) >= SHORTEST_RAMP_S or not step["ramp"]:
+            peak, stretch = max(peak or 0, sum(rate * length for rate, length in stretch) / seconds), []
+    return rounded(peak)
+
+
+def _capacity(analysis: Analysis, steps: list[Row]) -> Row:
+    plan, verdict, bracket = analysis.plan, analysis.verdict, analysis.verdict.bracket
+    broke = bracket.broke
+    return {
+        "axis": plan.axis.value,
+        "workload": plan.workload.value,
+        "status": bracket.status.value,
+        "load": _load(bracket.held),
+        "next_load": _load(broke),
+        "limited_by": [one.criterion.value for one in broke.failures if one.party is broke.party]
+        if broke
+        else [],
+        "attributed_to": verdict.party and verdict.party.value,
+        "node": None if verdict.node is None else analysis.facts.endpoint_name(verdict.node),
+        "zero_failure_load": _load(verdict.zero_failure),
+        # A burst is over before its answers come, so a rate within it says nothing.
+        "peak_goodput_per_s": None if plan.axis is Axis.BURST_SIZE else _peak_goodput(steps),
+        "criteria": [_criterion(limit, analysis) for limit in verdict.limits],
+    }

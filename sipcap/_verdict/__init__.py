@@ -1,1 +1,0 @@
-"""Judges the steps, and puts the capacity into words."""
