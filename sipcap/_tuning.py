@@ -56,8 +56,8 @@ NOTICEABLE_JITTER_MS = 5.0
 BACKLOG_GROWTH = 0.001
 # Trouble has ended after this long without any: three retransmissions of a request would have shown.
 CALM_S = 3.0
-# A queue or a rate limiter takes about this long to show that a ramp has passed its limit.
-RAMP_LAG_S = 3.0
+# Seconds of work that a DUT can take on unseen: a rate limiter's usual burst, and a queue before its leap.
+ABSORBED_WORK_S, QUEUED_WORK_S = 0.25, NOTICEABLE_MS * CLEARLY_MORE / 1000
 # Repeats of one paced load measure this close. RFC 7502's search tries loads that are only 1% apart.
 SAME_LOAD = 0.005
 # The generator has lost its footing once it resends this many answered requests for each attempt.

@@ -1,6 +1,7 @@
 """How much the capture lost, from what the traffic proves was sent: a response its request, an ACK its
 response."""
 
+import math
 from dataclasses import dataclass
 
 import polars as pl
@@ -50,3 +51,26 @@ def estimate_capture_loss(facts: Facts, dut: Dut, plan: Plan) -> dict[int, Captu
     if by_step["missed"].sum() < _FEWEST_PROOFS:
         return {}
     return {step: CaptureLoss(missed, proved) for step, missed, proved in by_step.rows()}
+
+
+def without_captures_gaps(outcomes: pl.LazyFrame, losses: dict[int, CaptureLoss]) -> pl.LazyFrame:
+    """A request that is unanswered and yet not sent again looks just like one whose response the capture
+    lost, and an unmet challenge like a lost retry. As many of those as its loss explains become `final_missed`."""
+    if not losses:
+        return outcomes
+    expected = {step: loss.highest_share * loss.proved for step, loss in losses.items()}
+    explained = {step: math.ceil(count + 2 * math.sqrt(count)) for step, count in expected.items()}
+    unmet_challenge = pl.col("refused") & pl.col("status").is_in([401, 407])
+    unrepeated = (pl.col("timed_out") | pl.col("overdue") | unmet_challenge) & (
+        pl.col("retransmissions") == 0
+    )
+    room = pl.col("step").replace_strict(explained, default=0)
+    gap = unrepeated & (unrepeated.cum_sum().over("step", order_by="time") <= room)
+    return (
+        outcomes.with_columns(
+            pl.col("failed", "timed_out", "overdue", "refused", "incomplete") & ~gap,
+            final_missed=pl.col("final_missed") | gap & ~pl.col("hang_up"),
+        )
+        .collect()
+        .lazy()
+    )

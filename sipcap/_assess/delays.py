@@ -181,10 +181,8 @@ def judge_backlog(step: Step, delay: Delay, baseline: Delay, criterion: Criterio
     return None
 
 
-def slow_from(baseline: Delay, limit: float | None) -> float:
-    """The delay above which one request counts as trouble."""
-    return max(
-        limit or 0,
-        CLEARLY_MORE * baseline.total.p95 + NOTICEABLE_MS,
-        leap_from(baseline.total.p50, Criterion.SRD),
-    )
+def is_slow(baseline: Delay, limit: float) -> pl.Expr:
+    """Whether one request's delay counts as trouble. A callee may take its time, if it always does."""
+    own = pl.coalesce("dut", pl.col("total") - pl.col("generator").fill_null(0))
+    callee = baseline.parts.get(Party.CALLEE, Spread(0, 0)).p95
+    return (own > limit) | (pl.col("callee") > limit + LEAP_FACTOR * callee)

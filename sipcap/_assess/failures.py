@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sipcap._assess.capture_loss import CaptureLoss
-from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share
+from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share, worst
 from sipcap._assess.intervals import judge_share, lower_bound, upper_bound
 from sipcap._load.plan import Axis, Plan, Step
 from sipcap._options import Judging
@@ -31,8 +30,6 @@ class Counts:
     refused_beyond: int = 0
     refused_hang_ups: int = 0
     finals_missed: int = 0
-    # Unanswered, and yet not sent again: which is how it looks when the capture lost the response.
-    unrepeated: int = 0
     retransmissions: int = 0
     needless_retransmissions: int = 0
     commonest_error: int | None = None
@@ -46,9 +43,6 @@ class Counts:
 
     def refused_by(self, party: Party) -> int:
         return self.refused_beyond if party is Party.CALLEE else self.refused - self.refused_beyond
-
-    def lost_by_capture(self, loss: CaptureLoss) -> int:
-        return min(self.unrepeated, math.ceil(loss.highest_share * loss.proved))
 
 
 def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
@@ -67,7 +61,6 @@ def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
         refused_beyond=(refused & beyond).sum(),
         refused_hang_ups=(refused & ~set_up).sum(),
         finals_missed=pl.sum("final_missed"),
-        unrepeated=((pl.col("timed_out") | pl.col("overdue")) & (pl.col("retransmissions") == 0)).sum(),
         commonest_error=pl.col("status").filter(failed & set_up).drop_nulls().mode().min(),
         commonest_refusal=pl.col("status").filter(refused).drop_nulls().mode().min(),
     )
@@ -85,7 +78,7 @@ def scripted_share(by_load: list[tuple[int, int]]) -> float:
 
 
 def judge_failures(
-    plan: Plan, steps: list[Step], counts: dict[int, Counts], losses: dict[int, CaptureLoss], judging: Judging
+    plan: Plan, steps: list[Step], counts: dict[int, Counts], judging: Judging
 ) -> Iterator[tuple[int, Finding]]:
     """`steps` are in order of load."""
     rows = [(step, counts[step.number]) for step in steps if step.number in counts]
@@ -98,14 +91,13 @@ def judge_failures(
         scripted[Party.DUT] = 0.0
     failure_pct, timeout_pct = judging.limit(Criterion.FAILURES), judging.limit(Criterion.BURST_TIMEOUTS)
     for step, one in rows:
-        loss = losses.get(step.number, CaptureLoss())
         if failure_pct is not None:
-            yield step.number, _failures(one, failure_pct / 100, scripted, loss)
+            yield step.number, _failures(one, failure_pct / 100, scripted)
         if timeout_pct is not None and plan.axis is Axis.BURST_SIZE:
             party = Party.CALLEE if 2 * one.timed_out_beyond > one.timed_out else Party.DUT
             yield (
                 step.number,
-                _unless_waiting(Criterion.BURST_TIMEOUTS, one.timed_out, party, one, timeout_pct / 100, loss),
+                _unless_waiting(Criterion.BURST_TIMEOUTS, one.timed_out, party, one, timeout_pct / 100),
             )
         if (limit := judging.limit(Criterion.RETRANSMISSIONS)) is not None and one.attempts:
             yield step.number, _retransmissions(one, limit)
@@ -121,33 +113,30 @@ def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:
     return refusing and heavy.load > light.load / NEARLY_ALL and gained < MINOR_SHARE * light.load
 
 
-def _failures(one: Counts, limit: float, scripted: dict[Party, float], loss: CaptureLoss) -> Finding:
-    own = Share(one.failed - one.failed_beyond - one.lost_by_capture(loss), one.decided, limit)
+def _failures(one: Counts, limit: float, scripted: dict[Party, float]) -> Finding:
+    own = Share(one.failed - one.failed_beyond, one.decided, limit)
     party = (
         Party.DUT if judge_share(own) is Judgement.FAILED or own.count >= one.failed_beyond else Party.CALLEE
     )
-    found = [_unless_waiting(Criterion.FAILURES, one.failed, party, one, limit, loss)]
+    found = [_unless_waiting(Criterion.FAILURES, one.failed, party, one, limit)]
     for party, usual in scripted.items():
-        # A lost answer to a challenge looks like a refusal.
-        share = Share(one.refused_by(party), one.decided, usual + limit + loss.highest_share)
-        if one.decided and judge_share(share) is Judgement.FAILED:
-            found.append(Finding(Criterion.FAILURES, Judgement.FAILED, Cause.REFUSALS, party, share))
-    return max(found, key=lambda f: (f.judgement is Judgement.FAILED, f.party is Party.DUT))
+        share = Share(one.refused_by(party), one.decided, usual + limit)
+        judgement = judge_share(share) if one.decided else Judgement.PASSED
+        # A scripted share goes over its mean in every other step, which is no reason for doubt.
+        if judgement is Judgement.FAILED or (judgement is Judgement.UNSURE and usual < PACING_ERROR):
+            found.append(Finding(Criterion.FAILURES, judgement, Cause.REFUSALS, party, share))
+    gravest = worst([finding.judgement for finding in found])
+    return max(found, key=lambda finding: (finding.judgement is gravest, finding.party is Party.DUT))
 
 
-def _unless_waiting(
-    criterion: Criterion, bad: int, party: Party, one: Counts, limit: float, loss: CaptureLoss
-) -> Finding:
+def _unless_waiting(criterion: Criterion, bad: int, party: Party, one: Counts, limit: float) -> Finding:
     """A share that those still waiting when the capture ended could take over the limit has not passed."""
-    excused = one.lost_by_capture(loss)
-    share = Share(max(bad - excused, 0), one.decided, limit)
+    share = Share(bad, one.decided, limit)
     judgement = judge_share(share) if one.decided else Judgement.NOT_JUDGED
-    waiting = Share(bad + one.overdue - excused, one.attempts, limit)
-    if judgement is Judgement.NOT_JUDGED or (
-        judgement is not Judgement.FAILED
-        and one.overdue > excused
-        and judge_share(waiting) is not Judgement.PASSED
-    ):
+    waiting = (
+        one.overdue and judge_share(Share(bad + one.overdue, one.attempts, limit)) is not Judgement.PASSED
+    )
+    if judgement is Judgement.NOT_JUDGED or (waiting and judgement is not Judgement.FAILED):
         return Finding(
             criterion, Judgement.NOT_JUDGED, Cause.ENDED_EARLY, value=one.overdue or one.incomplete
         )

@@ -22,6 +22,9 @@ class Criterion(StrEnum):
     FIRST_RESPONSE = auto()
 
 
+SLOWNESS = {Criterion.SRD, Criterion.RRD, Criterion.REQUEST_DELAY, Criterion.SDD, Criterion.BACKLOG}
+
+
 class Judgement(StrEnum):
     PASSED = auto()
     FAILED = auto()

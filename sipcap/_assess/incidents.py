@@ -20,6 +20,8 @@ from sipcap._tuning import (
     PACING_ERROR,
     PAUSE_S,
     RARE_GAP,
+    SAME_LOAD,
+    WINDOW_S,
 )
 
 
@@ -54,7 +56,7 @@ class Incident:
     kind: IncidentKind
     node: int | None
     attempts_lost: int
-    steps: tuple[int, ...]
+    steps: range
 
 
 @dataclass(frozen=True)
@@ -92,46 +94,69 @@ def calm_needed(steps: list[Step]) -> int:
 def find_incidents(
     episodes: list[Episode], steps: list[Step], set_ups: pl.DataFrame, calm: int, several_nodes: bool
 ) -> list[Incident]:
-    """An episode that ends while the load goes on, or that begins with the DUT falling silent in mid-step.
+    """An episode that ends while the load goes on, or in which a sound DUT all at once serves nothing.
 
-    `set_ups` are in time order.
+    An overloaded DUT does neither. `set_ups` are in time order.
     """
-    starts, incidents = [step.start for step in steps], []
-    troubled = dict.fromkeys(range(len(steps)), -calm)
-    for episode in episodes:
-        for index in _indexes(starts, episode.start, episode.end):
-            troubled[index] += (
-                min(episode.end, steps[index].end) - max(episode.start, steps[index].start) + calm
-            )
+    starts = [step.start for step in steps]
+    incidents: list[Incident] = []
+    troubled, episodes_in = [-calm] * len(steps), [0] * len(steps)
+    for one in episodes:
+        for index in _indexes(starts, one.start, one.end):
+            troubled[index] += min(one.end, steps[index].end) - max(one.start, steps[index].start) + calm
+            episodes_in[index] += 1
     for episode, following in zip(episodes, [*episodes[1:], None], strict=True):
         touched = _indexes(starts, episode.start, episode.end)
-        first = steps[touched[0]]
-        onset = int(set_ups["time"].search_sorted(episode.start))
+        first, later = steps[touched[0]], set_ups[int(set_ups["time"].search_sorted(episode.start)) :]
         abrupt = (
-            onset > 0 and (first.ramp or episode.start > first.start + SECOND) and episode.start < first.end
-        )
-        dead = abrupt and _never_answers_again(set_ups[onset:], episode)
-        paused = abrupt and _falls_silent(set_ups[onset:], episode.start)
+            (first.ramp and first.number > 1) or episode.start > first.start + SECOND
+        ) and episode.start < first.end
+        if abrupt and _never_answers_again(later, episode):
+            lost, numbers = episode.attempts_lost, range(first.number, len(steps) + 1)
+            return [
+                *incidents,
+                Incident(episode.start, None, IncidentKind.OUTAGE, episode.node, lost, numbers),
+            ]
         # Trouble that fills half a step is how the DUT behaves at that load.
-        brief = all(steps[i].ramp or 2 * troubled[i] < steps[i].end - steps[i].start for i in touched)
+        brief = [steps[i].ramp or 2 * troubled[i] < steps[i].end - steps[i].start for i in touched]
         until = min(_loaded_until(steps, touched), following.start if following else steps[-1].end)
         expected = episode.count * (until - episode.end) / (episode.end - episode.start + 1)
-        if dead or paused or (brief and until - episode.end >= calm and expected >= RARE_GAP):
-            kind = IncidentKind.PAUSE if paused else IncidentKind.SLOWDOWN
-            if dead or episode.attempts_lost > MINOR_SHARE * episode.count:
-                failed_over = (
-                    several_nodes
-                    and episode.node is not None
-                    and not dead
-                    and _others_served(set_ups[onset:], episode)
-                )
-                kind = IncidentKind.FAILOVER if failed_over else IncidentKind.OUTAGE
-            numbers = tuple(index + 1 for index in (range(touched[0], len(steps)) if dead else touched))
-            end = None if dead else episode.end
-            incidents.append(Incident(episode.start, end, kind, episode.node, episode.attempts_lost, numbers))
-            if dead:
-                break
+        paused = abrupt and _falls_silent(later, episode.start)
+        if not paused and not (all(brief) and until - episode.end >= calm and expected >= RARE_GAP):
+            # A table that fills also refuses everything, but again and again in a step this long.
+            alone = (
+                abrupt and brief[0] and episodes_in[touched[0]] == 1 and first.end - first.start >= 2 * calm
+            )
+            if not alone or not (blackout := _blackout(later, episode, first)):
+                continue
+            episode, touched = blackout, _indexes(starts, blackout.start, blackout.end)
+        kind = IncidentKind.PAUSE if paused else IncidentKind.SLOWDOWN
+        if episode.attempts_lost > MINOR_SHARE * episode.count:
+            served = later[: int(later["time"].search_sorted(episode.end))]["succeeded"].any()
+            kind = (
+                IncidentKind.FAILOVER
+                if several_nodes and episode.node is not None and served
+                else IncidentKind.OUTAGE
+            )
+        numbers = range(touched.start + 1, touched.stop + 1)
+        incidents.append(
+            Incident(episode.start, episode.end, kind, episode.node, episode.attempts_lost, numbers)
+        )
     return incidents
+
+
+def _blackout(later: pl.DataFrame, episode: Episode, step: Step) -> Episode | None:
+    """The episode's start, if not one attempt succeeds from there to the end of the episode or the step."""
+    count = later["succeeded"].arg_max() if later["succeeded"].any() else later.height
+    if count is None or count < FEWEST_ATTEMPTS:
+        return None
+    resumed = later["time"][count] if count < later.height else step.end
+    last = later["time"][count - 1]
+    return (
+        Episode(episode.start, last, count, count, episode.node)
+        if resumed >= min(episode.end, step.end)
+        else None
+    )
 
 
 def _indexes(starts: list[int], begin: int, end: int) -> range:
@@ -158,33 +183,34 @@ def _falls_silent(later: pl.DataFrame, start: int) -> bool:
 
 def _never_answers_again(later: pl.DataFrame, episode: Episode) -> bool:
     """The node stays silent, though one in front of it may answer 408 for it."""
-    own = later.filter((pl.col("node") == episode.node) & (pl.col("time") > episode.start + SECOND // 2))
+    own = later.filter(
+        pl.col("node").eq_missing(episode.node) & (pl.col("time") > episode.start + SECOND // 2)
+    )
     to_the_end = later.height and later["time"][-1] - episode.end < CALM_S * SECOND
     return bool(to_the_end and own.height >= FEWEST_ATTEMPTS and (own["status"].fill_null(408) == 408).all())
 
 
-def _others_served(later: pl.DataFrame, episode: Episode) -> bool:
-    return bool(later[: int(later["time"].search_sorted(episode.end))]["succeeded"].any())
-
-
 def inherited_backlogs(
-    episodes: list[Episode], steps: list[Step], failed: set[int], settled: dict[int, int], t1: int
+    episodes: list[Episode], steps: list[Step], queued: set[int], settled: dict[int, int]
 ) -> dict[int, tuple[int, int]]:
-    """The steps that began in trouble while a higher load's requests were still waiting, and that stretch."""
+    """The steps that began behind a higher load's queue, and until when they were in trouble.
+
+    `queued` are the steps that failed by delay or timeouts. A pause clears a queue only if it outlasts it.
+    """
     starts, inherited = [episode.start for episode in episodes], {}
-    origin, waiting_until = 0.0, 0
+    origin, waiting_until, last_end = 0.0, 0, 0
     for step in steps:
         index = bisect_right(starts, step.start + SECOND // 2) - 1
         began_badly = index >= 0 and episodes[index].end > step.start
-        if (
-            began_badly
-            and waiting_until > step.start + t1
-            and step.offered_load < (1 - PACING_ERROR) * origin
-        ):
-            inherited[step.number] = (step.start, min(episodes[index].end + 1, step.end))
+        behind = step.start - last_end < WINDOW_S * SECOND or (began_badly and waiting_until > step.start)
+        if behind and step.number in queued and step.offered_load < (1 - SAME_LOAD) * origin:
+            inherited[step.number] = (
+                step.start,
+                min(episodes[index].end + 1, step.end) if began_badly else step.end,
+            )
         else:
-            origin, waiting_until = step.offered_load if step.number in failed else 0.0, 0
-        waiting_until = max(waiting_until, settled.get(step.number, 0))
+            origin, waiting_until = step.offered_load if step.number in queued else 0.0, 0
+        waiting_until, last_end = max(waiting_until, settled.get(step.number, 0)), step.end
     return inherited
 
 

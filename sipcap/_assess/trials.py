@@ -1,26 +1,27 @@
 """Judges each step by every criterion, and then sets aside the trouble that was not its load's."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 
 import polars as pl
 
 from sipcap._assess import incidents
-from sipcap._assess.capture_loss import CaptureLoss, estimate_capture_loss
+from sipcap._assess.capture_loss import CaptureLoss, estimate_capture_loss, without_captures_gaps
 from sipcap._assess.cpu import Usage, host_usage, judge_cpu
-from sipcap._assess.delays import Delay, judge_backlog, judge_delays, measure_delays, slow_from, unloaded
+from sipcap._assess.delays import Delay, is_slow, judge_backlog, judge_delays, measure_delays, unloaded
 from sipcap._assess.failures import Counts, count_outcomes, judge_failures
-from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Trial, worst
+from sipcap._assess.findings import SLOWNESS, Cause, Criterion, Finding, Judgement, Party, Trial, worst
 from sipcap._assess.incidents import Drift, Incident, IncidentKind
 from sipcap._assess.media_loss import MediaCounts, count_media, judge_media_loss
 from sipcap._assess.samples import SET_UP_DELAYS, Samples, gather_samples
 from sipcap._attempts.dut import Dut
-from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Axis, Plan, Step
 from sipcap._options import DEFAULT_LIMITS, Judging
-from sipcap._tuning import JUDGED_ATTEMPTS, MINOR_SHARE, RAMP_LAG_S
+from sipcap._tuning import ABSORBED_WORK_S, JUDGED_ATTEMPTS, MINOR_SHARE, QUEUED_WORK_S
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ class Assessment:
 def assess(facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: Judging) -> Assessment:
     if not plan.steps:
         return Assessment([], Measures(), Samples(pl.LazyFrame(), {}, {}, None), pl.LazyFrame(), [], {})
+    losses = estimate_capture_loss(facts, dut, plan)
     samples = gather_samples(facts, plan, streams, judging)
+    samples = replace(samples, outcomes=without_captures_gaps(samples.outcomes, losses))
     delays = {
         name: measure_delays(rows, plan.steps)
         for name, rows in (samples.delays | samples.media_delays).items()
@@ -62,7 +65,7 @@ def assess(facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: J
         {criterion: unloaded(list(by_step.values())) for criterion, by_step in delays.items() if by_step},
         {} if samples.streams is None else count_media(facts, plan, streams, samples.streams),
         host_usage(plan.steps, judging),
-        estimate_capture_loss(facts, dut, plan),
+        losses,
     )
     trials = _judge(plan, samples, measures, judging)
     trouble = _trouble(samples, measures, trials, judging)
@@ -89,9 +92,7 @@ def _judge(plan: Plan, samples: Samples, measures: Measures, judging: Judging) -
             JUDGED_ATTEMPTS, step.attempts
         ):
             trial = Trial(step, Judgement.NOT_JUDGED, doubt=Cause.TOO_SMALL)
-        elif lossy and not any(
-            one.criterion in samples.delays or one.cause is Cause.GROWTH for one in trial.failures
-        ):
+        elif lossy and not any(one.criterion in SLOWNESS for one in trial.failures):
             trial = Trial(step, Judgement.NOT_JUDGED, doubt=Cause.CAPTURE_LOSS)
         trials.append(trial)
     return trials
@@ -104,7 +105,7 @@ def _findings(
         sorted((s for s in plan.steps if not s.too_small), key=lambda s: s.offered_load),
         measures.capture_loss,
     )
-    yield from judge_failures(plan, steps, counts, losses, judging)
+    yield from judge_failures(plan, steps, counts, judging)
     for criterion, rows in (samples.delays | samples.media_delays).items():
         if criterion in measures.baselines and judging.given(criterion) != "off":
             delays, baseline = measures.delays[criterion], measures.baselines[criterion]
@@ -139,21 +140,15 @@ def _as_far_as_seen(finding: Finding, plan: Plan, judging: Judging) -> Finding:
 
 def _trouble(samples: Samples, measures: Measures, trials: list[Trial], judging: Judging) -> pl.LazyFrame:
     refusing = [t.step.number for t in trials if any(one.cause is Cause.REFUSALS for one in t.failures)]
-    unanswered = pl.col("timed_out") | pl.col("overdue")
-    by_capture = unanswered & (pl.col("retransmissions") == 0) & bool(measures.capture_loss)
-    bad = (
-        pl.col("failed") | pl.col("overdue") | pl.col("refused") & pl.col("step").is_in(refusing)
-    ) & ~by_capture
+    bad = pl.col("failed") | pl.col("overdue") | pl.col("refused") & pl.col("step").is_in(refusing)
     node = pl.when(~pl.col("failed_beyond")).then("node")
     parts = [samples.outcomes.filter(bad).select("step", "time", node, lost=~pl.col("hang_up"))]
     for criterion, rows in samples.delays.items():
         if criterion in measures.baselines:
-            slow = slow_from(
-                measures.baselines[criterion], judging.limit(criterion) or DEFAULT_LIMITS["srd_p95_ms"]
-            )
+            limit = judging.limit(criterion) or judging.limit(Criterion.SRD) or DEFAULT_LIMITS["srd_p95_ms"]
+            slow = is_slow(measures.baselines[criterion], limit or 0)
             node = pl.when((2 * pl.col("dut") > pl.col("total")).fill_null(True)).then("node")
-            waited = pl.col("total") - pl.col("generator").fill_null(0)
-            parts.append(rows.filter(waited > slow).select("step", "time", node, lost=False))
+            parts.append(rows.filter(slow).select("step", "time", node, lost=False))
     return pl.concat(parts).collect().lazy()
 
 
@@ -169,17 +164,23 @@ def _apart_from_episodes(
 ) -> tuple[list[Trial], list[Incident], Samples]:
     """Judges the steps again without their incidents and inherited backlogs."""
     calm = incidents.calm_needed(plan.steps)
-    if not (episodes := incidents.find_episodes(trouble, calm)):
-        return trials, [], samples
-    set_ups = samples.outcomes.filter(~pl.col("hang_up")).select(
-        "time", "node", "status", "succeeded", "first_response_ms"
-    )
-    found = incidents.find_incidents(
-        episodes, plan.steps, set_ups.sort("time").collect(), calm, len(dut.endpoints) > 1
-    )
-    failed = {trial.step.number for trial in trials if trial.failures}
+    episodes, found = incidents.find_episodes(trouble, calm), []
+    if episodes:
+        set_ups = samples.outcomes.filter(~pl.col("hang_up")).sort("time")
+        set_ups = set_ups.select("time", "node", "status", "succeeded", "first_response_ms")
+        found = incidents.find_incidents(
+            episodes, plan.steps, set_ups.collect(), calm, len(dut.endpoints) > 1
+        )
+    queued = {
+        trial.step.number
+        for trial in trials
+        if any(
+            one.criterion in SLOWNESS or measures.counts[trial.step.number].timed_out
+            for one in trial.failures
+        )
+    }
     settled = {number: one.settled or 0 for number, one in measures.counts.items()}
-    inherited = incidents.inherited_backlogs(episodes, plan.steps, failed, settled, facts.reading.t1_ns)
+    inherited = incidents.inherited_backlogs(episodes, plan.steps, queued, settled)
     if not found and not inherited:
         return trials, [], samples
     stretches = [(one.start, (one.end or facts.last_time) + 1) for one in found] + list(inherited.values())
@@ -234,13 +235,17 @@ def _merged(stretches: list[tuple[int, int]]) -> list[tuple[int, int]]:
 
 
 def _allow_for_ramp_lag(trials: list[Trial]) -> list[Trial]:
-    """A slice of a ramp has not held if trouble came just after it, since trouble takes time to show."""
-    results, next_trouble = [], None
-    for trial in reversed(trials):
-        soon = next_trouble is not None and next_trouble - trial.step.end < RAMP_LAG_S * SECOND
-        if trial.step.ramp and soon and trial.judgement is Judgement.PASSED:
-            trial = replace(trial, judgement=Judgement.UNSURE, doubt=Cause.RAMP_LAG)
-        elif trial.failures and trial.step.ramp:
-            next_trouble = trial.step.start
-        results.append(trial)
-    return results[::-1]
+    """A DUT can absorb some excess before it shows. So a slice of a ramp has held only if the passing slices
+    around it brought more excess than that."""
+    results: list[Trial] = []
+    for sound, group in groupby(trials, key=lambda t: t.step.ramp and t.judgement is Judgement.PASSED):
+        run = list(group)
+        after = trials[len(results) + len(run) :][:1]
+        queues = any(one.criterion in SLOWNESS for trial in after for one in trial.failures)
+        for trial in run:
+            load = trial.step.load
+            excess = sum(max(t.step.load - load, 0) * t.step.seconds for t in run) if sound else math.inf
+            if excess < load * (QUEUED_WORK_S if queues else ABSORBED_WORK_S):
+                trial = replace(trial, judgement=Judgement.UNSURE, doubt=Cause.RAMP_LAG)
+            results.append(trial)
+    return results

@@ -7,7 +7,6 @@ from itertools import accumulate
 
 import polars as pl
 
-from sipcap._assess.capture_loss import CaptureLoss
 from sipcap._assess.findings import Cause, Criterion, Judgement, Party, Trial
 from sipcap._assess.incidents import commonest_node
 from sipcap._assess.trials import Assessment, Measures
@@ -221,12 +220,9 @@ def _zero_failure(trials: list[Trial], measures: Measures) -> Trial | None:
     clean = None
     for load in _loads([t for t in trials if t.findings and t.doubt is not Cause.INHERITED_BACKLOG]):
         for trial in load:
-            counts, loss = (
-                measures.counts[trial.step.number],
-                measures.capture_loss.get(trial.step.number, CaptureLoss()),
-            )
+            counts = measures.counts[trial.step.number]
             refusing = any(one.criterion is Criterion.FAILURES for one in trial.failures)
-            if refusing or counts.failed - counts.failed_hang_ups > counts.lost_by_capture(loss):
+            if refusing or counts.failed > counts.failed_hang_ups:
                 return clean
         finished = [t for t in load if not (one := measures.counts[t.step.number]).incomplete + one.overdue]
         clean = _typical(finished) if finished else clean

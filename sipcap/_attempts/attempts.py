@@ -142,7 +142,9 @@ def offered_load(attempts: Attempts, kind: Kind) -> pl.LazyFrame:
         final_response_missed=False,
     )
     if kind is Kind.CALLS:
-        bye = pl.col("final_ms") + 1e3 * pl.col("sdt_s")
+        # A BYE that timed out without being sent again was answered where the capture did not see it.
+        seen = ~pl.col("bye_timed_out") | (pl.col("retransmissions") > 0)
+        bye = pl.when(seen).then(pl.col("final_ms") + 1e3 * pl.col("sdt_s"))
         opening = pl.col("register_retransmissions") * int(attempts.calls_open_with_register)
         calls = attempts.calls.lazy().select(
             *shared,

@@ -34,7 +34,7 @@ def without_trickle(load: pl.DataFrame) -> pl.DataFrame:
 def candidates(attempts: Attempts, only: Kind | None) -> dict[Kind, pl.DataFrame]:
     """The kinds that could be the load, each in time order. Calls come first: others often only serve
     them."""
-    columns = ["key", "offered", "released", "closed", "outcome", *SENDER]
+    columns = ["key", "offered", "released", "closed", "outcome", "retransmissions", *SENDER]
     present = [kind for kind in Kind if only in (None, kind) and attempts.of(kind)["offered"].count()]
     frames = pl.collect_all(
         offered_load(attempts, kind).select(columns).sort("offered", "key") for kind in present

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import polars as pl
 
-from sipcap._attempts.attempts import FAILED, REFUSED, SUCCEEDED
+from sipcap._attempts.attempts import FAILED, REFUSED, SUCCEEDED, TIMED_OUT
 from sipcap._facts.codes import SECOND
 from sipcap._load import open_attempts
 from sipcap._load.background import without_idling
@@ -34,7 +34,9 @@ class Detected:
     axis: Axis | None = None
 
 
-def detect_steps(load: pl.DataFrame, calls: pl.DataFrame | None, closed_windows: list[int]) -> Detected:
+def detect_steps(
+    load: pl.DataFrame, calls: pl.DataFrame | None, closed_windows: list[int], timeout: int
+) -> Detected:
     """`load` is in time order. `closed_windows` are the seconds in which the DUT's TCP window was closed."""
     origin = load["offered"][0]
     series = (load["offered"] - origin) / SECOND
@@ -44,7 +46,7 @@ def detect_steps(load: pl.DataFrame, calls: pl.DataFrame | None, closed_windows:
     runs = split_at_pauses(times, windows, noise)
     # Some generators wait for the BYE's answer, and some do not.
     for column in ("released", "closed") if calls is not None else ("closed",):
-        ends = ((load[column].drop_nulls() - origin) / SECOND).sort()
+        ends = ((_ends(load, column, timeout) - origin) / SECOND).sort()
         counted = open_attempts.count_open(series, ends)
         if open_attempts.has_virtual_users(counted, ends, runs):
             users = _spans_in(times, runs, counted["open"], pl.col("value").max())
@@ -65,6 +67,15 @@ def detect_steps(load: pl.DataFrame, calls: pl.DataFrame | None, closed_windows:
             if _were_stepped(levels := _spans_in(times, loaded, durations[axis], pl.col("value").median())):
                 return Detected(_steps(levels, load["offered"], times, None), varied=True, axis=axis)
     return Detected(_steps(spans, load["offered"], times, noise), varied)
+
+
+def _ends(load: pl.DataFrame, column: str, timeout: int) -> pl.Series:
+    """An attempt whose end is not in the capture lasted as long as most do, unless it was seen to time
+    out."""
+    offered, end = pl.col("offered"), pl.col(column)
+    timed_out = TIMED_OUT & (pl.col("retransmissions") > 0)
+    assumed = pl.when(timed_out).then(timeout).otherwise((end - offered).median().cast(pl.Int64))
+    return load.select(pl.coalesce(end, offered + assumed).drop_nulls()).to_series()
 
 
 def _rate_spans(times: Times, runs: list[Run], held: list[Span], noise: Noise) -> list[Span]:

@@ -65,11 +65,18 @@ def capped_spans(counted: pl.DataFrame, refused: pl.Series) -> list[Span]:
     # A DUT with a limit of its own refuses whatever reaches it.
     if cap < JUDGED_ATTEMPTS or (refused.filter(counted["open"] >= cap).mean() or 0) > NEARLY_ALL:  # type: ignore[operator]
         return []
-    slack = 2 + PACING_ERROR * cap
-    at_cap = counted.filter(cap - slack <= _OPEN)
+    slack = 2 + PACING_ERROR * cap / 2
     stretch = (_INDEX.diff() > max(MINOR_SHARE * cap, slack)).fill_null(False).cum_sum()
-    stretches = at_cap.group_by(stretch.alias("stretch"), maintain_order=True).agg(
-        first=_INDEX.first(), last=_INDEX.last(), count=pl.len(), unevenness=_UNEVENNESS
+    at_cap = counted.lazy().filter(cap - slack <= _OPEN).with_columns(stretch=stretch)
+    # Turn by turn, since two paced steps that are close together are uneven too, taken as a whole.
+    turn = pl.int_range(pl.len()) * (pl.len() // (2 * cap)).clip(1) // pl.len()
+    turns = at_cap.group_by("stretch", turn.over("stretch").alias("turn")).agg(
+        first=_INDEX.min(), last=_INDEX.max(), count=pl.len(), unevenness=_UNEVENNESS
+    )
+    stretches = (
+        turns.group_by("stretch")
+        .agg(pl.min("first"), pl.max("last"), pl.sum("count"), pl.col("unevenness").quantile(1 / 2, "lower"))
+        .collect()
     )
     times, spans = counted["time"], []
     for _, first, last, count, unevenness in stretches.rows():
@@ -78,7 +85,7 @@ def capped_spans(counted: pl.DataFrame, refused: pl.Series) -> list[Span]:
         # The pace that ran into the cap comes back in waves, so only whole waves give the mean rate.
         waves = (last - first) // cap * cap
         seconds = times[last] - times[last - waves]
-        if seconds and unevenness * waves / seconds > slack / 2:
+        if seconds and unevenness * waves / seconds > slack / 4:
             core = (first, last + 1)
             spans.append(Span(*core, waves / seconds, seconds, core, held_back_by=Restraint.GENERATOR_CAP))
     return spans
@@ -132,5 +139,8 @@ def spans_around(times: Times, run: tuple[int, int], held: list[Span], noise: No
             else:
                 head[-1] = replace(head[-1], stop=first)
         done = stop if times[stop - 1] - times[stretch.stop - 1] < SHORTEST_RAMP_S else stretch.stop
-        spans += [*head, replace(stretch, first=first, stop=done, core=(first, done), pace=pace)]
+        step = replace(stretch, first=first, stop=done, core=(first, done), pace=pace)
+        if step.held_back_by is Restraint.TCP_WINDOW:  # it has no waves, so its rate is the whole step's
+            step = replace(step, value=(len(step) - 1) / (times[done - 1] - times[first]))
+        spans += [*head, step]
     return spans + (find_spans(times, rate_windows(times, done, stop), noise) if done < stop else [])

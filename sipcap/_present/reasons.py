@@ -14,7 +14,7 @@ _DOUBTS = {
     Cause.CAPTURE_LOSS: "the capture lost too many packets to tell",
     Cause.INCIDENT: "an incident interrupted the trial",
     Cause.INHERITED_BACKLOG: "the DUT was still working off a higher load",
-    Cause.RAMP_LAG: "trouble came just after it, and may have begun here",
+    Cause.RAMP_LAG: "the ramp did not go far enough beyond it to show that it holds",
 }
 
 
@@ -40,7 +40,7 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
             party = finding.party or Party.DUT
             refused = counts.refused_by(party) or counts.refused
             text = f"the {words.PARTIES[party]} refused {refused:,} of {counts.decided:,} attempts, "
-            text += f"most often with {counts.commonest_refusal}, which is more than any script explains"
+            text += f"most often with {counts.commonest_refusal}, more than at lighter loads"
         case _, Criterion.FAILURES:
             text = f"{_failures(counts, analysis)} ({limit})"
         case _, Criterion.BURST_TIMEOUTS:

@@ -6,14 +6,13 @@ from typing import Any
 from sipcap._analysis import Analysis
 from sipcap._assess.advice import Advice, advise
 from sipcap._assess.evidence import MEDIA_CRITERIA, Sign, find_evidence, find_worst_call
-from sipcap._assess.findings import Cause, Criterion, Judgement, Party, Trial
+from sipcap._assess.findings import SLOWNESS, Cause, Criterion, Judgement, Party, Trial
 from sipcap._assess.samples import SET_UP_DELAYS
 from sipcap._assess.verdict import Status
 from sipcap._load.plan import Axis, Workload
 from sipcap._present import reasons, words
 from sipcap._present.rfc7502 import failure_bound_pct
 
-_SLOWNESS = {*SET_UP_DELAYS.values(), Criterion.SDD, Criterion.BACKLOG}
 _SIGNS = {
     Sign.FIRST_RETRANSMISSION: "Retransmissions began {:.1f} s into the step",
     Sign.FIRST_FAILURE: "The first attempt to fail began {:.1f} s into the step",
@@ -112,8 +111,8 @@ def _first_to_go(analysis: Analysis) -> str | None:
         return None
     # Where the DUT is slow, one delay stands for the rest.
     own = [one for one in trial.failures if one.party is trial.party]
-    said = [one for one in own if one.criterion not in _SLOWNESS] + [
-        o for o in own if o.criterion in _SLOWNESS
+    said = [one for one in own if one.criterion not in SLOWNESS] + [
+        o for o in own if o.criterion in SLOWNESS
     ][:1]
     first, *others = (reasons.of_finding(one, trial, analysis) for one in said[:2])
     text = f"At {words.load(trial.step.load)} {unit_of(analysis)}, {first}."

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 import pytest
 from simulator import Device, Scenario, Step, Trouble, rfc_7502_search, simulate_shape, success_shares
-from simulator.grading import capacity_faults, is_false_knee
+from simulator.grading import capacity_faults
 
 FROM_CALLER = "ip.src == 192.0.2.10"
 TO_CALLER = "ip.dst == 192.0.2.10"
@@ -43,7 +43,7 @@ def test_an_overloaded_queue_gives_well_formed_packets_and_the_stated_outcomes(r
     finals = f'{TO_CALLER} && sip.CSeq.method == "INVITE" && sip.Status-Code in {{200, 408}}'
     first_finals = dict(reversed(dissect(truth, finals, "sip.Call-ID", "sip.Status-Code")))
     assert Counter(first_finals.values())["200"] == sum(step.outcomes["answered"] for step in truth.steps)
-    assert (truth.status, truth.load, truth.next_load, truth.doubts) == ("found", 8, 40, [])
+    assert (truth.status, truth.load, truth.next_load) == ("found", 8, 40)
 
 
 @pytest.mark.parametrize(
@@ -88,5 +88,3 @@ def test_grading_tells_a_wrong_answer_from_a_right_one(record):
     wrong = {"axis": "cps", "status": "found", "load": 10, "next_load": 20}
     assert capacity_faults(truth, {"steps": [{}, {}], "capacity": right}) == []
     assert capacity_faults(truth, {"steps": [{}], "capacity": wrong}) == ["steps", "status", "load"]
-    assert is_false_knee(truth, {"capacity": wrong})
-    assert not is_false_knee(truth, {"capacity": right})

@@ -45,7 +45,9 @@ def test_each_criterion_has_its_own_limit_and_the_lowest_is_the_capacity(truth):
         ({"srd_p95_ms": 500}, "found", 30),  # A given limit replaces the leap rule.
         ({"srd_p95_ms": 100}, "found", 20),
         ({"srd_p95_ms": "off"}, "found", 30),
-        ({"srd_p95_ms": "off", "failure_pct": 4}, "found", 30),
+        ({"srd_p95_ms": "off", "failure_pct": 2}, "found", 30),
+        # 20 of 400 is 5%, and a true 4% gives as many one time in five.
+        ({"srd_p95_ms": "off", "failure_pct": 4}, "inconclusive", 30),
         ({"srd_p95_ms": "off", "failure_pct": 6}, "not_reached", 40),
         ({"srd_p95_ms": "off", "failure_pct": "off"}, "not_reached", 40),
     ],

@@ -1,5 +1,7 @@
 """The three hosts of a test, and the record of what became of each attempt."""
 
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from .network import Host, Network
@@ -17,6 +19,8 @@ class Attempt:
     outcome: str = "incomplete"
     status: int | None = None
     delay: float | None = None  # SRD, or RRD where there are no calls.
+    then: Callable | None = None  # What its user does once it is over.
+    background: bool = False
 
     def fail(self, status):
         self.status = status
@@ -33,23 +37,41 @@ class Bench:
         self.rng = rng
         queues = device.capacity and not device.sheds
         service = 1 / (device.capacity * _messages_received_per_attempt(scenario)) if queues else 0
-        self.caller = Host(b"caller", "192.0.2.10", 0.0003)
-        self.dut = Host(b"dut", "192.0.2.1", device.latency, service, device.buffer)
-        self.callee = Host(b"callee", "192.0.2.20", 0.0008)
-        self.network = Network(file, rng, scenario.t1, self.callee if scenario.caller_side_only else None)
+        subnet = scenario.subnet
+        self.caller = Host(b"caller", f"{subnet}.10", 0.0003)
+        self.bystander = Host(b"bystander", f"{subnet}.11", 0.0003)
+        self.dut = Host(
+            b"dut", f"{subnet}.1", device.latency, service, device.buffer, device.workers, device.stops
+        )
+        self.callee = Host(b"callee", f"{subnet}.20", 0.0008)
+        self.network = Network(file, rng, scenario, self.callee if scenario.caller_side_only else None)
         self.open_calls = 0
+        self.calls_in_table = 0
         self._booked_until = 0
+        self._relayed = Counter()
 
     def refusal(self, attempt):
         """The status with which the DUT refuses an attempt that reaches it now, if it does."""
         if attempt.fate == "dut_refuses":
             return attempt.trouble.status
-        if self.device.sheds:
-            now = self.network.now
+        device, now = self.device, self.network.now
+        if self.calls_in_table == device.table or any(start <= now < end for start, end in device.outages):
+            return 503
+        if device.stray_failures and self.rng.random() < device.stray_failures:
+            return 500
+        if device.sheds:
             if self._booked_until - now > SHEDDING_ALLOWANCE:
                 return self.device.sheds
             self._booked_until = max(now, self._booked_until) + 1 / self.device.capacity
         return None
+
+    def sender(self, attempt):
+        return self.bystander if attempt.background else self.caller
+
+    def relays(self, time):
+        """Whether the relay's budget for this tenth of a second has room for one more packet."""
+        self._relayed[tenth := int(10 * time)] += 1
+        return self._relayed[tenth] <= self.device.packet_budget / 10
 
     def after_about(self, delay, action, *arguments):
         if delay:

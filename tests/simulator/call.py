@@ -14,14 +14,14 @@ class Call:
         self.direct = bench.device.kind == "none"
         # The caller and the callee receive on this port; a relay, on this and the next even one.
         self.port = 10000 + number * 4 % 50000
-        self.established = self.closed = False
+        self.established = self.closed = self.in_table = False
         self.cseq = 0
         users = (b"1555%07d" % number, b"1666%07d" % number)
         if bench.scenario.same_numbers:
             users = (b"sipp", b"service")
         server = bench.callee if self.direct else bench.dut
         answerer = bench.callee if self.proxied else server
-        self.near = Leg(self.network, bench.caller, server, *users, answerer)
+        self.near = Leg(self.network, bench.sender(self.attempt), server, *users, answerer)
         self.near.client_lag = self.attempt.trouble.caller_lag
         shared = self.near if self.proxied else None
         self.far = Leg(self.network, bench.dut, bench.callee, *users, same_dialog_as=shared)
@@ -56,7 +56,7 @@ class Call:
 
     def _invite(self, serve, credentials=b""):
         self.cseq += 1
-        caller = self.bench.caller
+        caller = self.near.client
         headers = CONTACT % (self.near.from_user, caller.address) + credentials + self._link(far=False)
         serve = None if self.attempt.fate == "dut_ignores" else serve
         offer = sdp(caller, self.port)
@@ -86,6 +86,8 @@ class Call:
             return
         self.attempt.outcome = "answered"
         hold = self.bench.scenario.hold
+        if spread := self.bench.scenario.hold_spread:
+            hold *= self.bench.rng.uniform(1 - spread, 1 + spread)
         if self.bench.device.relays_media:
             play(self.bench, self.port, hold, self.attempt.trouble)
         self.network.after(hold + self.bench.rng.random() * 0.004, self._hang_up)
@@ -99,6 +101,9 @@ class Call:
         if not self.closed:
             self.closed = True
             self.bench.open_calls -= 1
+            self.bench.calls_in_table -= self.in_table
+            if self.attempt.then:
+                self.attempt.then()
 
     def _give_up_waiting(self):
         self.attempt.outcome = "stalled"
@@ -114,6 +119,8 @@ class Call:
             invite.respond(refusal)
             return
         invite.respond(100)
+        self.in_table = not self.closed
+        self.bench.calls_in_table += self.in_table
         if self.attempt.fate == "dut_stalls":
             self.network.after(64 * self.network.t1, self._give_up_waiting)
         else:

@@ -10,6 +10,11 @@ from .scenario import NO_TROUBLE
 FATES = ("dut_refuses", "dut_ignores", "dut_stalls", "dut_ignores_byes", "callee_refuses")
 
 
+def begin(bench, number, new_attempt):
+    agent = Client if bench.device.kind == "registrar" else Call
+    agent(bench, number, new_attempt)
+
+
 class StepRun:
     def __init__(self, bench, step, start, numbers):
         scenario = bench.scenario
@@ -22,6 +27,11 @@ class StepRun:
         self.held_back = 0
         self._numbers = numbers
         self._fates = []
+        self._troubled = 1
+        if scenario.users:
+            for user in range(step.load):
+                bench.network.at(start + user / step.load * scenario.hold, self._user_begins)
+            return
         planned = self._bursts() if scenario.bursts else self._arrivals()
         times = _as_sent(planned, scenario, bench.rng, start, self.end)
         self._troubled = sum(time >= start + step.trouble.onset for time in times)
@@ -55,8 +65,13 @@ class StepRun:
         if bench.open_calls == bench.scenario.max_open_calls:
             self.held_back += 1
         else:
-            agent = Client if bench.device.kind == "registrar" else Call
-            agent(bench, next(self._numbers), self._new_attempt)
+            begin(bench, next(self._numbers), self._new_attempt)
+
+    def _user_begins(self):
+        network = self.bench.network
+        if network.now < self.end:
+            begin(self.bench, next(self._numbers), self._new_attempt)
+            self.attempts[-1].then = lambda: network.after(0.0003, self._user_begins)
 
     def _new_attempt(self):
         now, trouble = self.bench.network.now, self.step.trouble

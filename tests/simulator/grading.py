@@ -22,10 +22,6 @@ def explanation_faults(truth, summary):
     return faults
 
 
-def is_false_knee(truth, summary):
-    return not truth.has_knee and summary["capacity"]["status"] in ("found", "below_first_step")
-
-
 def describe_truth(truth):
     return _describe(vars(truth), [step.load for step in truth.steps])
 

@@ -11,7 +11,7 @@ def play(bench, port, seconds, trouble):
     caller, callee = (bench.caller, port), (bench.callee, port)
     near, far = (bench.dut, port), (bench.dut, port + 2)
     spoken = _speak(bench, seconds, trouble.caller_media_loss)
-    heard = _relay(bench.rng, spoken, trouble)
+    heard = _within_budget(bench, _relay(bench.rng, spoken, trouble))
     reply = (
         [(time + 0.0003, packet) for time, packet in heard] if bench.scenario.echo else _speak(bench, seconds)
     )
@@ -19,11 +19,17 @@ def play(bench, port, seconds, trouble):
         (caller, near, spoken),
         (far, callee, heard),
         (callee, far, reply),
-        (near, caller, _relay(bench.rng, reply, trouble)),
+        (near, caller, _within_budget(bench, _relay(bench.rng, reply, trouble))),
     ]
     for source, target, packets in paths:
         for time, packet in packets:
             bench.network.at(time, bench.network.record, *source, *target, packet)
+
+
+def _within_budget(bench, packets):
+    return (
+        [packet for packet in packets if bench.relays(packet[0])] if bench.device.packet_budget else packets
+    )
 
 
 def _speak(bench, seconds, loss=0):

@@ -2,10 +2,10 @@
 
 import heapq
 import itertools
+import random
 import socket
 import struct
 
-EPOCH = 1_780_000_000  # The capture's clock at simulated time zero.
 SIP_PORT = 5060
 
 PCAP_HEADER = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1)
@@ -16,7 +16,7 @@ ETHERNET_IP_UDP = struct.Struct("!6s6sHHHHHHH4s4sHHHH")
 class Host:
     """Handles each message after `latency`, with noise. With a `service` time, messages also queue."""
 
-    def __init__(self, name, address, latency, service=0, buffer=0):
+    def __init__(self, name, address, latency, service=0, buffer=0, workers=1, stops=()):
         self.name = name
         self.address = address.encode()
         self.ip = socket.inet_aton(address)
@@ -26,23 +26,31 @@ class Host:
         self.latency = latency
         self.service = service
         self.buffer = buffer
-        self.busy_until = 0
+        self.busy_until = [0] * workers
+        self.stops = stops
         self.last_handled = 0
 
     def handles_at(self, now, rng):
         """None when the queue is full. Messages keep their order."""
+        begin = max(now, self.busy_until[0])
+        begin = next((end for start, end in self.stops if start <= begin < end), begin)
         if self.service:
-            if self.busy_until - now > self.buffer:
+            if begin - now > self.buffer:
                 return None
-            now = self.busy_until = max(now, self.busy_until) + self.service * (0.5 + rng.random())
+            begin += self.service * len(self.busy_until) * (0.5 + rng.random())
+            heapq.heapreplace(self.busy_until, begin)
+        now = begin
         self.last_handled = max(self.last_handled, now + self.latency * (0.6 + 1.6 * rng.random() ** 3))
         return self.last_handled
 
 
 class Network:
-    def __init__(self, file, rng, t1, unseen=None):
+    def __init__(self, file, rng, scenario, unseen=None):
         self.rng = rng
-        self.t1 = t1
+        self.t1 = scenario.t1
+        self.epoch = scenario.epoch
+        self._mirror_loss = scenario.mirror_loss
+        self._mirror_rng = random.Random(str(rng.getstate()[1][:4]))  # The mirror must not change the test.
         self.now = 0.0
         self.packets = 0
         self.serials = itertools.count(1)
@@ -72,6 +80,8 @@ class Network:
     def record(self, source, source_port, target, target_port, payload):
         if source is self._unseen or target is self._unseen:
             return
+        if self._mirror_loss and self._mirror_rng.random() < self._mirror_loss:
+            return
         size = len(payload) + 28
         ip_id = next(source.ip_ids) & 0xFFFF
         checksum = -(0x4500 + size + ip_id + 0x4011 + source.ip_sum + target.ip_sum) % 0xFFFF
@@ -81,5 +91,7 @@ class Network:
             *(0x4500, size, ip_id, 0, 0x4011, checksum, source.ip, target.ip),
             *(source_port, target_port, size - 20, 0),
         )
-        self._file.write(RECORD.pack(EPOCH + seconds, microseconds, size + 14, size + 14) + headers + payload)
+        self._file.write(
+            RECORD.pack(self.epoch + seconds, microseconds, size + 14, size + 14) + headers + payload
+        )
         self.packets += 1

@@ -14,6 +14,7 @@ class Registrant:
     def register(self, attempt, then, opens_call=False):
         """Ends in `then(status)`. Before a call, it meets delay but leaves refusals to the INVITE."""
         self._attempt = attempt
+        self.leg.client = self.bench.sender(attempt)
         self._then = then
         self._opens_call = opens_call
         self._send(self._challenge if self.bench.device.challenges else self._serve, b"")
@@ -21,7 +22,9 @@ class Registrant:
     def _send(self, serve, credentials):
         self.cseq += 1
         serve = None if self._attempt.fate == "dut_ignores" else serve
-        Transaction(self.leg, b"REGISTER", self.cseq, serve, self._hear, self._headers + credentials)
+        Transaction(
+            self.leg, self.bench.scenario.method, self.cseq, serve, self._hear, self._headers + credentials
+        )
 
     def _challenge(self, transaction):
         transaction.respond(401, headers=b"WWW-Authenticate: " + CHALLENGE)
@@ -57,6 +60,8 @@ class Client(Registrant):
     def _end(self, status):
         network, scenario, attempt = self.bench.network, self.bench.scenario, self._attempt
         self._then = None  # Breaks a cycle, so that a large test frees its clients as it goes.
+        if attempt.then:
+            attempt.then()
         if status == 200:
             attempt.outcome, attempt.delay = "registered", network.now - attempt.start
             if self._refreshes:

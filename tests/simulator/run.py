@@ -4,12 +4,14 @@ import itertools
 import random
 from pathlib import Path
 
-from .bench import Bench
-from .generator import StepRun
+from .bench import Attempt, Bench
+from .generator import StepRun, begin
+from .scenario import NO_TROUBLE
 from .sip import Leg, Transaction
 from .truth import truth_of
 
 KEEP_ALIVE_MARGIN = 8  # Seconds of keep-alives before the load and after it.
+BACKGROUND_MARGIN = 40
 
 
 def simulate(scenario, path, seed=0):
@@ -20,10 +22,24 @@ def simulate(scenario, path, seed=0):
         network = bench.network
         numbers = itertools.count(1)
         start = rng.random() + (KEEP_ALIVE_MARGIN if scenario.keep_alive else 0)
+        start += BACKGROUND_MARGIN if scenario.background else 0
         runs = []
         for step in scenario.steps:
             runs.append(StepRun(bench, step, start, numbers))
             start = runs[-1].end + step.pause
+        while scenario.next_step:
+            network.run(until=start)
+            if not (step := scenario.next_step(runs)):
+                break
+            runs.append(StepRun(bench, step, start, numbers))
+            start = runs[-1].end + step.pause
+        time = 0
+        while (
+            scenario.background
+            and (time := time + rng.expovariate(scenario.background)) < start + BACKGROUND_MARGIN
+        ):
+            attempt = Attempt(time, NO_TROUBLE, None, background=True)
+            network.at(time, begin, bench, next(numbers), lambda attempt=attempt: attempt)
         if scenario.keep_alive:
             for count in range(int((runs[-1].end + KEEP_ALIVE_MARGIN) / scenario.keep_alive)):
                 network.at(count * scenario.keep_alive, _ping, network, bench.caller, bench.dut)

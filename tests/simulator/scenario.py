@@ -1,5 +1,6 @@
 """What a simulated load test is made of. Times are in seconds and shares run from 0 to 1."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 TOLERATED_FAILURE_SHARE = 0.001
@@ -59,6 +60,12 @@ class Device:
     capacity: float | None = None
     sheds: int | None = None
     buffer: float = 2  # Seconds of work that the queue holds; later messages are dropped.
+    workers: int = 1
+    table: int | None = None  # It refuses calls while this many are open.
+    packet_budget: float | None = None  # RTP packets that it can relay in a second.
+    stops: tuple[tuple[float, float], ...] = ()  # From and to: it handles nothing, and then catches up.
+    outages: tuple[tuple[float, float], ...] = ()  # From and to: it refuses every attempt with 503.
+    stray_failures: float = 0  # The share that it answers with 500 at any load.
     latency: float = 0.001
     challenges: bool = False
     relays_media: bool = False
@@ -74,7 +81,16 @@ class Scenario:
     tick: float = 0  # The generator wakes this often, and sends all that is due.
     hiccups: float = 0  # The longest of the generator's stops, one every five seconds or so.
     max_open_calls: int | None = None
+    users: bool = False  # Each load is a number of users, who begin an attempt when their last one ends.
+    # Gives the step after those run so far, or None, as a search does.
+    next_step: Callable | None = None
+    method: bytes = b"REGISTER"  # Of what a device of the kind "registrar" is sent.
+    background: float = 0  # Attempts a second from another host, from before the test until after it.
+    mirror_loss: float = 0
+    epoch: int = 1_780_000_000  # The capture's clock at time zero.
+    subnet: str = "192.0.2"
     hold: float = 1
+    hold_spread: float = 0  # Call lengths vary evenly by this share of `hold`, either way.
     ring: float = 0.002  # From 180 to 200.
     register_first: str | None = None  # Paired with its call by "call_id" or by "user".
     same_numbers: bool = False  # Every call is from one user to one other, as SIPp dials by default.
@@ -93,6 +109,10 @@ class Scenario:
 
     @property
     def axis(self):
+        if self.users:
+            return "concurrent_calls"
+        if self.device.kind == "registrar" and self.method != b"REGISTER":
+            return "requests_per_s"
         if self.device.kind == "registrar":
             return "burst_size" if self.bursts else "registrations_per_s"
         return "concurrent_calls" if self.device.relays_media else "cps"

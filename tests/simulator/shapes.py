@@ -1,4 +1,4 @@
-"""Every shape of load test, each a function from a random source to a scenario."""
+"""Load tests with scripted trouble, each a function from a random source to a scenario."""
 
 import itertools
 import math
@@ -10,18 +10,12 @@ from .run import simulate
 from .scenario import NO_TROUBLE, Step, Trouble
 
 SHAPES = {}
-MAX_DRAWS = 10
 DRAIN = 45  # Seconds in which any queue empties and any transaction times out.
 
 
 def simulate_shape(name, seed, path):
-    """Draws again while chance leaves the true bracket in doubt, by the simulator's own records."""
     rng = random.Random(f"{name}/{seed}")
-    for _ in range(MAX_DRAWS):
-        truth = simulate(SHAPES[name](rng), path, rng.getrandbits(32))
-        if not truth.doubts:
-            return truth
-    raise AssertionError(f"{name} with seed {seed} gave no clear bracket: {truth.doubts}")
+    return simulate(SHAPES[name](rng), path, rng.getrandbits(32))
 
 
 def rfc_7502_search(capacity, rate=100, increase=0.1):
@@ -360,7 +354,7 @@ def _one_bad_step(rng, index, trouble):
 
 @shape
 def bump_that_recovers(rng):
-    return _one_bad_step(rng, rng.randint(2, 3), rng.choice([draw.slowness(rng), Trouble(dut_refuses=0.05)]))
+    return _one_bad_step(rng, rng.randint(1, 2), rng.choice([draw.slowness(rng), Trouble(dut_refuses=0.05)]))
 
 
 @shape

@@ -1,13 +1,11 @@
-"""The true steps and capacity, which follow from how the scenario was built."""
+"""The steps as they were run, and the verdict that a scenario with scripted trouble was built to have."""
 
 import math
-import statistics
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .bench import SHEDDING_ALLOWANCE
-from .network import EPOCH
 
 RAMP_RANGE = (0.85, 1.1)  # Of the DUT's capacity: a ramp has no step to name, only a slice near the knee.
 
@@ -22,8 +20,6 @@ class TrueStep:
     attempts: int
     outcomes: Counter
     failed: int  # Busy callees aside.
-    median_ms: float | None  # SRD, or RRD where there are no calls, over the steady part.
-    p95_ms: float | None
 
     @property
     def load_range(self):
@@ -44,7 +40,6 @@ class Truth:
     next_load_range: tuple[float, float] | None = None
     attributed_to: str | None = None
     warnings: set[str] = field(default_factory=set)  # Codes that must be among those given.
-    doubts: list[str] = field(default_factory=list)  # Steps that chance kept from behaving as built.
 
     @property
     def has_knee(self):
@@ -58,7 +53,6 @@ def truth_of(scenario, runs, path, packets):
         _judge_ramp(truth, scenario)
     else:
         _judge_steps(truth, scenario)
-        truth.doubts = list(_doubts(steps, scenario))
     if truth.has_knee:
         truth.attributed_to = "unknown" if scenario.caller_side_only else "dut"
     elif any(run.held_back for run in runs):
@@ -83,22 +77,18 @@ def _true_step(scenario, run):
         share = 0.04  # A call's length may be taken with or without its set-up and release.
     capacity = scenario.device.capacity
     overloaded = capacity and scenario.peak_rate(step) > capacity and not run.held_back
-    steady_start = run.start + (0 if scenario.bursts else min(scenario.hold, step.seconds / 3))
-    delays = sorted(a.delay * 1000 for a in attempts if a.delay is not None and a.start >= steady_start)
     unresolved = "stalled" if scenario.cut_after is None else "incomplete"
     outcomes = Counter(unresolved if a.outcome == "incomplete" else a.outcome for a in attempts)
     harmless = outcomes["answered"] + outcomes["registered"] + outcomes["incomplete"]
     return TrueStep(
-        start=EPOCH + run.start,
-        end=EPOCH + run.end,
+        start=scenario.epoch + run.start,
+        end=scenario.epoch + run.end,
         load=load,
         tolerance=load * share,
         culprit="dut" if overloaded else step.trouble.culprit,
         attempts=len(attempts),
         outcomes=outcomes,
         failed=len(attempts) - harmless - sum(a.status == 486 for a in attempts),
-        median_ms=statistics.median(delays) if delays else None,
-        p95_ms=delays[math.ceil(0.95 * len(delays)) - 1] if delays else None,
     )
 
 
@@ -107,18 +97,17 @@ def _judge_steps(truth, scenario):
     if _cut_too_soon(scenario, steps[-1]):
         steps.pop()
         truth.warnings.add("ended_early")
-    steps.sort(key=lambda step: step.load)
-    lowest_failing = None
-    while steps and steps[-1].culprit:
-        lowest_failing = steps.pop()
-    if any(step.culprit for step in steps):
+    sound = [step for step in steps if not step.culprit]
+    if highest := max(sound, key=lambda step: step.load, default=None):
+        truth.load, truth.load_range = highest.load, highest.load_range
+    troubled = sorted((step for step in steps if step.culprit), key=lambda step: step.load)
+    lowest_failing = next((step for step in troubled if not highest or step.load > highest.load), None)
+    if troubled and troubled[0] is not lowest_failing:
         truth.warnings.add("anomaly")
-    if steps:
-        truth.load, truth.load_range = steps[-1].load, steps[-1].load_range
     if lowest_failing and lowest_failing.culprit == "callee":
         truth.attributed_to = "callee"
     elif lowest_failing:
-        truth.status = "found" if steps else "below_first_step"
+        truth.status = "found" if sound else "below_first_step"
         truth.next_load, truth.next_load_range = lowest_failing.load, lowest_failing.load_range
 
 
@@ -139,20 +128,3 @@ def _judge_ramp(truth, scenario):
         first_refusal = capacity + math.sqrt(2 * SHEDDING_ALLOWANCE * capacity * slope)
         truth.load_range = (truth.load_range[0], max(truth.load_range[1], 1.02 * first_refusal))
     truth.warnings.add("ramp")
-
-
-def _doubts(steps, scenario):
-    """Each step must be well clear of the rules' thresholds, on the side that it was built for."""
-    medians = [step.median_ms for step in steps if not step.culprit and step.median_ms]
-    baseline = min(medians, default=0)
-    for step, plan in zip(steps, scenario.steps, strict=True):
-        median, p95 = step.median_ms or 0, step.p95_ms or 0
-        if not step.culprit:
-            flat = median < max(2.6 * baseline, baseline + 21) and p95 < 200
-            if step.failed > 0.0007 * step.attempts or not flat:
-                yield f"{step.load:g} was built to pass"
-        elif not (plan.trouble.harms_media or plan.trouble.dut_ignores_byes or step.outcomes["incomplete"]):
-            usual = max(medians, default=math.inf)
-            leapt = median > max(5.5 * usual, usual + 56) or p95 > 400
-            if step.failed < max(3, 0.005 * step.attempts) and not leapt:
-                yield f"{step.load:g} was built to fail"
