@@ -55,7 +55,7 @@ def estimate_capture_loss(facts: Facts, dut: Dut, plan: Plan) -> dict[int, Captu
 
 def without_captures_gaps(outcomes: pl.LazyFrame, losses: dict[int, CaptureLoss]) -> pl.LazyFrame:
     """A request that is unanswered and yet not sent again looks just like one whose response the capture
-    lost, and an unmet challenge like a lost retry. As many of those as its loss explains become `final_missed`."""
+    lost, and an unmet challenge like a lost retry. As many as its loss explains become `final_missed`."""
     if not losses:
         return outcomes
     expected = {step: loss.highest_share * loss.proved for step, loss in losses.items()}

@@ -3,12 +3,14 @@
 from bisect import bisect_right
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from itertools import pairwise
 
 import polars as pl
 
 from sipcap._assess.delays import QUARTERS, Delay, rises_throughout
 from sipcap._assess.findings import Judgement, Share
 from sipcap._assess.intervals import judge_share, upper_bound
+from sipcap._attempts.attempts import after
 from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Step, of_step
 from sipcap._tuning import (
@@ -175,10 +177,16 @@ def _loaded_until(steps: list[Step], touched: range) -> int:
 
 
 def _falls_silent(later: pl.DataFrame, start: int) -> bool:
-    """Nothing sent in the episode's first second had a response within it. A queue builds up gradually."""
-    opening = later[: max(int(later["time"].search_sorted(start + SECOND)), FEWEST_ATTEMPTS)]
-    earliest = opening.select((pl.col("time") - start + pl.col("first_response_ms") * 1e6).min()).item()
-    return opening.height >= FEWEST_ATTEMPTS and (earliest is None or earliest >= NEARLY_ALL * SECOND)
+    """Responses stop for as long as T1 while requests keep coming. Behind a growing queue they only slow."""
+    silence, times = SECOND // 2, later["time"]
+    opening = later[: max(int(times.search_sorted(start + 2 * silence)), FEWEST_ATTEMPTS)]
+    responses = opening.select(after("time", pl.col("first_response_ms"))).to_series().drop_nulls().sort()
+    gaps = pairwise([start, *(responses if len(responses) else opening["time"][-1:])])
+    return any(
+        end - begin >= silence and times.is_between(begin, end).sum() >= FEWEST_ATTEMPTS
+        for begin, end in gaps
+        if begin < start + silence
+    )
 
 
 def _never_answers_again(later: pl.DataFrame, episode: Episode) -> bool:

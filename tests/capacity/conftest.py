@@ -1,6 +1,7 @@
 import itertools
 
 import pytest
+from builder.running import analyze, save  # noqa: F401
 from simulator import simulate
 
 

@@ -15,7 +15,7 @@ import sipcap
 
 COLOURED = os.environ | {"FORCE_COLOR": "1", "TERM": "xterm"}
 STYLE = re.compile(r"\x1b\[[\d;]*m")
-PASTEABLE = ("Worst call", "Report")
+PASTEABLE = ("  Worst call", "  Report")
 
 
 def strict_json(text):
@@ -31,13 +31,13 @@ def assert_fits(capture, columns):
 
 
 def test_the_screen_has_the_verdict_the_steps_and_the_totals(load_test):
-    done = cli("analyze", load_test)
+    done = cli("analyze", load_test, "--details")
     assert (done.returncode, done.stderr) == (0, "")
-    assert "Held 20 calls/s" in done.stdout and "600 answered" in done.stdout
-    assert re.findall(r"^ +(\d) +\d+ +(\d+) ", done.stdout, re.MULTILINE) == [
-        ("1", "10"),
-        ("2", "20"),
-        ("3", "30"),
+    assert done.stdout.startswith("Capacity: between 20 and 30 calls/s.\n") and "600 answered" in done.stdout
+    assert re.findall(r"^ +(\d) +(\d+) .* (pass|FAIL: slow)$", done.stdout, re.MULTILINE) == [
+        ("1", "10", "pass"),
+        ("2", "20", "pass"),
+        ("3", "30", "FAIL: slow"),
     ]
     assert "\x1b" not in done.stdout
 
@@ -138,7 +138,7 @@ def test_text_from_a_capture_is_neither_markup_nor_escape_codes(save, options):
 @pytest.mark.parametrize("call_id", ["a'b\"$c;", "-dash"])
 def test_the_command_for_the_worst_call_can_be_pasted(save, call_id):
     screen = cli("analyze", save(hostile_calls(call_id), "my trace.pcap")).stdout
-    (command,) = re.findall(r"^Worst call +sipcap (.*)$", screen, re.MULTILINE)
+    (command,) = re.findall(r"^  Worst call +sipcap (.*)$", screen, re.MULTILINE)
     done = cli(*shlex.split(command))
     assert done.returncode == 0, done.stderr
     assert call_id in done.stdout and "503" in done.stdout

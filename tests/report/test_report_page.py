@@ -37,11 +37,11 @@ def test_every_chart_is_drawn_offline_without_complaint(full_run, visit, tmp_pat
 
 def test_the_answer_comes_first(full_run, visit):
     page = visit(render_report(full_run._result)).page
-    assert page.inner_text("h1") == "Held 20 calls/s. Gave out at 30."
+    assert page.inner_text("h1") == "Capacity: between 20 and 30 calls/s."
     held, broke, first, trust = page.locator(".tile strong").all_inner_texts()
-    assert (held, broke) == ("20", "30") and "call setup delay" in first.lower() and "warning" in trust
+    assert (held, broke) == ("20", "30") and "call set-up time" in first.lower() and "warning" in trust
     assert page.locator("h2").all_inner_texts()[:3] == ["Limits", "How far to trust it", "Timeline"]
-    assert "Steps are short" in page.inner_text("#how-far-to-trust-it")
+    assert "The steps lasted only" in page.inner_text("#how-far-to-trust-it")
 
 
 def test_a_point_has_a_tooltip(full_run, visit):

@@ -20,6 +20,7 @@ class TrueStep:
     attempts: int
     outcomes: Counter
     failed: int  # Busy callees aside.
+    served_in_a_second: int
 
     @property
     def load_range(self):
@@ -89,6 +90,7 @@ def _true_step(scenario, run):
         attempts=len(attempts),
         outcomes=outcomes,
         failed=len(attempts) - harmless - sum(a.status == 486 for a in attempts),
+        served_in_a_second=sum(a.delay is not None and a.delay < 1 for a in attempts),
     )
 
 
