@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -33,6 +34,7 @@ def analyze(
     sar: File | None = None,
     messages: bool = False,
     progress: Callable[[int], None] | None = None,
+    stop: threading.Event | None = None,
 ) -> Run:
     """Analyses a capture, or judges an earlier result anew without reading packets.
 
@@ -51,6 +53,7 @@ def analyze(
         sar: The DUT's `sadf -d` or `sar` text.
         messages: Whether to keep the table of SIP messages.
         progress: Called now and then with the number of bytes read.
+        stop: Once it is set, a pipe is read no further, and the result has the warning `interrupted`.
 
     Raises:
         SipcapError: For a wrong option or unreadable input.
@@ -64,7 +67,7 @@ def analyze(
     source = _source(capture)
     if isinstance(source, list):
         facts, earlier = (
-            _read(check_reading(source, t1, filter, from_time, to_time, messages), progress),
+            _read(check_reading(source, t1, filter, from_time, to_time, messages), progress, stop),
             Judging(),
         )
     else:
@@ -110,14 +113,14 @@ def _source(capture: File | Iterable[File] | Run) -> list[str] | Run:
     return load(folders[0]) if folders else paths
 
 
-def _read(reading: Reading, progress: Callable[[int], None] | None) -> Facts:
+def _read(reading: Reading, progress: Callable[[int], None] | None, stop: threading.Event | None) -> Facts:
     engine = _engine.Pass(reading)
     try:
         # polars and the analysis load while the engine is already at work.
         import sipcap._run  # noqa: F401
         from sipcap._facts.facts import gather
 
-        return gather(engine, reading, progress)
+        return gather(engine, reading, progress, stop)
     finally:
         engine.cancel()
 

@@ -20,6 +20,8 @@ class Pass:
     def poll(self) -> tuple[str, Rows] | None:
         """A table's name and some of its rows, if any come within 0.1 s."""
     def cancel(self) -> None: ...
+    def stop_pipes(self) -> None:
+        """Ends each pipe shortly, as if its writer had closed it."""
 
 def extract_packets(
     request: Reading, wanted: Sequence[tuple[int, int, int, int, int, int, int | None]]

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
+from pathlib import Path
 
 from sipcap.errors import SipcapError
 
@@ -109,6 +110,11 @@ def check_reading(
     if first and last and first[1] == last[1] and first[0] >= last[0]:
         raise SipcapError(f"--from {start} is not before --to {end}.")
     return Reading(paths, round(t1 * 1e6), filter or None, first, last, messages)
+
+
+def is_pipe(path: str) -> bool:
+    """Whether a capture can be read only once."""
+    return path == "-" or Path(path).is_fifo()
 
 
 def _bound(flag: str, time: Time | None) -> tuple[int, bool] | None:

@@ -3,7 +3,6 @@
 import atexit
 import gc
 import os
-import signal
 import sys
 from typing import Annotated
 
@@ -12,8 +11,10 @@ import typer
 from sipcap._cli.analyze import analyze
 from sipcap._cli.compare import compare
 from sipcap._cli.show import show
+from sipcap._cli.streams import guard_streams
 from sipcap._cli.terminal import complain
 from sipcap._cli.validate import validate
+from sipcap._signals import end_as_after_ctrl_c
 from sipcap._version import __version__
 from sipcap.errors import SipcapError
 
@@ -38,7 +39,8 @@ def _sipcap(
 ) -> None:
     """Finds a SIP device's capacity from a packet capture of its load test.
 
-    Exit status: 0 analysed; 1 a check that was asked for failed; 2 wrong usage or unreadable input.
+    Exit status: 0 analysed; 1 a check that was asked for failed; 2 wrong usage or unreadable input;
+    130 interrupted.
     """
 
 
@@ -46,10 +48,13 @@ def main() -> None:
     # Imports make many objects and no garbage. Looking through them, then and at exit, costs 0.1 s.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
-    # So that temporary files are cleared away, as after Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    guard_streams()
+    end_as_after_ctrl_c()
     try:
-        app(prog_name="sipcap")
+        try:
+            app(prog_name="sipcap")
+        finally:
+            sys.stdout.flush()
     except SipcapError as error:
         complain(str(error))
         sys.exit(2)

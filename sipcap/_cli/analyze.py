@@ -1,6 +1,9 @@
 """`sipcap analyze`."""
 
+import contextlib
 import math
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +11,7 @@ import typer
 
 from sipcap._cli import options
 from sipcap._cli.terminal import complain, print_json, progress_bar
+from sipcap._signals import first_ctrl_c_noted
 from sipcap.errors import SipcapError
 
 # Loads are measured, so a step of 50 reads as 49.9.
@@ -53,7 +57,7 @@ def analyze(
         check_format(table_format)
         if out is not None:
             check_target(out, table_format)
-    with progress_bar(captures) as progress:
+    with _stop_at_ctrl_c(captures) as stop, progress_bar(captures) as progress:
         run = sipcap.analyze(
             captures,
             dut=dut,
@@ -67,6 +71,7 @@ def analyze(
             sar=sar,
             messages=messages,
             progress=progress,
+            stop=stop,
         )
     if out is not None:
         run.save(out, table_format)
@@ -78,8 +83,33 @@ def analyze(
         from sipcap._cli.screen import print_screen
 
         print_screen(run.summary, captures, out, details)
+    if stop.is_set():
+        if run._facts.totals["interrupted"] and not as_json:
+            complain("Reading was interrupted, so this result is partial.")
+        raise typer.Exit(130)
     held = run.capacity.load
     if require is not None and (held is None or held < _REQUIRED_SHARE * require):
         shown = "no load that was held" if held is None else f"only {held:.4g} held"
         complain(f"--require {require:g} is not met: the capture shows {shown}.")
         raise typer.Exit(1)
+
+
+@contextlib.contextmanager
+def _stop_at_ctrl_c(captures: list[str]) -> Iterator[threading.Event]:
+    """What came through a pipe cannot be read again, so Ctrl-C ends the reading and keeps the result."""
+    from sipcap._options import is_pipe
+
+    stop = threading.Event()
+    if not any(map(is_pipe, captures)):
+        yield stop
+        return
+    import polars  # noqa: F401 (it sets a handler of its own, which must not come after ours)
+
+    try:
+        with first_ctrl_c_noted(stop):
+            yield stop
+    except SipcapError as error:
+        if not stop.is_set():
+            raise
+        complain(str(error))
+        raise typer.Exit(130) from None

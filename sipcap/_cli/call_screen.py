@@ -1,7 +1,8 @@
 """What `sipcap show` prints: for each call its outcome, ladder, figures and streams."""
 
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 import polars as pl
@@ -29,22 +30,43 @@ _DELAYS = {
 }
 _AUDIO = {"one_way": "Audio flowed one way only.", "none": "No audio flowed."}
 _CHALLENGES = (401, 407)
+_SUCCESSES = ("answered", "registered")
+# Without --all: for one Call-ID, and in one ladder.
+_MOST_EXCHANGES = 10
+_MOST_MESSAGES = 200
 # Holds a number and its unit on one line. `printable` lets no such character through.
 _TIE = "\ue000"
 
 
-def print_exchanges(run: Run, exchanges: list[Exchange]) -> None:
+def print_exchanges(run: Run, exchanges: list[Exchange], whole: bool) -> None:
     screen = console()
-    for number, exchange in enumerate(exchanges, 1):
-        if number > 1:
+    places = range(len(exchanges)) if whole else _worth_drawing(exchanges)
+    for place in places:
+        if place:
             screen.print()
-        place = f" ({number} of {len(exchanges)})" if len(exchanges) > 1 else ""
-        for line in _lines(screen, run, exchange, place):
+        numbered = f" ({place + 1} of {len(exchanges)})" if len(exchanges) > 1 else ""
+        for line in _lines(screen, run, exchanges[place], numbered, whole):
             line.rstrip()
             screen.print(line, soft_wrap=True)
+    if len(places) < len(exchanges):
+        outcomes = Counter(one.figures.get("outcome", "other").replace("_", " ") for one in exchanges)
+        counts = words.listed([f"{count:,} {outcome}" for outcome, count in outcomes.most_common()])
+        screen.print(
+            f"\nThis Call-ID was used {len(exchanges):,} times ({counts}), and {len(places)} are drawn above. "
+            "Add --all to draw them all, or choose some with --from and --to."
+        )
 
 
-def _lines(screen: Console, run: Run, exchange: Exchange, place: str) -> Iterator[Text]:
+def _worth_drawing(exchanges: list[Exchange]) -> Sequence[int]:
+    """A phone keeps one Call-ID for months of refreshes. Its first, its last and its first failures tell most."""
+    places = range(len(exchanges))
+    if len(places) <= _MOST_EXCHANGES:
+        return places
+    failed = [at for at in places if exchanges[at].figures.get("outcome") not in (None, *_SUCCESSES)]
+    return sorted({*places[:2], *failed[: _MOST_EXCHANGES - 4], *places[-2:]})
+
+
+def _lines(screen: Console, run: Run, exchange: Exchange, place: str, whole: bool) -> Iterator[Text]:
     facts, figures = run._facts, exchange.figures
     origin = exchange.messages[0]["time"]
     heading = [
@@ -58,8 +80,12 @@ def _lines(screen: Console, run: Run, exchange: Exchange, place: str) -> Iterato
     yield Text()
     parties = Parties(exchange, facts, run.summary["dut"])
     lifelines = [Lifeline(one.name, one.role, _other_ports(one.ports[1:])) for one in parties.all]
-    arrows = [_arrow(message, parties, facts, origin) for message in exchange.messages]
-    yield from Ladder(screen, lifelines, arrows).lines()
+    messages, half = exchange.messages, _MOST_MESSAGES // 2
+    left_out = 0 if whole else max(len(messages) - _MOST_MESSAGES, 0)
+    drawn = messages[:half] + messages[half + left_out :]
+    ladder = Ladder(screen, lifelines, [_arrow(message, parties, facts, origin) for message in drawn])
+    note = f"{words.count(left_out, 'message')} left out here. Add --all to draw every one."
+    yield from ladder.lines({half: note} if left_out else {})
     details = [
         ("Delays", _delays(figures)),
         ("Time spent", _time_spent(figures)),

@@ -1,6 +1,6 @@
 """Draws messages as arrows between lifelines, within a given width."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from string import ascii_uppercase
 
@@ -67,9 +67,14 @@ class Ladder:
             fitting = (gap for gap in _COMPACT_GAPS if gap * gaps + 3 + _LEAST_SIDE_LABEL <= self._room)
             self._gap = next(fitting, 0) if len(lifelines) <= len(ascii_uppercase) else 0
 
-    def lines(self) -> Iterator[Text]:
+    def lines(self, notes: Mapping[int, str]) -> Iterator[Text]:
+        """Each note goes before the arrow in that place."""
         yield from self._heading()
-        for arrow in self._arrows:
+        for place, arrow in enumerate(self._arrows):
+            if place in notes:
+                yield from (
+                    Text(self._indent + one) for one in wrapped(self._screen, notes[place], self._room)
+                )
             first, *more = self._inside(arrow) if self._labels_inside else self._beside(arrow)
             yield Text.assemble((self._margin(f"{arrow.ms:,.1f}", str(arrow.frame)), "dim"), first)
             yield from (Text.assemble(self._indent, line) for line in more)

@@ -12,6 +12,7 @@ import typer
 
 from sipcap._cli import options
 from sipcap._cli.terminal import complain, progress_bar
+from sipcap._signals import let_ctrl_c_end_reads
 from sipcap.errors import SipcapError
 
 # With any of these, the ladder may lack a message that was sent.
@@ -33,6 +34,9 @@ def show(
     write: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save its SIP and RTP as a .pcap or .pcapng file.")
     ] = None,
+    whole: Annotated[
+        bool, typer.Option("--all", help="Draw every message, however long the call or registration.")
+    ] = False,
     dut: options.Dut = None,
     packet_filter: options.Filter = None,
     from_time: options.FromTime = None,
@@ -70,7 +74,7 @@ def show(
         if write is not None:
             packets = extract(run._facts, exchanges)
             file_format = write_capture(write, packets)
-    print_exchanges(run, exchanges)
+    print_exchanges(run, exchanges, whole)
     if write is not None:
         sys.stdout.flush()
         complain(f"wrote {count(len(packets), 'packet')} to {write}, as {file_format}.")
@@ -92,14 +96,10 @@ def _refuse_results(captures: list[str]) -> None:
 @contextlib.contextmanager
 def _rereadable(captures: list[str]) -> Iterator[list[str]]:
     """The packets are picked out in a second pass, so what comes through a pipe is kept in a file."""
-    pipes = {name for name in captures if name == "-" or Path(name).is_fifo()}
-    if not pipes:
-        yield captures
-        return
-    with tempfile.TemporaryDirectory(prefix="sipcap-") as folder:
-        copies = {name: str(Path(folder) / f"{index}.copy") for index, name in enumerate(pipes)}
-        for name, copy in copies.items():
-            _copy(name, Path(copy))
+    from sipcap._options import is_pipe
+
+    with contextlib.ExitStack() as held:
+        copies = {name: _copy(name, held) for name in dict.fromkeys(captures) if is_pipe(name)}
         files = [copies.get(name, name) for name in captures]
         try:
             yield files
@@ -107,16 +107,20 @@ def _rereadable(captures: list[str]) -> Iterator[list[str]]:
             raise SipcapError(_as_given(str(error), files, captures)) from None
 
 
-def _copy(name: str, copy: Path) -> None:
-    with contextlib.nullcontext(sys.stdin.buffer) if name == "-" else Path(name).open("rb") as source:
+def _copy(name: str, held: contextlib.ExitStack) -> str:
+    """The copy has no name on the disk, so not even a kill can leave it behind. Gives a path that opens it."""
+    let_ctrl_c_end_reads()
+    with open(0 if name == "-" else name, "rb", buffering=0, closefd=name != "-") as source:  # noqa: PTH123
         try:
-            with copy.open("wb") as target:
-                shutil.copyfileobj(source, target)
+            copy = held.enter_context(tempfile.TemporaryFile(prefix="sipcap-"))  # noqa: SIM115
+            shutil.copyfileobj(source, copy)
+            copy.flush()
         except OSError as error:
             raise SipcapError(
                 f"{tempfile.gettempdir()}: cannot hold a copy of the piped capture ({error.strerror}). "
                 "Free some space, or set TMPDIR to another disk."
             ) from None
+    return copy.name if sys.platform == "win32" else f"/dev/fd/{copy.fileno()}"
 
 
 def _as_given(message: str, files: list[str], captures: list[str]) -> str:

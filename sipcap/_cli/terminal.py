@@ -9,13 +9,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sipcap._printable import printable as printable
+
 if TYPE_CHECKING:
     from rich.console import Console
-
-
-def printable(text: str) -> str:
-    """Escape codes and other control characters, spelled out."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def console(stderr: bool = False) -> Console:
@@ -29,7 +26,8 @@ def console(stderr: bool = False) -> Console:
 
 
 def complain(message: str) -> None:
-    print("sipcap: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        print("sipcap: " + "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
 
 
 def print_json(document: Any) -> None:

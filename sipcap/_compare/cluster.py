@@ -13,6 +13,7 @@ from typing import Any
 from sipcap._compare.digest import Options, Outcome, attempt
 from sipcap._compare.processes import Paths
 from sipcap._version import __version__
+from sipcap._extras import missing_extra
 from sipcap.errors import SipcapError
 
 _CONNECT_S = 10
@@ -39,9 +40,7 @@ def _connect(address: str) -> Any:
     try:
         import distributed
     except ImportError:
-        raise SipcapError(
-            "--scheduler needs dask.distributed. Install it with: pip install 'sipcap[cluster]'"
-        ) from None
+        raise missing_extra("--scheduler", "dask.distributed", "cluster") from None
     # One that chokes on its address would hang, and print a traceback, when it is collected.
     client = type("Client", (distributed.Client,), {"__del__": lambda _: None})
     try:

@@ -13,7 +13,7 @@ from typing import Any
 import polars as pl
 
 from sipcap._compare.digest import Digest, Options
-from sipcap._results.staging import refuse_to_overwrite, staged
+from sipcap._results.staging import check_replaceable, staged
 from sipcap._version import __version__
 from sipcap.errors import SipcapError
 
@@ -31,12 +31,12 @@ def check_target(folder: Path) -> None:
             )
     if (folder / "sipcap-facts").is_dir():
         raise SipcapError(f"{folder}: holds the result of one run. Choose another folder for the comparison.")
-    refuse_to_overwrite(folder, _FILES, _own_files(folder))
+    check_replaceable(folder, _FILES, _own_files)
 
 
 def save_folder(folder: Path, summary: dict[str, Any], steps: pl.DataFrame, report: str) -> None:
     check_target(folder)
-    with staged(folder, _own_files(folder)) as stage:
+    with staged(folder, _own_files) as stage:
         (stage / _STORE).mkdir()
         (stage / "summary.json").write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
         (stage / "report.html").write_text(report, encoding="utf-8", errors="replace")

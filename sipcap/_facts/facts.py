@@ -1,6 +1,7 @@
 """The engine's tables and totals. sipcap/engine/src/tables.rs describes the columns."""
 
 import os
+import threading
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import polars as pl
 
 from sipcap import _engine
 from sipcap._facts.spool import Spool
-from sipcap._options import Reading, format_endpoint
+from sipcap._options import Reading, format_endpoint, is_pipe
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,19 @@ class Facts:
         return format_endpoint(self.totals["hosts"][endpoint >> 16], endpoint & 0xFFFF)
 
 
-def gather(engine: _engine.Pass, reading: Reading, progress: Callable[[int], None] | None) -> Facts:
+def gather(
+    engine: _engine.Pass,
+    reading: Reading,
+    progress: Callable[[int], None] | None,
+    stop: threading.Event | None = None,
+) -> Facts:
     spools: defaultdict[str, Spool] = defaultdict(Spool)
     try:
         while engine.totals is None:
             if delivery := engine.poll():
                 spools[delivery[0]].add(pl.DataFrame(delivery[1]))
+            if stop and stop.is_set():
+                engine.stop_pipes()
             if progress:
                 progress(engine.bytes_read)
         tables = {name: spool.scan() for name, spool in spools.items()}
@@ -46,4 +54,6 @@ def gather(engine: _engine.Pass, reading: Reading, progress: Callable[[int], Non
         for spool in spools.values():
             spool.close()
     paths = [path if path == "-" else os.path.abspath(path) for path in reading.paths]  # noqa: PTH100
-    return Facts(reading.paths, replace(reading, paths=paths), tables, engine.totals)
+    # Ctrl-C also ends the pipe's writer, so the engine may have seen an ordinary end.
+    totals = engine.totals | {"interrupted": bool(stop and stop.is_set() and any(map(is_pipe, paths)))}
+    return Facts(reading.paths, replace(reading, paths=paths), tables, totals)

@@ -1,12 +1,12 @@
 """Writes packets as pcap or pcapng."""
 
 import os
-import secrets
 import struct
 from pathlib import Path
 from typing import NamedTuple
 
 from sipcap._facts.codes import SECOND
+from sipcap._results.staging import drafts
 from sipcap.errors import SipcapError
 
 _SNAP_LENGTH = 262_144
@@ -47,13 +47,10 @@ def write_capture(path: Path, packets: list[Packet]) -> str:
     )
     is_pcap = fits_pcap and path.suffix.lower() != ".pcapng"
     target = path.resolve()
-    draft = target.with_name(f".sipcap-{secrets.token_hex(8)}")
     try:
-        try:
-            draft.write_bytes(_as_pcap(packets) if is_pcap else as_pcapng(packets))
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with drafts(target.parent) as place:
+            (place / "draft").write_bytes(_as_pcap(packets) if is_pcap else as_pcapng(packets))
+            (place / "draft").replace(target)
     except OSError as error:
         raise SipcapError(
             f"--write {path}: could not be written ({error.strerror}). "

@@ -7,6 +7,7 @@ import polars as pl
 
 from sipcap._facts.facts import Facts
 from sipcap._one_call.near import near_matches
+from sipcap._printable import printable
 from sipcap._results.result import Result
 from sipcap.errors import SipcapError
 
@@ -29,7 +30,7 @@ class Exchange:
 
 def find_exchanges(result: Result, facts: Facts, call_id: str) -> list[Exchange]:
     """In time order. `facts` are the run's own, or those of the same capture read again."""
-    call_id = _as_the_engine_reads(call_id)
+    call_id = _as_captured(facts, _as_the_engine_reads(call_id))
     seen = facts.tables["messages"].filter(pl.col("call_id") == call_id).select("key").unique().collect()
     if seen.is_empty():
         raise _unknown(facts, call_id)
@@ -59,6 +60,18 @@ def _as_the_engine_reads(text: str) -> str:
         return raw.decode()
     except UnicodeDecodeError:
         return raw.decode("latin-1")
+
+
+def _as_captured(facts: Facts, given: str) -> str:
+    """A Call-ID may be given as sipcap prints it, with its control characters spelled out."""
+    if "\\" not in given:
+        return given
+    call_id = pl.col("call_id")
+    unusual = (
+        facts.tables["messages"].filter(call_id.str.contains(r"[\p{C}\p{Z}\\]")).select(call_id.unique())
+    )
+    alike = sorted(one for one in unusual.collect()["call_id"] if given in (one, printable(one)))
+    return alike[0] if alike and given not in alike else given
 
 
 def _rows(table: pl.LazyFrame, condition: pl.Expr) -> list[Row]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from sipcap import _engine
+from sipcap._extras import missing_extra
 from sipcap._facts.facts import Facts, gather
 from sipcap._one_call.capture_file import Packet, as_pcapng
 from sipcap._one_call.find import Exchange, find_exchanges
@@ -39,7 +40,7 @@ def scapy_packets(result: Result, call_id: str) -> PacketList:
         import scapy.all  # noqa: F401 (loads the layers)
         from scapy.utils import rdpcap
     except ImportError:
-        raise SipcapError("Run.packets needs scapy. Install it: pip install 'sipcap[scapy]'") from None
+        raise missing_extra("Run.packets", "scapy", "scapy") from None
     facts = _facts_with_messages(result)
     packets = rdpcap(io.BytesIO(as_pcapng(extract(facts, find_exchanges(result, facts, call_id)))))
     packets.listname = "call"

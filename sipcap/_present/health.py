@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sipcap._facts.facts import Facts
+from sipcap._present.limits import describe_limits
 from sipcap.errors import SipcapError
 
 _LINK_NAMES = {
@@ -39,7 +40,15 @@ def health(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _of_files(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    if totals["cut_short"]:
+    if totals.get("interrupted"):
+        yield (
+            "interrupted",
+            (
+                f"This result is partial: reading was interrupted after {totals['packets']:,} packets. The "
+                "last step and its attempts may be incomplete."
+            ),
+        )
+    elif totals["cut_short"]:
         yield (
             "file_cut_short",
             (
@@ -127,6 +136,8 @@ def _of_packets(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
                 "Check the capturing host's clock."
             ),
         )
+    if steps := totals.get("clock_steps"):
+        yield "clock_step", _clock_steps(steps, totals["first_time"])
     if totals["backwards"] or totals["early_responses"]:
         yield (
             "time_backwards",
@@ -138,14 +149,17 @@ def _of_packets(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
             ),
         )
     if totals["over_limit"]:
-        yield (
-            "limit_reached",
-            (
-                f"{totals['over_limit']:,} packets, messages or calls were over one of sipcap's limits on "
-                "nesting, size or open state, and were skipped or closed early. Narrow the capture with "
-                "--filter, --from and --to."
-            ),
-        )
+        yield "limit_reached", describe_limits(totals.get("limits_reached", {}), totals["over_limit"])
+
+
+def _clock_steps(steps: list[tuple[int, int, int]], first_time: int) -> str:
+    frame, time, size = steps[0]
+    more = f", the first of {len(steps):,} steps" if len(steps) > 1 else ""
+    return (
+        f"The capturing host's clock stepped {abs(size) / 1e9:,.1f} s {'forward' if size > 0 else 'back'} "
+        f"at {(time - first_time) / 1e9:,.0f} s (frame {frame}){more}. sipcap corrected the later times, so "
+        "they differ from the file's. Let NTP settle before the test, or have it slew the clock."
+    )
 
 
 def _of_traffic(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]]:

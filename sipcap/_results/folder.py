@@ -5,7 +5,6 @@ and convert the older form in `_facts/migration.py`.
 """
 
 import json
-import zlib
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
@@ -16,14 +15,16 @@ import polars as pl
 from sipcap._facts.facts import Facts
 from sipcap._facts.migration import migrated
 from sipcap._options import Judging, Reading
+from sipcap._results.checksums import fingerprint, is_unchanged, json_checksum, json_text
 from sipcap._results.result import Result
-from sipcap._results.staging import refuse_to_overwrite, staged
+from sipcap._results.staging import check_replaceable, staged
 from sipcap._version import FOLDER_SCHEMA, SUMMARY_SCHEMA
 from sipcap.errors import SipcapError
 
 FORMATS = ("parquet", "csv")
 _FACTS = "sipcap-facts"
 _MANIFEST = f"{_FACTS}/manifest.json"
+_CHANGED = "its checksum is not the one that it was saved with"
 _SUMMARY_PARTS = ["settings", "capture", "dut", "sip", "calls", "registrations", "media", "steps", "capacity"]
 _TYPES: dict[str, pl.DataType] = {
     "integer": pl.Int64(),
@@ -45,13 +46,13 @@ def check_target(folder: Path, table_format: str) -> None:
     """Finds what would stop `save_folder`, before a long analysis does."""
     if folder.exists() and not folder.is_dir():
         raise SipcapError(f"{folder}: is a file. Give a folder to write the result in.")
-    refuse_to_overwrite(folder, ["summary.json", "report.html", f"calls.{table_format}"], _own_files(folder))
+    check_replaceable(folder, ["summary.json", "report.html", f"calls.{table_format}"], _own_files)
 
 
 def save_folder(folder: Path, table_format: str, result: Result, report: Callable[[], str]) -> None:
     check_format(table_format)
     check_target(folder, table_format)
-    with staged(folder, _own_files(folder)) as stage:
+    with staged(folder, _own_files) as stage:
         (stage / _FACTS).mkdir()
         names = {dtype: name for name, dtype in _TYPES.items()}
         columns = {}
@@ -61,19 +62,20 @@ def save_folder(folder: Path, table_format: str, result: Result, report: Callabl
             _write_table(table, stage / f"{name}.{table_format}")
         for name, table in result.facts.tables.items():
             _write_table(table, stage / _FACTS / f"{name}.facts")
-        (stage / "summary.json").write_text(json.dumps(result.summary, indent=2) + "\n", encoding="utf-8")
+        (stage / "summary.json").write_text(json_text(result.summary), encoding="utf-8")
         (stage / "report.html").write_text(report(), encoding="utf-8", errors="replace")
         files = sorted(path for path in stage.rglob("*") if path.is_file())
         manifest = {
             "schema": FOLDER_SCHEMA,
             "format": table_format,
-            "files": {path.relative_to(stage).as_posix(): _fingerprint(path) for path in files},
+            "files": {path.relative_to(stage).as_posix(): fingerprint(path) for path in files},
             "columns": columns,
             "names": result.facts.names,
             "reading": asdict(result.facts.reading),
             "judging": asdict(result.judging),
             "totals": result.facts.totals,
         }
+        manifest["crc32"] = json_checksum(manifest)
         (stage / _MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
 
 
@@ -91,13 +93,11 @@ def open_folder(folder: Path) -> Result:
             raise SipcapError(
                 f"{folder}: was saved by a later sipcap ({summary['version']}). Upgrade to open it."
             )
+        _check_files(folder, manifest)
         tables = {
             name: _scan_table(folder / f"{name}.{manifest['format']}", columns).clone
             for name, columns in manifest["columns"].items()
         }
-        for name, fingerprint in manifest["files"].items():
-            if name.endswith(".csv") and _fingerprint(folder / name)["lines"] < fingerprint["lines"]:
-                raise _damaged(folder / name, "it has fewer lines than it was saved with")
         if missing := [part for part in _SUMMARY_PARTS if part not in summary]:
             raise _damaged(folder / "summary.json", f"it has no {missing[0]}")
         stored = [Path(name) for name in manifest["files"] if name.endswith(".facts")]
@@ -129,12 +129,17 @@ def _read_json(path: Path) -> Any:
         raise _damaged(path, error) from None
 
 
-def _fingerprint(path: Path) -> dict[str, int]:
-    checksum = lines = 0
-    with path.open("rb") as file:
-        while chunk := file.read(1 << 20):
-            checksum, lines = zlib.crc32(chunk, checksum), lines + chunk.count(b"\n")
-    return {"crc32": checksum, "lines": lines}
+def _check_files(folder: Path, manifest: dict[str, Any]) -> None:
+    described = {name: part for name, part in manifest.items() if name != "crc32"}
+    # The first release gave the manifest no checksum of its own.
+    if "crc32" in manifest and manifest["crc32"] != json_checksum(described):
+        raise _damaged(folder / _MANIFEST, _CHANGED)
+    for name, saved in manifest["files"].items():
+        try:
+            if name != "report.html" and not is_unchanged(folder / name, saved):
+                raise _damaged(folder / name, _CHANGED)
+        except (OSError, ValueError) as error:
+            raise _damaged(folder / name, getattr(error, "strerror", error)) from None
 
 
 def _own_files(folder: Path) -> list[str]:
@@ -145,10 +150,10 @@ def _own_files(folder: Path) -> list[str]:
         saved = []
     unchanged = [
         name
-        for name, fingerprint in saved
+        for name, as_saved in saved
         if Path(name).parent.as_posix() == "."
         and (folder / name).is_file()
-        and _fingerprint(folder / name) == fingerprint
+        and fingerprint(folder / name) == as_saved
     ]
     private = [
         path

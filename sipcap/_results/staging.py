@@ -1,36 +1,64 @@
-"""Writes a set of files into a folder all at once, or not at all."""
+"""Writes a set of files into a folder all at once, or not at all.
+
+The files are written in a hidden stage inside the folder, which its writer keeps locked. One that nobody has
+locked was left by a run that was killed, and its parts tell the next run how far that one had got.
+"""
 
 import contextlib
 import os
+import re
 import shutil
-import signal
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 import polars as pl
 
+from sipcap._results.locks import locked
+from sipcap._signals import uninterrupted
 from sipcap.errors import SipcapError
+
+OwnFiles = Callable[[Path], Collection[str]]
+"""Gives the files in a folder that an earlier result put there, and that a new one replaces."""
+
+_PREFIX = ".sipcap-"
+# Being written; moved out of the folder; whole, and on their way into it.
+_NEW, _OLD, _READY = "new", "old", "ready"
+# Another run holds a folder only while it moves files. `flock DIR sipcap ...` holds it throughout.
+_PATIENCE_S = 10
 
 
 @contextlib.contextmanager
-def staged(folder: Path, own: Collection[str]) -> Iterator[Path]:
+def drafts(folder: Path) -> Iterator[Path]:
+    """An empty place inside the folder, which is gone afterwards."""
+    _clear_abandoned(folder)
+    with contextlib.ExitStack() as held:
+        try:
+            with uninterrupted():
+                stage = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=folder))
+                held.enter_context(locked(stage, _PATIENCE_S))
+                held.callback(shutil.rmtree, stage, ignore_errors=True)
+                (stage / _NEW).mkdir()
+            yield stage / _NEW
+        finally:
+            with uninterrupted():
+                held.close()
+
+
+@contextlib.contextmanager
+def staged(folder: Path, own: OwnFiles) -> Iterator[Path]:
     """Gives a place to write in. What is written there replaces the `own` files, and no others."""
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
-    stage = None
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        stage = Path(tempfile.mkdtemp(prefix=".sipcap-", dir=folder))
-        (stage / "new").mkdir()
-        yield stage / "new"
-        names = [
-            path.relative_to(stage / "new").as_posix()
-            for path in (stage / "new").rglob("*")
-            if path.is_file()
-        ]
-        refuse_to_overwrite(folder, names, own)
-        with _uninterrupted():
-            _swap(folder, stage, names, own)
+        with drafts(folder) as new:
+            yield new
+            # Another run may have finished meanwhile, and its result is replaced like any earlier one.
+            with locked(folder, _PATIENCE_S):
+                earlier = own(folder)
+                _refuse_to_overwrite(folder, _files(new), earlier)
+                with uninterrupted():
+                    _swap(folder, new.parent, earlier)
         missing = []
     except (OSError, pl.exceptions.PolarsError) as error:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else error
@@ -39,15 +67,20 @@ def staged(folder: Path, own: Collection[str]) -> Iterator[Path]:
             "Free some space, or choose another folder."
         ) from None
     finally:
-        with _uninterrupted():
-            if stage:
-                shutil.rmtree(stage, ignore_errors=True)
+        with uninterrupted():
             for path in missing:
                 with contextlib.suppress(OSError):
                     path.rmdir()
 
 
-def refuse_to_overwrite(folder: Path, names: Collection[str], own: Collection[str]) -> None:
+def check_replaceable(folder: Path, names: Collection[str], own: OwnFiles) -> None:
+    """Refuses a folder in which files of these names are somebody else's."""
+    with locked(folder, _PATIENCE_S):
+        _clear_abandoned(folder)
+        _refuse_to_overwrite(folder, names, own(folder))
+
+
+def _refuse_to_overwrite(folder: Path, names: Collection[str], own: Collection[str]) -> None:
     for name in sorted(names):
         if name not in own and os.path.lexists(folder / name):
             raise SipcapError(
@@ -56,38 +89,38 @@ def refuse_to_overwrite(folder: Path, names: Collection[str], own: Collection[st
             )
 
 
-def _swap(folder: Path, stage: Path, names: list[str], own: Collection[str]) -> None:
-    moves = [
-        (folder / name, stage / f"old{index}") for index, name in enumerate(own) if (folder / name).is_file()
-    ]
-    moves += [(stage / "new" / name, folder / name) for name in names]
-    done: list[tuple[Path, Path]] = []
+def _files(folder: Path) -> list[str]:
+    return [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+
+
+def _move(names: Collection[str], source: Path, target: Path) -> None:
+    for name in names:
+        if (source / name).is_file() and not os.path.lexists(target / name):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (source / name).replace(target / name)
+
+
+def _swap(folder: Path, stage: Path, own: Collection[str]) -> None:
+    names = _files(stage / _NEW)
     try:
-        for source, target in moves:
-            target.parent.mkdir(exist_ok=True)
-            source.replace(target)
-            done.append((source, target))
+        _move(own, folder, stage / _OLD)
+        (stage / _NEW).rename(stage / _READY)
+        _move(names, stage / _READY, folder)
     except OSError:
-        for source, target in reversed(done):
-            target.replace(source)
+        if (stage / _READY).exists():
+            _move(names, folder, stage / _READY)
+        _move(own, stage / _OLD, folder)
         raise
 
 
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Ctrl-C waits until the block is over."""
-    heard: list[int] = []
-    try:
-        earlier = {
-            one: signal.signal(one, lambda number, _: heard.append(number))
-            for one in (signal.SIGINT, signal.SIGTERM)
-        }
-    except ValueError:  # only the main thread hears signals
-        earlier = {}
-    try:
-        yield
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)
-        if heard:
-            signal.raise_signal(heard[0])
+def _clear_abandoned(folder: Path) -> None:
+    """A swap that was cut short is finished or undone, so that the folder holds one whole result."""
+    for stage in folder.glob(_PREFIX + "?" * 8):
+        with contextlib.suppress(OSError), locked(stage) as is_abandoned:
+            # An empty one may be about to be locked.
+            parts = [path.name for path in stage.iterdir()] if is_abandoned and not stage.is_symlink() else []
+            if parts and all(re.fullmatch(rf"{_NEW}|{_OLD}\d*|{_READY}", part) for part in parts):
+                kept = stage / (_READY if _READY in parts else _OLD)
+                if _READY in parts or _NEW in parts:
+                    _move(_files(kept), kept, folder)
+                shutil.rmtree(stage)

@@ -10,6 +10,8 @@ from sipcap._load.plan import step_of
 
 # Of a longer stretch in which nothing happens, the rest is left out: a clock may have jumped by years.
 _LONGEST_IDLE_S = 3600
+# Beyond this many idle seconds, the longest stretches are left out too, so that size follows the traffic.
+_MOST_IDLE_S = 100_000
 _COUNTS = [
     "attempts",
     "calls",
@@ -101,5 +103,13 @@ def _seconds(frames: list[pl.DataFrame], first: int, last: int, no_packets: bool
     busy = pl.concat([ends, *(frame["second"] for frame in frames)]).unique().sort()
     second = pl.col("second")
     gap = (second.shift(-1) - second).fill_null(1)
-    filled = pl.int_ranges(second, second + pl.when(gap <= _LONGEST_IDLE_S).then(gap).otherwise(1))
+    filled = pl.int_ranges(second, second + pl.when(gap <= _longest_filled(busy)).then(gap).otherwise(1))
     return busy.to_frame().lazy().select(filled.explode())
+
+
+def _longest_filled(busy: pl.Series) -> int:
+    """The longest gap between busy seconds that gets its rows. Gaps of one length are treated alike."""
+    gap = pl.col("gap")
+    lengths = busy.diff().drop_nulls().alias("gap").value_counts().sort(gap)
+    filled = lengths.filter(gap <= _LONGEST_IDLE_S, ((gap - 1) * pl.col("count")).cum_sum() <= _MOST_IDLE_S)
+    return int(filled["gap"][-1]) if len(filled) else 1

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import polars as pl
 
+from sipcap._extras import missing_extra
 from sipcap.errors import SipcapError
 
 _FIELDS = {
@@ -56,7 +57,7 @@ def find_tshark() -> str:
     try:
         from pyshark.tshark.tshark import TSharkNotFoundException, get_process_path
     except ImportError:
-        raise SipcapError("--wireshark needs pyshark. Install it: pip install 'sipcap[wireshark]'") from None
+        raise missing_extra("--wireshark", "pyshark", "wireshark") from None
     try:
         return str(get_process_path())
     except TSharkNotFoundException:

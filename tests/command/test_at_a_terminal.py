@@ -67,7 +67,7 @@ def test_no_progress_without_a_terminal_even_when_colour_is_forced(load_test):
     assert "Reading" not in done.stdout
 
 
-@pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM], ids=["ctrl-c", "kill"])
+@pytest.mark.parametrize("interruption", [signal.SIGHUP, signal.SIGTERM], ids=["hang-up", "kill"])
 def test_an_interruption_while_reading_restores_the_terminal(load_test, tmp_path, interruption):
     with started("analyze", "-", "--out", tmp_path / "out", TMPDIR=str(tmp_path)) as (process, screen):
         process.stdin.write(load_test.read_bytes()[:500_000])
@@ -78,6 +78,16 @@ def test_an_interruption_while_reading_restores_the_terminal(load_test, tmp_path
         assert process.stdout.read() == b""
     assert b"Traceback" not in seen and seen.rfind(SHOW_CURSOR) > seen.rfind(HIDE_CURSOR)
     assert not files(tmp_path)
+
+
+def test_ctrl_c_on_a_pipe_restores_the_terminal(load_test):
+    with started("analyze", "-") as (process, screen):
+        process.stdin.write(load_test.read_bytes()[:500_000])
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        seen = read(screen)
+        assert process.wait(PATIENCE_S) == 130
+    assert b"partial" in seen and seen.rfind(SHOW_CURSOR) > seen.rfind(HIDE_CURSOR)
 
 
 def test_ctrl_c_while_writing_leaves_the_earlier_result(load_test, tmp_path):

@@ -168,5 +168,5 @@ def test_an_unreachable_scheduler_gets_a_message(record, monkeypatch):
 def test_without_dask_it_says_what_to_install(record, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
 
-    with pytest.raises(sipcap.SipcapError, match=r"pip install 'sipcap\[cluster\]'"):
+    with pytest.raises(sipcap.SipcapError, match=r"pip install 'distributed>="):
         sipcap.compare({"a": record(staircase(10))}, scheduler="unused")

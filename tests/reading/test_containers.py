@@ -2,9 +2,11 @@
 
 import json
 import random
+import random
 
 import pytest
 from builder import CALLER, COMPRESSORS, EPOCH, Interface, Leg, frames, pcap, pcapng
+from builder.bulk import bulk_frames
 from builder.running import assert_has, cli, only, warnings
 from known_traffic import assert_signalling, assert_traffic, media, signalling, traffic
 
@@ -84,6 +86,22 @@ def test_two_thousand_rotated_files_in_any_order_with_few_descriptors(save):
     assert_has(summary["calls"], attempts=400, scr_pct=100)
     assert_has(summary["calls"]["srd_ms"], min=20, max=20)
     assert "time_backwards" not in {warning["code"] for warning in summary["warnings"]}
+
+
+@pytest.mark.parametrize("pack", [bytes, COMPRESSORS["gzip"]], ids=["plain", "gzip"])
+def test_more_files_overlap_in_time_than_can_be_open(save, pack):
+    resource = pytest.importorskip("resource")
+    # Each file takes several reads, so a lost place in it would show.
+    padding = [f"X-Padding: {random.Random(1).randbytes(5000).hex()}"]
+    script = "INVITE 0, 200 20, BYE 10000, 200 10010"
+    legs = [Leg(f"c{n}", start=n * 2, headers=padding).play(script) for n in range(300)]
+    paths = [save(pack(pcap(bulk_frames(leg)))) for leg in legs]
+    done = cli(
+        "analyze", *paths, "--json", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+    )
+    assert done.returncode == 0, done.stderr
+    assert_has(json.loads(done.stdout)["calls"], attempts=300, scr_pct=100)
+    assert_has(json.loads(done.stdout)["calls"]["srd_ms"], min=20, max=20)
 
 
 @pytest.mark.parametrize("link", ["ethernet", "cooked", "cooked-v2", "raw-ip"])

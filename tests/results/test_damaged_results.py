@@ -1,6 +1,7 @@
 """A folder that is not a whole result is refused by name, and never read as a smaller one."""
 
 import json
+import random
 import shutil
 
 import pytest
@@ -82,3 +83,28 @@ def test_what_is_no_result_folder(tmp_path, whole):
         sipcap.analyze(tmp_path)
     with pytest.raises(SipcapError, match="either one result folder"):
         sipcap.analyze([whole, whole.parent / "trace.pcap"])
+
+
+def test_no_flipped_bit_changes_a_result_silently(folder):
+    chance, summary = random.Random(1), sipcap.load(folder).summary
+    described = json.loads((folder / MANIFEST).read_text())
+    for name in [*described["files"].keys() - {"report.html"}, *[MANIFEST] * 10]:
+        whole = (folder / name).read_bytes()
+        for _ in range(4):
+            flipped = bytearray(whole)
+            flipped[chance.randrange(len(whole))] ^= 1 << chance.randrange(8)
+            (folder / name).write_bytes(flipped)
+            try:
+                loaded = sipcap.load(folder).summary
+            except SipcapError as error:
+                assert "damaged" in str(error) or "later sipcap" in str(error)
+            else:
+                # Only another spelling of the same JSON, such as 1E-05, may pass.
+                assert json.loads(flipped) == json.loads(whole) and loaded == summary
+        (folder / name).write_bytes(whole)
+
+
+def test_windows_line_ends_are_no_damage(folder, whole):
+    for path in [*folder.glob("*.csv"), *folder.rglob("*.json")]:
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    assert sipcap.load(folder).calls.equals(sipcap.load(whole).calls)

@@ -1,5 +1,6 @@
 //! Picks one call's packets out of a capture, by what a first pass found.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::capture::{OwnedPacket, Sources};
@@ -38,13 +39,17 @@ impl Wanted {
 }
 
 pub fn extract(sources: Sources, options: &Options, wanted: &[Wanted]) -> Result<Vec<OwnedPacket>, Error> {
-    let first = wanted.iter().map(|one| one.first_frame).min().unwrap_or(0);
+    // Only what spans a frame is asked about it, since a registration can have many thousand messages.
+    let (mut coming, mut current) = (wanted.iter().collect::<Vec<_>>(), Vec::<&Wanted>::new());
+    coming.sort_by_key(|one| Reverse(one.first_frame));
     let last = wanted.iter().map(|one| one.last_frame).max().unwrap_or(0);
     // Whose a fragment is shows only when its datagram is whole.
     let (mut picked, mut fragments) = (BTreeMap::new(), BTreeMap::<u64, OwnedPacket>::new());
     Decoder::new(options)?.run(sources, |decoder, packet| {
         let frame = decoder.counts.packets;
-        if frame >= first && wanted.iter().any(|one| one.includes(frame, decoder)) {
+        current.retain(|one| one.last_frame >= frame);
+        current.extend(std::iter::from_fn(|| coming.pop_if(|one| one.first_frame <= frame)));
+        if current.iter().any(|one| one.includes(frame, decoder)) {
             picked.extend(decoder.last.frames.iter().filter_map(|part| fragments.remove_entry(part)));
             picked.insert(frame, packet.into_owned());
         } else if decoder.last.is_fragment {

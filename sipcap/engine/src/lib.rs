@@ -1,11 +1,13 @@
 //! One pass over a capture, giving tables of facts. What they mean is decided in Python.
 //!
 //! `capture` reads packets, `decode` turns them into SIP and RTP events with the parsers of `net`, `sip`
-//! and `rtp`, and `track` follows transactions, calls and streams. `pipeline` runs them side by side.
+//! and `rtp`, `clock` takes steps of the capturing host's clock out of their times, and `track` follows
+//! transactions, calls and streams. `pipeline` runs them side by side.
 //! No input may cause a panic: bad bytes are counted, or are an [`error::Error`].
 
 mod bytes;
 pub mod capture;
+pub mod clock;
 mod codes;
 pub mod decode;
 pub mod error;

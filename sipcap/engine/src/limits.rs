@@ -1,6 +1,8 @@
 //! Bounds on memory and work. docs/captures.md states them for users.
 
 pub const RECORD_BYTES: usize = 16 << 20;
+/// Files that stay open while they overlap in time. Others are opened anew for each read.
+pub const OPEN_FILES: usize = 16;
 pub const INTERFACES: usize = 65_536;
 /// IP headers in one packet.
 pub const TUNNEL_DEPTH: u8 = 8;

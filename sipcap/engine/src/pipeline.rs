@@ -8,6 +8,7 @@ use std::thread;
 use arrow_array::RecordBatch;
 
 use crate::capture::{CaptureFile, FileHealth, Sources};
+use crate::clock::{Clock, Jump, JumpFinder, Step};
 use crate::decode::events::Batch;
 use crate::decode::{Decoder, Options, Output};
 use crate::error::Error;
@@ -22,6 +23,7 @@ pub struct Totals {
     pub packets: decode::Counts,
     pub output: Output,
     pub tracked: track::Counts,
+    pub clock_steps: Vec<Step>,
 }
 
 pub enum Delivery {
@@ -41,39 +43,67 @@ pub fn start(sources: Sources, options: Options) -> Receiver<Delivery> {
 }
 
 fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>) -> Result<Totals, Error> {
-    let (full_sender, full) = sync_channel::<Batch>(32);
+    let (full_sender, full) = sync_channel::<(Batch, Vec<Jump>)>(32);
     let (empty_sender, empty) = channel::<Batch>();
     let decoder_options = options.clone();
     let decoding = thread::spawn(move || {
-        let mut decoder = Decoder::new(&decoder_options)?;
-        let pass_on = |output: &mut Output| {
+        let (mut decoder, mut finder) = (Decoder::new(&decoder_options)?, JumpFinder::default());
+        let pass_on = |output: &mut Output, finder: &mut JumpFinder| {
             let mut next = empty.try_recv().unwrap_or_default();
             next.clear();
-            full_sender.send(std::mem::replace(&mut output.batch, next)).is_ok()
+            full_sender.send(take_batch(output, finder, next)).is_ok()
         };
-        let files = decoder
-            .run(sources, |decoder, _| !decoder.output.batch.is_full() || pass_on(&mut decoder.output))?;
-        pass_on(&mut decoder.output);
-        Ok((files, decoder.counts, decoder.output))
+        let files = decoder.run(sources, |decoder, _| {
+            finder.add(decoder.counts.packets, decoder.previous_time, &decoder.output.batch);
+            !decoder.output.batch.is_full() || pass_on(&mut decoder.output, &mut finder)
+        })?;
+        pass_on(&mut decoder.output, &mut finder);
+        Ok((files, decoder.counts, decoder.output, finder))
     });
     let deliver = |batches: Vec<_>| {
         let sent =
             batches.into_iter().all(|(name, rows)| deliveries.send(Delivery::Rows(name, rows)).is_ok());
         sent.then_some(()).ok_or_else(|| Error::new("interrupted"))
     };
-    let mut tracker = Tracker::new(options);
-    for batch in full {
-        tracker.add(&batch);
-        let _ = empty_sender.send(batch); // the decoder may have finished
-        deliver(tracker.tables().take(false))?;
+    let (mut clock, mut tracker) = (Clock::default(), Tracker::new(options));
+    for next in full.into_iter().map(Some).chain([None]) {
+        let is_last = next.map(|(batch, jumps)| clock.add(batch, jumps)).is_none();
+        while let Some(batch) = clock.take(is_last) {
+            tracker.add(&batch);
+            let _ = empty_sender.send(batch); // the decoder may have finished
+            deliver(tracker.tables().take(false))?;
+        }
     }
     let failed =
         |_| Error::new("the engine stopped unexpectedly. This is a bug in sipcap; please report it.");
-    let (files, mut packets, output) = decoding.join().map_err(failed)??;
+    let (files, mut packets, mut output, finder) = decoding.join().map_err(failed)??;
+    follow_steps(&mut packets, &mut output, &finder, &clock);
     let end = align_with_agents(&mut packets, &output);
     let (mut tables, tracked) = tracker.finish(end);
     deliver(tables.take(true))?;
-    Ok(Totals { files, packets, output, tracked })
+    Ok(Totals { files, packets, output, tracked, clock_steps: clock.steps })
+}
+
+fn take_batch(output: &mut Output, finder: &mut JumpFinder, next: Batch) -> (Batch, Vec<Jump>) {
+    let mut jumps = finder.take(&output.batch);
+    if output.agent_times.is_some() {
+        jumps.clear(); // the events have the times of HEP agents, not the capture's
+    }
+    (std::mem::replace(&mut output.batch, next), jumps)
+}
+
+/// Moves the times that the decoder kept for itself onto the corrected clock.
+fn follow_steps(packets: &mut decode::Counts, output: &mut Output, finder: &JumpFinder, clock: &Clock) {
+    if clock.steps.is_empty() {
+        return;
+    }
+    packets.first_time = finder.first_time;
+    packets.last_time = finder.previous_time.map(|time| time - clock.offset());
+    let steps_back = clock.steps.iter().filter(|step| step.size < 0).count();
+    packets.backwards = packets.backwards.saturating_sub(steps_back as u64);
+    let windows = output.closed_windows.iter();
+    output.closed_windows =
+        windows.map(|&(second, at)| (clock.corrected((second + 1) * SECOND - 1) / SECOND, at)).collect();
 }
 
 /// Moves the capture's span onto the clock of HEP agents, where that differs, and gives its end.
@@ -88,17 +118,24 @@ fn align_with_agents(packets: &mut decode::Counts, output: &Output) -> Nanos {
 
 /// The whole engine on one thread, for a capture in memory. Property tests and the fuzzer use it.
 pub fn run_in_memory(capture: Vec<u8>, options: &Options) -> Result<(Batches, Totals), Error> {
-    let mut decoder = Decoder::new(options)?;
+    let (mut decoder, mut finder) = (Decoder::new(options)?, JumpFinder::default());
     let mut files = FileHealth::default();
     if let Some(mut file) = CaptureFile::open("memory", Box::new(Cursor::new(capture)), false)? {
         while file.advance() {
             decoder.add(&file)?;
+            finder.add(decoder.counts.packets, decoder.previous_time, &decoder.output.batch);
         }
         file.close(&mut files)?;
     }
     decoder.finish();
-    let mut tracker = Tracker::new(options);
-    tracker.add(&decoder.output.batch);
-    let (mut tables, tracked) = tracker.finish(align_with_agents(&mut decoder.counts, &decoder.output));
-    Ok((tables.take(true), Totals { files, packets: decoder.counts, output: decoder.output, tracked }))
+    let (mut packets, mut output) = (decoder.counts, decoder.output);
+    let (mut clock, mut tracker) = (Clock::default(), Tracker::new(options));
+    let (batch, jumps) = take_batch(&mut output, &mut finder, Batch::default());
+    clock.add(batch, jumps);
+    while let Some(batch) = clock.take(true) {
+        tracker.add(&batch);
+    }
+    follow_steps(&mut packets, &mut output, &finder, &clock);
+    let (mut tables, tracked) = tracker.finish(align_with_agents(&mut packets, &output));
+    Ok((tables.take(true), Totals { files, packets, output, tracked, clock_steps: clock.steps }))
 }

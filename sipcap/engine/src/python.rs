@@ -122,6 +122,10 @@ impl Pass {
         self.progress.0.cancelled.store(true, Relaxed);
     }
 
+    fn stop_pipes(&self) {
+        self.progress.0.pipes_stopped.store(true, Relaxed);
+    }
+
     fn poll(&mut self, py: Python) -> PyResult<Option<(&'static str, Rows)>> {
         match receive(py, &self.deliveries)? {
             Some(Delivery::Rows(table, rows)) => return Ok(Some((table, Rows(rows)))),
@@ -132,13 +136,25 @@ impl Pass {
     }
 }
 
-fn describe(py: Python, Totals { files, mut packets, output, tracked }: Totals) -> PyResult<Bound<PyDict>> {
+fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
+    let Totals { files, mut packets, output, tracked, clock_steps } = totals;
     packets.skipped[Skip::NotSipOrRtp as usize] += tracked.not_rtp;
     let skipped = SKIP_NAMES.into_iter().zip(packets.skipped).skip(1).filter(|&(_, count)| count > 0);
     let messages = &output.messages;
     let requests = messages.methods.iter().zip(&messages.requests).filter(|(_, count)| **count > 0);
     let mut agents: Vec<_> = messages.agents.iter().map(|(at, name)| (at.host, at.port, name)).collect();
     agents.sort_unstable();
+    let too_deep = packets.skipped[Skip::OverLimit as usize].saturating_sub(output.over_host_limit);
+    let limits_reached = BTreeMap::from([
+        ("tunnel_depth", too_deep),
+        ("hosts", output.over_host_limit),
+        ("message_bytes", output.too_long),
+        ("fragment_bytes", packets.over_fragment_limit),
+        ("flows", packets.over_flow_limit),
+        ("open_calls", tracked.over_open_limit),
+        ("legs", tracked.over_leg_limit),
+        ("open_streams", tracked.over_stream_limit),
+    ]);
     let totals = PyDict::new(py);
     macro_rules! set {
         ($($name:ident: $value:expr,)*) => { $(totals.set_item(stringify!($name), $value)?;)* };
@@ -162,9 +178,11 @@ fn describe(py: Python, Totals { files, mut packets, output, tracked }: Totals) 
         unknown_links: packets.unknown_links.into_iter().collect::<Vec<_>>(),
         backwards: packets.backwards,
         largest_step_back: packets.largest_step_back,
+        clock_steps: clock_steps.iter().map(|step| (step.frame, step.time - step.offset, step.size)).collect::<Vec<_>>(),
         incomplete_datagrams: packets.incomplete_datagrams,
         skipped_stream_bytes: output.skipped_stream_bytes,
-        over_limit: packets.reassembly_over_limit + output.too_long + tracked.over_limit + packets.skipped[Skip::OverLimit as usize],
+        over_limit: limits_reached.values().sum::<u64>(),
+        limits_reached: limits_reached,
         requests: requests.collect::<BTreeMap<_, _>>(),
         responses: messages.responses().into_iter().map(|(status, count)| (status.to_string(), count)).collect::<BTreeMap<_, _>>(),
         malformed: messages.malformed,

@@ -1,15 +1,16 @@
-//! Several files as one capture. A file is open only while time is inside it, so there can be thousands.
+//! Several files as one capture. A file is read only while time is inside it, so there can be thousands.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
-use std::io::{self, ErrorKind, Read};
+use std::io::{self, ErrorKind, Read, Seek};
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
+use super::source::{Counted, Pipe, Reopened};
 use super::{CaptureFile, FileHealth, Progress, Sources};
 use crate::error::Error;
+use crate::limits::OPEN_FILES;
 use crate::time::Nanos;
 
 pub struct Capture {
@@ -18,6 +19,8 @@ pub struct Capture {
     files: Vec<Option<CaptureFile>>,
     queue: BinaryHeap<Reverse<(Nanos, usize)>>,
     current: Option<usize>,
+    /// How many of `files` are being read.
+    reading: usize,
     pub health: FileHealth,
 }
 
@@ -29,7 +32,8 @@ impl Capture {
         for (index, path) in sources.paths.iter().enumerate() {
             let keep_open = sources.paths.len() == 1 || is_standard_input(path) || !path.is_file();
             files.push(None);
-            let mut file = match open(path, keep_open.then_some(&sources.progress)) {
+            let purpose = if keep_open { Purpose::Reading } else { Purpose::FirstPacket };
+            let mut file = match open(path, purpose, &sources.progress) {
                 Ok(Some(file)) => file,
                 Ok(None) => {
                     health.empty.push(name(path));
@@ -51,7 +55,8 @@ impl Capture {
         if let Some(first) = health.empty.first().filter(|_| health.empty.len() == files.len()) {
             return Err(Error::in_file(first, "is empty. Check that the capture ran and the copy finished."));
         }
-        Ok(Self { sources, files, queue, current: None, health })
+        let reading = files.iter().flatten().count();
+        Ok(Self { sources, files, queue, current: None, reading, health })
     }
 
     /// The file whose current packet comes next.
@@ -61,6 +66,7 @@ impl Capture {
             && let Some(file) = &mut self.files[index]
         {
             if !file.advance() {
+                self.reading -= 1;
                 self.files[index].take().map(|file| file.close(&mut self.health)).transpose()?;
             } else if self.queue.peek().is_none_or(|Reverse(next)| (file.position(), index) < *next) {
                 return Ok(self.files[index].as_ref());
@@ -76,7 +82,8 @@ impl Capture {
         let Some(index) = self.current else { return Ok(None) };
         if self.files[index].is_none() {
             let path = &self.sources.paths[index];
-            let mut file = open(path, Some(&self.sources.progress))?;
+            let purpose = if self.reading < OPEN_FILES { Purpose::Reading } else { Purpose::ReadingInACrowd };
+            let mut file = open(path, purpose, &self.sources.progress)?;
             if !file.as_mut().is_some_and(CaptureFile::advance) {
                 return Err(Error::in_file(
                     &name(path),
@@ -84,6 +91,7 @@ impl Capture {
                 ));
             }
             self.files[index] = file;
+            self.reading += 1;
         }
         Ok(self.files[index].as_ref())
     }
@@ -97,38 +105,39 @@ fn name(path: &Path) -> String {
     if is_standard_input(path) { "standard input".into() } else { path.display().to_string() }
 }
 
-/// Without `progress`, only for a look at the first packet.
-fn open(path: &Path, progress: Option<&Arc<Progress>>) -> Result<Option<CaptureFile>, Error> {
-    let source: Box<dyn Read + Send> = if is_standard_input(path) {
-        Box::new(io::stdin())
-    } else {
-        Box::new(File::open(path).map_err(|error| {
-            let cause = match error.kind() {
-                ErrorKind::NotFound => "no such file. Check the name and the folder.".into(),
-                ErrorKind::PermissionDenied => {
-                    "permission denied. Make it readable, as with chmod a+r.".into()
-                }
-                _ => format!("cannot be opened: {error}"),
-            };
-            Error::in_file(&name(path), cause)
-        })?)
-    };
-    let counted = Counted { source, progress: progress.cloned().unwrap_or_default() };
-    CaptureFile::open(&name(path), Box::new(counted), progress.is_some())
+/// Why a file is opened, which decides what it may hold on to.
+#[derive(Clone, Copy, PartialEq)]
+enum Purpose {
+    FirstPacket,
+    Reading,
+    /// Beside `OPEN_FILES` others: it gets neither a descriptor nor a thread of its own.
+    ReadingInACrowd,
 }
 
-struct Counted {
-    source: Box<dyn Read + Send>,
-    progress: Arc<Progress>,
+fn open(path: &Path, purpose: Purpose, progress: &Arc<Progress>) -> Result<Option<CaptureFile>, Error> {
+    let source = bytes_of(path, purpose, progress).map_err(|error| {
+        let cause = match error.kind() {
+            ErrorKind::NotFound => "no such file. Check the name and the folder.".into(),
+            ErrorKind::PermissionDenied => "permission denied. Make it readable, as with chmod a+r.".into(),
+            _ => format!("cannot be opened: {error}"),
+        };
+        Error::in_file(&name(path), cause)
+    })?;
+    let progress = if purpose == Purpose::FirstPacket { Arc::default() } else { progress.clone() };
+    CaptureFile::open(&name(path), Box::new(Counted { source, progress }), purpose == Purpose::Reading)
 }
 
-impl Read for Counted {
-    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
-        if self.progress.cancelled.load(Relaxed) {
-            return Err(io::Error::other("interrupted"));
-        }
-        let count = self.source.read(target)?;
-        self.progress.bytes_read.fetch_add(count as u64, Relaxed);
-        Ok(count)
+fn bytes_of(path: &Path, purpose: Purpose, progress: &Arc<Progress>) -> io::Result<Box<dyn Read + Send>> {
+    if is_standard_input(path) {
+        return Ok(Box::new(Pipe::new(io::stdin(), progress.clone())));
     }
+    let mut file = File::open(path)?;
+    if !file.metadata()?.is_file() {
+        return Ok(Box::new(Pipe::new(file, progress.clone())));
+    }
+    if purpose == Purpose::ReadingInACrowd {
+        return Ok(Box::new(Reopened { path: path.into(), position: 0 }));
+    }
+    file.rewind()?; // on BSD, /dev/fd/N shares its position with N
+    Ok(Box::new(file))
 }

@@ -6,6 +6,7 @@ mod filter;
 mod merge;
 mod pcap;
 mod pcapng;
+mod source;
 mod strays;
 mod window;
 
@@ -66,6 +67,8 @@ pub struct FileHealth {
 pub struct Progress {
     pub bytes_read: AtomicU64,
     pub cancelled: AtomicBool,
+    /// Pipes end here, and what they gave is analysed.
+    pub pipes_stopped: AtomicBool,
 }
 
 #[derive(Clone)]

@@ -92,7 +92,8 @@ pub struct Counts {
     pub largest_step_back: Nanos,
     pub unknown_links: BTreeMap<u32, u64>,
     pub incomplete_datagrams: u64,
-    pub reassembly_over_limit: u64,
+    pub over_fragment_limit: u64,
+    pub over_flow_limit: u64,
 }
 
 #[derive(Default)]
@@ -113,7 +114,8 @@ pub struct Decoder {
     fragments: Fragments,
     tcp: Tcp,
     sctp: Sctp,
-    previous_time: Option<Nanos>,
+    /// Of the last packet in the time range.
+    pub previous_time: Option<Nanos>,
     last_sweep: Nanos,
     /// What picking out one call's packets needs to know of the last packet.
     pub last: Provenance,
@@ -178,8 +180,8 @@ impl Decoder {
     pub fn finish(&mut self) {
         self.sweep(None);
         self.counts.incomplete_datagrams = self.fragments.incomplete;
-        self.counts.reassembly_over_limit =
-            self.fragments.over_limit + self.tcp.over_limit + self.sctp.over_limit;
+        self.counts.over_fragment_limit = self.fragments.over_limit;
+        self.counts.over_flow_limit = self.tcp.over_limit + self.sctp.over_limit;
     }
 
     #[inline(always)]

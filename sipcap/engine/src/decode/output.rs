@@ -26,6 +26,7 @@ pub struct Output {
     pub closed_windows: BTreeSet<(i64, Endpoint)>,
     pub skipped_stream_bytes: u64,
     pub too_long: u64,
+    pub over_host_limit: u64,
     /// The span of the times that HEP agents gave, which need not be the capture's own.
     pub agent_times: Option<(Nanos, Nanos)>,
     /// The last agent's clock less the capture's.
@@ -43,6 +44,7 @@ impl Output {
             closed_windows: BTreeSet::new(),
             skipped_stream_bytes: 0,
             too_long: 0,
+            over_host_limit: 0,
             agent_times: None,
             agent_offset: 0,
             agent_copies: Copies::new(t1),
@@ -52,6 +54,7 @@ impl Output {
     #[inline(always)]
     pub fn path(&mut self, src: (Address, u16), dst: (Address, u16)) -> Result<Path, Skip> {
         let (Some(from), Some(to)) = (self.hosts.number(src.0), self.hosts.number(dst.0)) else {
+            self.over_host_limit += 1;
             return Err(Skip::OverLimit);
         };
         Ok(Path { src: Endpoint { host: from, port: src.1 }, dst: Endpoint { host: to, port: dst.1 } })

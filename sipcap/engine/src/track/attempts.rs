@@ -332,7 +332,7 @@ impl Attempts {
         }
         let legs = &mut self[attempt].legs;
         if legs.len() >= LEGS_IN_A_CALL {
-            shared.counts.over_limit += 1;
+            shared.counts.over_leg_limit += 1;
             return None;
         }
         let same_id = legs.iter().find(|leg| leg.call_id_digest == request.call_id);

@@ -38,8 +38,10 @@ pub struct Counts {
     pub early_responses: u64,
     pub rtp_copies: u64,
     pub not_rtp: u64,
-    /// Transactions, calls, legs and streams dropped or closed early for a limit.
-    pub over_limit: u64,
+    /// What was dropped or closed early for a limit: open transactions and calls, legs, and streams.
+    pub over_open_limit: u64,
+    pub over_leg_limit: u64,
+    pub over_stream_limit: u64,
 }
 
 /// RFC 3261 §17's timers, from T1.
@@ -102,7 +104,7 @@ impl Tracker {
             }
         }
         if self.transactions.len() > OPEN_TRANSACTIONS || self.attempts.len() > OPEN_CALLS {
-            self.shared.counts.over_limit += (self.transactions.len() + self.attempts.len()) as u64;
+            self.shared.counts.over_open_limit += (self.transactions.len() + self.attempts.len()) as u64;
             self.close_all(self.last_tick);
         }
     }

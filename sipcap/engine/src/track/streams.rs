@@ -271,7 +271,7 @@ impl Streams {
 
     fn start(&mut self, packets: &[Rtp], claim: Option<Claim>, attempts: &mut Attempts, shared: &mut Shared) {
         if self.open.len() >= OPEN_STREAMS {
-            shared.counts.over_limit += 1;
+            shared.counts.over_stream_limit += 1;
             return;
         }
         let claim = claim.filter(|claim| attempts[claim.call].streams.len() < STREAMS_IN_A_CALL);

@@ -1,0 +1,62 @@
+"""How the process hears Ctrl-C, a kill and the loss of its terminal."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from types import FrameType
+
+_INTERRUPTIONS = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+def end_as_after_ctrl_c() -> None:
+    """Makes a kill and a hang-up unwind the stack too, so that temporary files are cleared away."""
+
+    def interrupt(number: int, _: FrameType | None) -> None:
+        # A closing terminal and its shell each send SIGHUP, and the second must not cut the clearing short.
+        signal.signal(number, signal.SIG_IGN)
+        raise KeyboardInterrupt
+
+    for number in _INTERRUPTIONS[1:]:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, interrupt)
+
+
+def let_ctrl_c_end_reads() -> None:
+    """Importing polars makes a read that waits on a pipe carry on through Ctrl-C. This undoes that."""
+    if hasattr(signal, "siginterrupt"):
+        signal.siginterrupt(signal.SIGINT, True)
+
+
+@contextlib.contextmanager
+def first_ctrl_c_noted(heard: threading.Event) -> Iterator[None]:
+    """In this block the first Ctrl-C only sets `heard`. A second one interrupts as usual."""
+    earlier = signal.getsignal(signal.SIGINT)
+
+    def note(*_: object) -> None:
+        signal.signal(signal.SIGINT, earlier)
+        heard.set()
+
+    if earlier != signal.SIG_IGN:
+        signal.signal(signal.SIGINT, note)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, earlier)
+
+
+@contextlib.contextmanager
+def uninterrupted() -> Iterator[None]:
+    """An interruption waits until the block is over."""
+    heard: list[int] = []
+    try:
+        earlier = {one: signal.signal(one, lambda number, _: heard.append(number)) for one in _INTERRUPTIONS}
+    except ValueError:  # only the main thread hears signals
+        earlier = {}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+        for one in dict.fromkeys(heard):
+            signal.raise_signal(one)
