@@ -5,8 +5,8 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Literal
 from pathlib import Path
+from typing import Literal
 
 from sipcap.errors import SipcapError
 

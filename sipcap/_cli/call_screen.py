@@ -52,13 +52,13 @@ def print_exchanges(run: Run, exchanges: list[Exchange], whole: bool) -> None:
         outcomes = Counter(one.figures.get("outcome", "other").replace("_", " ") for one in exchanges)
         counts = words.listed([f"{count:,} {outcome}" for outcome, count in outcomes.most_common()])
         screen.print(
-            f"\nThis Call-ID was used {len(exchanges):,} times ({counts}), and {len(places)} are drawn above. "
-            "Add --all to draw them all, or choose some with --from and --to."
+            f"\nThis Call-ID was used {len(exchanges):,} times ({counts}), and {len(places)} are drawn "
+            "above. Add --all to draw them all, or choose some with --from and --to."
         )
 
 
 def _worth_drawing(exchanges: list[Exchange]) -> Sequence[int]:
-    """A phone keeps one Call-ID for months of refreshes. Its first, its last and its first failures tell most."""
+    """A phone keeps one Call-ID for months of refreshes. The ends and the first failures tell most."""
     places = range(len(exchanges))
     if len(places) <= _MOST_EXCHANGES:
         return places

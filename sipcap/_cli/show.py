@@ -108,9 +108,9 @@ def _rereadable(captures: list[str]) -> Iterator[list[str]]:
 
 
 def _copy(name: str, held: contextlib.ExitStack) -> str:
-    """The copy has no name on the disk, so not even a kill can leave it behind. Gives a path that opens it."""
+    """Gives a path that opens the copy. It has no name on the disk, so not even a kill leaves it behind."""
     let_ctrl_c_end_reads()
-    with open(0 if name == "-" else name, "rb", buffering=0, closefd=name != "-") as source:  # noqa: PTH123
+    with open(0 if name == "-" else name, "rb", buffering=0, closefd=name != "-") as source:
         try:
             copy = held.enter_context(tempfile.TemporaryFile(prefix="sipcap-"))  # noqa: SIM115
             shutil.copyfileobj(source, copy)

@@ -50,7 +50,7 @@ def validate(
 ) -> None:
     """Check what SIPp or another harness reported against the wire."""
     import sipcap
-    from sipcap._inputs.sipp import RTT, STAT
+    from sipcap._inputs.sipp_rows import RTT, STAT
     from sipcap._validate import check_reports
 
     reports = {STAT: list(sipp_stat or []), RTT: list(sipp_rtt or [])}

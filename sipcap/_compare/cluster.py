@@ -12,8 +12,8 @@ from typing import Any
 
 from sipcap._compare.digest import Options, Outcome, attempt
 from sipcap._compare.processes import Paths
-from sipcap._version import __version__
 from sipcap._extras import missing_extra
+from sipcap._version import __version__
 from sipcap.errors import SipcapError
 
 _CONNECT_S = 10

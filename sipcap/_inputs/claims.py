@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sipcap._inputs.delimited import Column, Row, Table, read_table
 from sipcap._inputs.numeric import COUNT, LOAD, MILLISECONDS, PERCENT
+from sipcap._inputs.table import Column, Row, Table, read_table
 from sipcap.errors import SipcapError
 
 _DELAYS = ("srd_mean", "srd_p95", "rrd_mean", "rrd_p95", "mean_jitter", "max_delta")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import fmean
 
+from sipcap._inputs.refusals import SAR_LIMIT
 from sipcap._inputs.sysstat_reports import Reading, parse_report
 from sipcap._inputs.text import read_text
 from sipcap._inputs.times import Stamp
@@ -37,7 +38,7 @@ def read_sar(path: Path, capture_start: float, capture_end: float) -> HostUsage:
     Times with no zone are UTC, or this machine's local time if only that overlaps the capture. When
     nothing overlaps, the samples come back all the same, on the date nearest to the capture.
     """
-    report = parse_report(path, read_text(path))
+    report = parse_report(path, read_text(path, SAR_LIMIT))
     readings = report.readings
     _refuse_lost_seconds(path, readings)
 

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from sipcap._inputs.delimited import Column, Row, Table, located, read_table
+from sipcap._inputs.delimited import located
+from sipcap._inputs.moments import read_moment
 from sipcap._inputs.numeric import LOAD, SECONDS
-from sipcap._inputs.times import read_moment
+from sipcap._inputs.table import Column, Row, Table, read_table
 from sipcap.errors import SipcapError
 
 # Words that may follow "start" or "end" in a heading, as in "Start time (UTC)".
@@ -28,7 +29,7 @@ class GivenStep:
 
 
 def read_steps(path: Path, first_packet: float) -> list[GivenStep]:
-    """The file's steps in time order. Times are read as `parse_time` reads them."""
+    """The file's steps in time order."""
     table = read_table(path, _COLUMNS)
     steps = sorted(((_step(table, row, first_packet), row) for row in table.rows), key=lambda s: s[0].start)
     for (earlier, earlier_row), (later, later_row) in pairwise(steps):

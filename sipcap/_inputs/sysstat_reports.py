@@ -6,17 +6,10 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
-from sipcap._inputs.delimited import DELIMITERS, Line, is_remark, located, split_lines
+from sipcap._inputs.delimited import Line, find_delimiter, is_remark, located, split_lines
+from sipcap._inputs.moments import epoch_seconds, serial_stamp
 from sipcap._inputs.numeric import PERCENT, BadValueError, decimal_mark, is_number, name_key, parse_number
-from sipcap._inputs.times import (
-    DAY_S,
-    Stamp,
-    clock_seconds,
-    date_readings,
-    epoch_seconds,
-    read_stamp,
-    serial_stamp,
-)
+from sipcap._inputs.times import DAY_S, Stamp, read_stamp
 from sipcap.errors import SipcapError
 
 _FIGURES = {"pctidle": "%idle", "idlepct": "%idle", "pctmemused": "%memused", "memusedpct": "%memused"}
@@ -58,8 +51,7 @@ def parse_report(path: Path, text: str) -> Report:
             f"{path}: no %idle or %memused column, so this is not sysstat's CPU or memory report. "
             "Make one with: sadf -d SA_FILE -- -u -r > usage.csv"
         )
-    delimiter = max(DELIMITERS, key=heading[0].count)
-    lines = list(split_lines(path, text, delimiter if delimiter in heading[0] else "\t"))
+    lines = list(split_lines(path, text, find_delimiter(heading[0])))
     # A recorder that was killed leaves half a line.
     unfinished = None if text.endswith("\n") else lines[-1]
     if "timestamp" in name_key(heading[0]):
@@ -189,6 +181,14 @@ class _SectionClock:
             self.start, self.end = self.end, moment
 
 
+def _banner_dates(text: str) -> dict[str, date]:
+    """Empty for a date that cannot be read: the rows then count as having no banner."""
+    try:
+        return read_stamp(text).dates
+    except BadValueError:
+        return {}
+
+
 def _sar_readings(path: Path, lines: list[Line], unfinished: Line | None) -> Iterator[Reading]:
     """sar dates only its banner. Each row ends an interval that began at the row or header before it."""
     dates: dict[str, date] = {}
@@ -200,13 +200,14 @@ def _sar_readings(path: Path, lines: list[Line], unfinished: Line | None) -> Ite
         if not timed:
             # Averages, in any language, are the other lines without a time.
             if banner := _BANNER.search(text):
-                dates, clocks, section = date_readings(banner["date"]), {}, None
+                dates, clocks, section = _banner_dates(banner["date"]), {}, None
             continue
         cells = text[timed.end() :].split()
         if not cells or "RESTART" in cells or "COM" in cells[:2]:
             continue
         with located(path, line.number, "time", timed[0].strip()):
-            clock_s = clock_seconds(int(timed[1]), int(timed[2]), float(timed[3]), timed[4])
+            half = f" {timed[4]}M" if timed[4] else ""
+            clock_s = read_stamp(":".join(timed.group(1, 2, 3)) + half).clock_s
         if not any(re.match(r"-?\d", cell) for cell in cells):
             header = _Header(cells)
             clock = clocks.setdefault(tuple(cells), _SectionClock(clock_s, clock_s))

@@ -1,30 +1,22 @@
-"""Moments as users give them: seconds from the first packet, epoch seconds, or a date and time."""
+"""Dates and times as they are written. A date such as 03/04 keeps each of its readings."""
 
 import re
-from contextlib import suppress
-from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from functools import lru_cache
 
-from sipcap._inputs.numeric import SECONDS, BadValueError, is_number, parse_number
-from sipcap.errors import SipcapError
+from sipcap._inputs.numeric import BadValueError
 
 DAY_S = 86400
-# No capture lasts three years, and none was made before 1973.
-_LEAST_EPOCH_S = 1e8
-_GREATEST_EPOCH_S = 1e11
-_SERIAL_OF_1970 = 25569
-# The two readings of 05/12 are at least 27 days apart, so at most one is this near the capture.
-_NEAR_DATE_S = 13 * DAY_S
-# Where a bare 00:10:00 can fall, measured from the first packet, for its reading to be believed.
-_NEAR_CLOCK_S = (-600, 6 * 3600)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_FORMS = "Write seconds from the first packet, or ISO 8601 such as 2026-01-31T14:05:00Z"
-_STAMP = re.compile(
-    r"(?:(?P<date>.*?\d\.?)(?:T|,? +|_))??"
-    r"(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r" *(?:(?P<half>[AP])\.?M\.?)? *(?P<utc>Z|UTC|GMT)? *(?P<offset>[-+\u2212]\d\d?(?::?[0-5]\d)?)?",
-    re.IGNORECASE,
-)
+FORMS = "Write seconds from the first packet, or ISO 8601 such as 2026-01-31T14:05:00Z"
+# dateutil fills what is missing from a default, so two that share no field show what was written.
+_DEFAULTS = (datetime(2004, 1, 1), datetime(2008, 3, 3))
+# What dateutil refuses, or in the case of GMT+1 reads with the opposite sign.
+_RESPELLINGS = {
+    "[\u5e74\u6708\ub144\uc6d4] ?|\u2212": "-",
+    r"[_\u65e5\uc77c]|(UTC|GMT)(?= *[-+])|(?<=M)(?=Z)|^[^\W\d]+\W+(?=(\w+[^\w:]+){3}\d+:)": " ",
+    r"(?<=[A-Z]{3})[A-Z]+": "",
+}
 
 
 @dataclass(frozen=True)
@@ -40,139 +32,47 @@ class Stamp:
         return (self.dates[order] - date(1970, 1, 1)).days * DAY_S + self.clock_s - (self.offset_s or 0)
 
 
-def parse_time(text: str, first_packet: float) -> float:
-    """Seconds since 1970 for a time that a user gave. A date and time with no zone is UTC."""
-    try:
-        # A lone value has no neighbours to show what the comma in 1,500 means.
-        return read_moment(text.strip(), first_packet, None if "," in text else ".")
-    except BadValueError as error:
-        raise SipcapError(f"The time {text!r} {error}.") from None
-
-
-def read_moment(text: str, first_packet: float, mark: str | None, bare_factor: float = 1) -> float:
-    """`parse_time` for a file's cell; `mark` and `bare_factor` are as for `parse_number`."""
-    if is_number(text, SECONDS):
-        number = parse_number(text, SECONDS, mark, bare_factor)
-        return _from_number(text, number, first_packet)
-    stamp = read_stamp(text)
-    if not stamp.dates:
-        return _from_clock(text, stamp, first_packet)
-    readings = {stamp.epoch(order) for order in stamp.dates}
-    if len(readings) > 1:
-        readings = {moment for moment in readings if abs(moment - first_packet) < _NEAR_DATE_S}
-    if len(readings) != 1:
-        day = datetime.fromtimestamp(first_packet, UTC).date()
-        raise BadValueError(
-            f"may have the day or the month first, and the capture's date, {day}, does not settle it. "
-            + _FORMS
-        )
-    return readings.pop()
-
-
 def read_stamp(text: str) -> Stamp:
-    """Reads a time of day and the date before it, if any."""
-    if match := _STAMP.fullmatch(text):
-        dates = date_readings(match["date"]) if match["date"] else {}
-        if match["date"] and not dates:
-            raise BadValueError(f"has no valid date. {_FORMS}")
-        second = float((match["second"] or "0").replace(",", "."))
-        clock = clock_seconds(int(match["hour"]), int(match["minute"]), second, match["half"])
-        return Stamp(dates, clock, _offset_s(match["offset"]) if match["utc"] or match["offset"] else None)
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise BadValueError(f"is not a time that sipcap reads. {_FORMS}") from None
+    """Reads a date, a time of day or both."""
+    # dateutil is slow, and a file with a row for each second repeats the rest sixty times.
+    text = text.upper()
+    seconds = re.search(r"(?<![-+\d:])\d\d?:\d\d(:((?:[0-5]\d|60)(?:[.,]\d+)?))", text)
+    if not seconds:
+        return _parsed(text)
+    minute = _parsed(f"{text[: seconds.start(1)]}:00{text[seconds.end() :]}")
+    return replace(minute, clock_s=minute.clock_s + float(seconds[2].replace(",", ".")))
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str) -> Stamp:
+    from dateutil.parser import parse, parserinfo
+
+    for pattern, plain in _RESPELLINGS.items():
+        text = re.sub(pattern, plain, text)
+    dates, moment, cause = {}, None, "a part of the date is missing"
+    short = re.match(r"\D*(\d\d?)([-/. ]+)\d\d?[-/. ]+\d", re.sub(r"\d+:[\d:.]+", "", text))
+    for order in ["ymd"] if not short else ["dmy"] if "." in short[2] else ["mdy", "dmy", "ymd"]:
+        hints = parserinfo(dayfirst=order == "dmy", yearfirst=bool(short) and order == "ymd")
+        try:
+            one, other = (parse(text, hints, default=day, tzinfos=_offset_s) for day in _DEFAULTS)
+        except (ValueError, ArithmeticError) as error:
+            cause = str(error).partition(": ")[0].lower()
+            continue
+        # It takes the order as a hint, and quietly tries another where that gives no date.
+        first = {"y": one.year % 100, "m": one.month, "d": one.day}[order[0]]
+        if one == other and (not short or first == int(short[1])):
+            dates[order], moment = one.date(), one
+        elif (one.date(), other.date()) == tuple(day.date() for day in _DEFAULTS):
+            moment = one
+    if moment is None:
+        raise BadValueError(f"is not a time that sipcap reads ({cause}). {FORMS}")
+    clock_s = moment.hour * 3600 + moment.minute * 60 + moment.second + moment.microsecond / 1e6
     offset = moment.utcoffset()
-    clock = clock_seconds(moment.hour, moment.minute, moment.second + moment.microsecond / 1e6, None)
-    return Stamp({"ymd": moment.date()}, clock, None if offset is None else offset.total_seconds())
+    return Stamp(dates, clock_s, None if offset is None else offset.total_seconds())
 
 
-def clock_seconds(hour: int, minute: int, second: float, half: str | None) -> float:
-    """Seconds since midnight. `half` is A or P on a 12-hour clock."""
-    if hour > (12 if half else 23) or minute > 59 or second >= 61:
-        raise BadValueError("is not a valid time of day. Correct it")
-    if half:
-        hour = hour % 12 + (12 if half.upper() == "P" else 0)
-    return hour * 3600 + minute * 60 + second
-
-
-def date_readings(text: str) -> dict[str, date]:
-    """Every valid date that the text can mean, by the order of its fields."""
-    fields = re.findall(r"\d+", text)
-    months = [word[:3] for word in re.findall(r"[a-z]{3,}", text.lower()) if word[:3] in _MONTHS]
-    if months and len(fields) == 2:
-        fields.insert(1, str(_MONTHS.index(months[0]) + 1))
-        orders = ["ymd"] if len(fields[0]) == 4 else ["dmy"]
-    elif len(fields) != 3:
-        return {}
-    elif len(fields[0]) == 4:
-        orders = ["ymd"]
-    else:
-        orders = ["dmy"] if "." in text else ["mdy", "dmy"]
-        orders += ["ymd"] if len(fields[2]) <= 2 else []
-    readings = {}
-    for order in orders:
-        year, month, day = (fields[order.index(letter)] for letter in "ymd")
-        if len(year) in (2, 4):
-            with suppress(ValueError, OverflowError):
-                readings[order] = date(int(year) + (2000 if len(year) == 2 else 0), int(month), int(day))
-    return readings
-
-
-def serial_stamp(days: float) -> Stamp:
-    """A spreadsheet's serial date, which counts days from 1899-12-30 and keeps milliseconds."""
-    day, clock = divmod(round((days - _SERIAL_OF_1970) * DAY_S, 3), DAY_S)
-    return Stamp({"ymd": date(1970, 1, 1) + timedelta(days=day)}, clock, None)
-
-
-def epoch_seconds(text: str, number: float) -> float | None:
-    """The number as seconds since 1970, also from milli-, micro- or nanoseconds; None if it is too small."""
-    if number < _LEAST_EPOCH_S:
-        return None
-    if re.fullmatch(r"\d[.,]?\d{0,5}E\+?\d+", text, re.IGNORECASE):
-        raise BadValueError("has lost its last digits. Format the cells as plain numbers and save again")
-    for per_second in (1, 1e3, 1e6, 1e9):
-        if number / per_second < _GREATEST_EPOCH_S:
-            return number / per_second
-    raise BadValueError(f"is too large for a time. {_FORMS}")
-
-
-def _offset_s(offset: str | None) -> float:
-    if not offset:
-        return 0
-    digits = offset[1:].replace(":", "")
-    hours, minutes = (digits, "0") if len(digits) <= 2 else (digits[:-2], digits[-2:])
-    if int(hours) > 14:
-        raise BadValueError(f"has no valid zone. {_FORMS}")
-    return (int(hours) * 3600 + int(minutes) * 60) * (1 if offset[0] == "+" else -1)
-
-
-def _from_number(text: str, number: float, first_packet: float) -> float:
-    if (epoch := epoch_seconds(text, number)) is not None:
-        return epoch
-    as_serial = (number - _SERIAL_OF_1970) * DAY_S
-    near_capture = as_serial > _LEAST_EPOCH_S and abs(as_serial - first_packet) < _NEAR_DATE_S
-    if near_capture and number % 1 and text[-1].isdigit():
-        if re.search(r"[.,]\d{4,}$", text):
-            return serial_stamp(number).epoch("ymd")
-        raise BadValueError("may be seconds or a spreadsheet's date. Put s after seconds, or write ISO 8601")
-    return first_packet + number
-
-
-def _from_clock(text: str, stamp: Stamp, first_packet: float) -> float:
-    """A time with no date is a time of day or, as spreadsheets show durations, the time since the start."""
-    early, late = _NEAR_CLOCK_S
-    after_first = (stamp.clock_s - (stamp.offset_s or 0) - first_packet - early) % DAY_S + early
-    if stamp.offset_s is not None or re.search("[AP]", text, re.IGNORECASE):
-        readings = {after_first} if after_first < late else set()
-    elif text.count(":") == 2:
-        readings = {offset for offset in (after_first, stamp.clock_s) if offset < late}
-    else:
-        raise BadValueError(f"may be hours and minutes, or minutes and seconds. {_FORMS}")
-    if len(readings) != 1:
-        start = datetime.fromtimestamp(first_packet, UTC)
-        raise BadValueError(
-            f"has no date, and the capture's start at {start:%H:%M:%S} UTC does not settle "
-            f"what it means. {_FORMS}"
-        )
-    return round(first_packet + readings.pop(), 6)
+def _offset_s(name: str | None, offset: int | None) -> int | None:
+    """A name such as IST stands for several zones, so only UTC and offsets are read."""
+    if (name and offset is None) or abs(offset or 0) >= 15 * 3600:
+        raise ValueError("its zone is unknown")
+    return offset

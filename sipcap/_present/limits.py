@@ -14,7 +14,7 @@ _REACHED = {
     "early ({:,}). " + _NARROW,
     "open_calls": "Over 2 million calls or 4 million transactions were open at once, and all were closed "
     "early ({:,}). " + _NARROW,
-    "legs": "A call had more than 200 legs, and the later ones were left out ({:,}). Look for a routing loop.",
+    "legs": "A call had over 200 legs, and the later ones were left out ({:,}). Look for a routing loop.",
     "open_streams": "Over 1 million RTP streams were open at once, and further ones were skipped ({:,}). "
     + _NARROW,
 }

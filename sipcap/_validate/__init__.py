@@ -7,6 +7,7 @@ from pathlib import Path
 from sipcap._api import File, analyze
 from sipcap._inputs import sipp as sipp_files
 from sipcap._inputs.claims import read_claims
+from sipcap._inputs.sipp_rows import RTT, STAT
 from sipcap._run import Run
 from sipcap._validate.checks import NOT_CHECKABLE, Check
 from sipcap._validate.claims import check_claims
@@ -51,8 +52,8 @@ def check_reports(
     analysed: Callable[[], Run], sipp_stat: Files, sipp_rtt: Files, claims: File | None, wireshark: bool
 ) -> Validation:
     """The reports are read first, so that a slip in one does not cost a pass over the capture."""
-    stats = [one for path in _files(sipp_stat, sipp_files.STAT) for one in sipp_files.read_statistics(path)]
-    rtts = [one for path in _files(sipp_rtt, sipp_files.RTT) for one in sipp_files.read_response_times(path)]
+    stats = [one for path in _files(sipp_stat, STAT) for one in sipp_files.read_statistics(path)]
+    rtts = [one for path in _files(sipp_rtt, RTT) for one in sipp_files.read_response_times(path)]
     rows = [] if claims is None else read_claims(Path(claims))
     if not (stats or rtts or rows or wireshark):
         raise SipcapError("Nothing to check. Give --sipp-stat, --sipp-rtt, --claims or --wireshark.")

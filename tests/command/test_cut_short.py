@@ -130,7 +130,10 @@ def test_show_ends_while_it_waits_on_a_pipe(stream, tmp_path, number, writes):
 
 def test_ctrl_c_while_a_text_file_is_awaited(load_test, tmp_path):
     os.mkfifo(tmp_path / "steps")
-    with started("analyze", load_test, "--steps", tmp_path / "steps") as process, (tmp_path / "steps").open("w"):
+    with (
+        started("analyze", load_test, "--steps", tmp_path / "steps") as process,
+        (tmp_path / "steps").open("w"),
+    ):
         time.sleep(0.2)
         process.send_signal(signal.SIGINT)
         assert process.wait(PATIENCE_S) == 130

@@ -40,7 +40,9 @@ def test_the_suggested_command_finds_the_call(save, call_id):
     slow = Leg(call_id, start=3050).play("INVITE 0, 180 2000, 200 2010, BYE 3000, 200 3001")
     screen = cli("analyze", save(pcap(bulk_frames([*quick, *slow]))), env=os.environ | {"COLUMNS": "500"})
     arguments = re.search(r"sipcap (show .*)", screen.stdout)[1]
-    done = subprocess.run(["bash", "-c", f"{shlex.join(COMMAND)} {arguments}"], capture_output=True, text=True)
+    done = subprocess.run(
+        ["bash", "-c", f"{shlex.join(COMMAND)} {arguments}"], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     assert (2000, "180 Ringing") in [(ms, label) for ms, _, label in rungs(done.stdout)]
 

@@ -145,7 +145,7 @@ def test_tunnels_nested_past_the_limit(analyze):
     run = analyze(signalling() + buried)
     assert_signalling(run)
     assert sum(run.summary["capture"]["skipped"].values()) == 1
-    assert "limit_reached" in warnings(run)
+    assert "more than 8 nested IP headers" in warnings(run)["limit_reached"]
 
 
 def test_a_message_that_claims_a_gigabyte_does_not_swallow_the_connection(analyze):
@@ -155,7 +155,7 @@ def test_a_message_that_claims_a_gigabyte_does_not_swallow_the_connection(analyz
     sent += [tcp.send(m.ms, m.src, m.payload) for m in Leg(transport="TCP").play("INVITE 100, 486 150")]
     run = analyze(sent)
     assert_has(only(run.calls), call_id="call", final_status=486)
-    assert "limit_reached" in warnings(run)
+    assert "messages of over 1 MiB" in warnings(run)["limit_reached"]
 
 
 @pytest.mark.parametrize("seed", range(5))

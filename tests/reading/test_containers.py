@@ -2,7 +2,6 @@
 
 import json
 import random
-import random
 
 import pytest
 from builder import CALLER, COMPRESSORS, EPOCH, Interface, Leg, frames, pcap, pcapng
