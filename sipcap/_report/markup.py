@@ -1,68 +1,50 @@
-"""HTML in which text stays text: whatever is not `Html` is escaped."""
+"""Calls the templates. In them text stays text: Jinja escapes whatever is not `Html`."""
 
-import html
 from collections.abc import Iterable, Sequence
 
+from jinja2 import Environment, PackageLoader
+from markupsafe import Markup as Html
 
-class Html(str):
-    """Markup that is already safe."""
+from sipcap._printable import printable
 
-    __slots__ = ()
-
-
+__all__ = ["Content", "Html", "joined", "pairs", "table", "tag"]
 Content = str | None
-
 # A header can fill a whole packet, and the report must stay small.
 LONGEST_TEXT = 2000
 
 
-def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def _shown(content: Content) -> str:
+    return content if isinstance(content, Html) else printable(clipped(content or "", LONGEST_TEXT))
 
 
-def escaped(content: Content) -> Html:
-    """Control characters are spelled out, so that none can hide or reorder the text around it."""
-    if isinstance(content, Html):
-        return content
-    content = clipped(content or "", LONGEST_TEXT)
-    spelled = (char if char.isprintable() else char.encode("unicode_escape").decode() for char in content)
-    return Html(html.escape("".join(spelled)))
+TEMPLATES = Environment(loader=PackageLoader(__package__), autoescape=True, finalize=_shown)
+TEMPLATES.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+_MACROS = vars(TEMPLATES.get_template("elements.html").module)
 
 
 def joined(parts: Iterable[Content]) -> Html:
-    return Html("".join(map(escaped, parts)))
+    return Html(_MACROS["joined"](parts))
 
 
 def tag(name: str, *content: Content, **attributes: str | None) -> Html:
     """`name` may carry classes, as in "td.number"."""
     element, *classes = name.split(".")
-    given = {"class": " ".join(classes), **attributes}
-    written = "".join(f' {key}="{html.escape(value)}"' for key, value in given.items() if value)
-    return Html(f"<{element}{written}>{joined(content)}</{element}>")
+    return Html(_MACROS["tag"](element, {"class": " ".join(classes), **attributes}, content))
 
 
 def pairs(rows: Sequence[tuple[str, Content]]) -> Html:
     """Labels with their values. Rows without a value are left out."""
-    items = [joined([tag("dt", label), tag("dd", value)]) for label, value in rows if value is not None]
-    return tag("dl", *items) if items else Html()
+    filled = [row for row in rows if row[1] is not None]
+    return Html(_MACROS["pairs"](filled) if filled else "")
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Content]], marks: Sequence[str] = ()) -> Html:
     """A heading is "name" or "name|unit", after ">" for numbers. `marks` are the rows' classes."""
-    kinds = [".number" if heading.startswith(">") else "" for heading in headings]
-    names = [heading.lstrip(">").partition("|") for heading in headings]
-    head = (
-        tag(f"th{kind}", name, unit and tag("small", unit))
-        for kind, (name, _, unit) in zip(kinds, names, strict=True)
-    )
-    body = (
-        tag(
-            f"tr.{marks[index]}" if marks else "tr",
-            *(tag(f"td{kind}", cell) for kind, cell in zip(kinds, row, strict=True)),
-        )
-        for index, row in enumerate(rows)
-    )
-    return tag("div.scroll", tag("table", tag("thead", tag("tr", *head)), tag("tbody", *body)))
+    return Html(_MACROS["table"](headings, rows, marks))
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def number(value: float | None) -> str:
