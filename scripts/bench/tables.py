@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from growth import MOST_TIME_RATIO, Growth
 from timing import Timing
 from workloads import Workload
 
@@ -23,8 +24,14 @@ class Result:
         return self.sipcap.seconds / self.packets * 1e9
 
 
-def render(results: dict[str, Result], help_timing: Timing) -> str:
-    tables = (_workloads(results), _peers(results), _costs(results), _start_up(results, help_timing))
+def render(results: dict[str, Result], growths: list[Growth], help_timing: Timing) -> str:
+    tables = (
+        _workloads(results),
+        _peers(results),
+        _costs(results),
+        _growths(growths),
+        _start_up(results, help_timing),
+    )
     return "\n\n".join(filter(None, tables))
 
 
@@ -90,6 +97,22 @@ def _costs(results: dict[str, Result]) -> str:
             )
     heads = ["Workload", "Over", "Packets", "Time", "Peak memory", "Cost of a packet", "Cost goal"]
     return _table("Longer and harder tests, as multiples of the clean one", heads, rows)
+
+
+def _growths(growths: list[Growth]) -> str:
+    rows = [
+        [
+            one.case.name,
+            f"{one.case.size:,} {one.case.unit}",
+            *(f"{timing.seconds:.2f} s, {timing.peak_mb:,.0f} MB" for timing in (one.small, one.large)),
+            _at_most(one.large.seconds / one.small.seconds, MOST_TIME_RATIO, " times"),
+            _at_most(one.large.peak_mb, one.case.most_memory_mb, " MB"),
+            "" if one.case.capacity is None else "WRONG" if one.wrong else "right",
+        ]
+        for one in growths
+    ]
+    heads = ["Input", "Size", "At that size", "At ten times", "Time goal", "Memory goal", "Capacity"]
+    return _table("Long, wide and oversized inputs", heads, rows)
 
 
 def _start_up(results: dict[str, Result], help_timing: Timing) -> str:

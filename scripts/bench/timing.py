@@ -22,14 +22,14 @@ class Timing:
     output: str = ""
 
 
-def measure(command: list[str], runs: int) -> Timing:
+def measure(command: list[str], runs: int, expected_status: int = 0) -> Timing:
     """The median wall time, the highest peak of resident memory, and the last run's output."""
-    timings = [_run_once(command) for _ in range(runs)]
+    timings = [_run_once(command, expected_status) for _ in range(runs)]
     seconds = statistics.median(timing.seconds for timing in timings)
     return Timing(seconds, max(timing.peak_mb for timing in timings), timings[-1].output)
 
 
-def _run_once(command: list[str]) -> Timing:
+def _run_once(command: list[str], expected_status: int) -> Timing:
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
@@ -38,7 +38,7 @@ def _run_once(command: list[str]) -> Timing:
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         errors.seek(0)
-        if process.returncode:
+        if process.returncode != expected_status:
             raise subprocess.CalledProcessError(process.returncode, command, stderr=errors.read()[-2000:])
         return Timing(
             seconds, usage.ru_maxrss * _RSS_UNIT_BYTES / 1e6, output.read().decode(errors="replace")

@@ -60,7 +60,9 @@ class _Clock:
     def axis(self, labelled: bool) -> alt.X:
         began = f"{datetime.fromtimestamp(self.seconds[0], UTC):%Y-%m-%d %H:%M:%S} UTC"
         has_gaps = self.seconds[-1] - self.seconds[0] >= len(self.seconds)
-        title = f"{self.unit[0].capitalize()} from {began}{', idle hours left out' if has_gaps else ''}"
+        title = (
+            f"{self.unit[0].capitalize()} from {began}{', long idle stretches left out' if has_gaps else ''}"
+        )
         return alt.X(
             "at:Q",
             scale=alt.Scale(domain=[0, len(self.seconds) / self.unit[1]], nice=False),

@@ -15,10 +15,10 @@ from sipcap._cli.terminal import complain, progress_bar
 from sipcap._signals import let_ctrl_c_end_reads
 from sipcap.errors import SipcapError
 
-# With any of these, the ladder may lack a message that was sent.
+# With any of these, the ladder may lack a message that was sent, or differ from the file in its times.
 _HOLES = {
     "file_cut_short", "damaged_file", "snaplen", "capture_drops", "missing_fragments", "stream_gaps",
-    "encrypted", "one_direction", "limit_reached",
+    "encrypted", "one_direction", "limit_reached", "clock_step",
 }  # fmt: skip
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # Where these are given, a difference may be the capture's fault.
 _MISSING_PACKETS = {
+    "interrupted",
     "file_cut_short",
     "snaplen",
     "capture_drops",

@@ -16,6 +16,7 @@ Runs = list[tuple[Source, Digest]]
 _UNEQUAL_LENGTHS = 1.25
 # A run's own warnings that put its figures in doubt, and not merely describe its overload.
 _RUN_WARNINGS = {
+    "interrupted": "reading was interrupted",
     "file_cut_short": "the file is cut short",
     "capture_drops": "the capture dropped packets",
     "snaplen": "packets were cut by the snap length",

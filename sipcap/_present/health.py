@@ -44,8 +44,8 @@ def _of_files(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield (
             "interrupted",
             (
-                f"This result is partial: reading was interrupted after {totals['packets']:,} packets. The "
-                "last step and its attempts may be incomplete."
+                f"Reading was interrupted after {totals['packets']:,} packets, so this result is partial. "
+                "The last step and its attempts may be incomplete."
             ),
         )
     elif totals["cut_short"]:

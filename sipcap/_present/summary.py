@@ -85,6 +85,7 @@ def _capture(facts: Facts) -> Row:
         "first_time": _seconds(totals["first_time"]),
         "last_time": _seconds(totals["last_time"]),
         **{name: totals[name] for name in ("duplicates", "truncated", "drops", "skipped")},
+        "partial": totals.get("interrupted", False),
     }
 
 

@@ -23,7 +23,9 @@ _OUTCOMES = {
 def answer(summary: Row) -> tuple[str, str | None]:
     """The answer, and what qualifies it."""
     verdict = summary["verdict"]
-    return verdict.get("answer", verdict["headline"]), verdict.get("qualifier")
+    partial = summary["capture"].get("partial") and "This result is partial: reading was interrupted."
+    qualifier = " ".join(filter(None, (partial, verdict.get("qualifier"))))
+    return verdict.get("answer", verdict["headline"]), qualifier or None
 
 
 def capture_name(summary: Row) -> str:

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from jinja2 import Environment, PackageLoader
-from markupsafe import Markup as Html
+from markupsafe import Markup
 
 from sipcap._printable import printable
 
-__all__ = ["Content", "Html", "joined", "pairs", "table", "tag"]
+Html = Markup
 Content = str | None
 # A header can fill a whole packet, and the report must stay small.
 LONGEST_TEXT = 2000
@@ -45,24 +45,3 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Content]], marks: Seq
 
 def clipped(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
-
-
-def number(value: float | None) -> str:
-    """Counts whole, and measurements to three figures or more."""
-    if value is None:
-        return "\N{EN DASH}"
-    if isinstance(value, int) or value >= 99.95 or value == 0:
-        return f"{value:,.0f}"
-    return f"{value:.1f}" if value >= 9.995 else f"{value:.2f}" if value >= 0.01 else f"{value:.2g}"
-
-
-def share(percent: float | None) -> str:
-    """Only all is 100%, and only none is 0%."""
-    if percent is None:
-        return number(None)
-    digits = next((n for n in range(2, 7) if round(percent, n) not in (0, 100)), 0)
-    return f"{percent:.{digits}f}%"
-
-
-def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]

@@ -2,7 +2,8 @@
 
 from sipcap._present import words
 from sipcap._present.step_table import Row, figure
-from sipcap._report.markup import Html, capitalised, clipped, joined, number, pairs, share, table, tag
+from sipcap._report.markup import Html, clipped, joined, pairs, table, tag
+from sipcap._report.numbers import number, share
 
 _STATS = {
     ">Samples": "count",
@@ -154,7 +155,7 @@ def settings(summary: Row) -> Html:
         "Duplicates": capture["duplicates"],
         "Truncated": capture["truncated"],
     } | {f"Skipped: {_reason(reason)}": count for reason, count in capture["skipped"].items()}
-    read = [(capitalised(name), number(count)) for name, count in counts.items() if count]
+    read = [(words.capitalised(name), number(count)) for name, count in counts.items() if count]
     read.append(("Capture drops", "not recorded" if capture["drops"] is None else number(capture["drops"])))
     parts = {"Options": pairs(options), "Limits": pairs(limits), "Capture": pairs(read)}
     return _columns(*(joined([tag("h3", title), rows]) for title, rows in parts.items()))

@@ -8,7 +8,8 @@ from sipcap._charts.panel import written
 from sipcap._options import LIMIT_OF_CRITERION
 from sipcap._present import totals, words
 from sipcap._present.step_table import Row
-from sipcap._report.markup import Html, capitalised, joined, number, pairs, table, tag
+from sipcap._report.markup import Html, joined, pairs, table, tag
+from sipcap._report.numbers import number
 
 _FAULTS = {
     "dut": "in the device under test",
@@ -84,7 +85,7 @@ def _capacity_tiles(capacity: Row) -> list[Html]:
     fault = _FAULTS.get(capacity["attributed_to"], "")
     if capacity["limited_by"]:
         first = words.listed([words.CRITERIA[name] for name in capacity["limited_by"][:2]])
-        shown.append(_tile(".words", "First to go", capitalised(first), fault))
+        shown.append(_tile(".words", "First to go", words.capitalised(first), fault))
     elif fault:
         party = words.PARTIES.get(capacity["attributed_to"], "test bench")
         shown.append(_tile(".words", "First to go", f"The {party}", "the DUT's limit was not reached"))
@@ -139,7 +140,7 @@ def limits(summary: Row) -> Html:
     criteria = sorted(capacity["criteria"], key=lambda one: (one["next_load"] is None, one["next_load"] or 0))
     rows = [
         [
-            tag("span.short", capitalised(words.CRITERIA[one["name"]])),
+            tag("span.short", words.capitalised(words.CRITERIA[one["name"]])),
             tag("span.short", _limit(summary, one["name"])),
             number(None) if one["load"] is None else tag("span.held", words.load(one["load"])),
             number(None) if one["next_load"] is None else tag("span.broke", words.load(one["next_load"])),

@@ -8,7 +8,8 @@ import polars as pl
 
 from sipcap._present import words
 from sipcap._present.step_table import Row
-from sipcap._report.markup import LONGEST_TEXT, Html, clipped, joined, number, share, table, tag
+from sipcap._report.markup import LONGEST_TEXT, Html, clipped, joined, table, tag
+from sipcap._report.numbers import number, share
 from sipcap._results.result import Result
 
 _OF_EACH_KIND = 4

@@ -102,7 +102,7 @@ def test_a_clock_that_jumps_a_year_leaves_both_ends_readable(analyze):
     run = analyze([*Leg("a").play(ANSWERED), *Leg("b", start=365 * 86_400_000).play(ANSWERED)])
     chart = run.charts.timeline()
     assert max(row["at"] for row in rows(chart, "time")) < 60
-    assert "idle hours left out" in chart.to_json()
+    assert "long idle stretches left out" in chart.to_json()
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -12,6 +12,8 @@ use super::Progress;
 
 /// What a pipe holds on Linux.
 const PIPE_BYTES: usize = 64 << 10;
+/// Each of the files holds about this much in memory.
+const REOPENED_BYTES: u64 = 12 << 10;
 const PATIENCE: Duration = Duration::from_millis(50);
 /// Ctrl-C reaches tcpdump too, which then writes out the packets that it still has.
 const LAST_WORDS: Duration = Duration::from_millis(250);
@@ -26,7 +28,7 @@ impl Read for Reopened {
     fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
         let mut file = File::open(&self.path)?;
         file.seek(SeekFrom::Start(self.position))?;
-        let count = file.read(target)?;
+        let count = file.take(REOPENED_BYTES).read(target)?;
         self.position += count as u64;
         Ok(count)
     }

@@ -42,9 +42,11 @@ impl Window {
 
     #[cold]
     fn refill(&mut self, length: usize) -> Result<(), Stop> {
+        // It grows only while reads fill it, so that a crowd of small files takes little memory.
+        let growth = if self.end == self.buffer.len() { 2 } else { 1 };
         self.buffer.copy_within(self.start..self.end, 0);
         (self.start, self.end) = (0, self.end - self.start);
-        let size = (self.buffer.len() * 2).clamp(FIRST_SIZE, FULL_SIZE).max(length);
+        let size = (self.buffer.len() * growth).clamp(FIRST_SIZE, FULL_SIZE).max(length);
         if size > self.buffer.len() {
             self.buffer.resize(size, 0);
         }
