@@ -16,10 +16,6 @@ _NOT_TEXT = {
 }
 
 
-class TooLargeError(SipcapError):
-    """The file was not read, so nothing is known of its kind."""
-
-
 class SizeLimit(NamedTuple):
     """For one kind of file, unpacked. docs/captures.md lists them."""
 
@@ -41,7 +37,7 @@ def refuse_unfit(path: Path, data: bytes, limit: SizeLimit) -> None:
         if data.startswith(magics):
             raise SipcapError(f"{path} {cause.format(name=path.name)}")
     if len(data) > limit.bytes:
-        raise TooLargeError(
+        raise SipcapError(
             f"{path}: holds over {limit.mebibytes} MiB of text, which is the limit for this kind of file. "
             f"{limit.advice}."
         )

@@ -7,9 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from sipcap._inputs.refusals import SIPP_LIMIT, TooLargeError
 from sipcap._inputs.sipp_rows import RTT, STAT, WRITTEN_BY, Row, Table, option_of, read_tables
-from sipcap._inputs.text import read_text
+from sipcap._inputs.text import read_head
 from sipcap.errors import SipcapError
 
 _FILE_NAME = re.compile(r"(.*_(\d+))_(rtt)?\.csv(\.\w+)?")
@@ -77,9 +76,7 @@ def run_name(path: Path) -> str:
 def option_for(path: Path) -> str | None:
     """The option that takes this file, or None if it is neither of SIPp's."""
     try:
-        return option_of(read_text(path, SIPP_LIMIT))
-    except TooLargeError:
-        raise
+        return option_of(read_head(path))
     except SipcapError:
         return None
 

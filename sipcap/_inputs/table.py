@@ -13,6 +13,7 @@ from sipcap._inputs.text import read_text
 from sipcap.errors import SipcapError
 
 _HEADER_SEARCH_LINES = 200
+_MOST_ROWS = 10_000
 # Close enough for "atempts" and "success", not for "time" beside "timeouts".
 _MISSPELLING_SIMILARITY = 0.8
 _UNFILLED = frozenset(("", "-", "--", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"))
@@ -74,6 +75,8 @@ def read_table(path: Path, columns: Sequence[Column]) -> Table:
         for line in split_lines(path, text, delimiter)
         if line.number > header.number and line.cells != header.cells and not is_remark(line)
     ]
+    if len(lines) > _MOST_ROWS:
+        raise SipcapError(f"{path}: has over {_MOST_ROWS:,} rows, which is the limit. {TABLE_LIMIT.advice}.")
     while lines and _is_footnote(lines[-1]):
         lines.pop()
     if lines and (units := _units_row(lines[0], places, known)):

@@ -27,13 +27,21 @@ _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00\x1a\u200b\u200e\u200f\ufeff]")
 
 def read_text(path: Path, limit: SizeLimit) -> str:
     """The file's text with \\n line ends, without colour codes, and with plain digits and spaces."""
-    import chardet
-
     data = _read_bytes(path, limit.bytes + 1)
     refuse_unfit(path, data, limit)
+    return _plain_text(path, data)
+
+
+def read_head(path: Path) -> str:
+    """Enough of it to tell its kind."""
+    return _plain_text(path, _read_bytes(path, 1 << 15))
+
+
+def _plain_text(path: Path, data: bytes) -> str:
+    import chardet
+
     # It names no encoding for text that is full of colour codes.
-    encoding = chardet.detect(data, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
-    text = data.decode(encoding, errors="replace")
+    text = data.decode(chardet.detect(data, include_encodings=_ENCODINGS)["encoding"] or "utf-8", "replace")
     if re.search(r"[\x01-\x08]", text[:4096]):
         raise SipcapError(f"{path} is not a text file. Save it as CSV or plain text.")
     text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))

@@ -16,7 +16,6 @@ READERS = {
     "sar": (lambda path: read_sar(path, 0, 1), 64),
     "sipp-stat": (read_statistics, 128),
     "sipp-rtt": (read_response_times, 128),
-    "a pattern": (lambda path: find_files([path.parent / "*"], "--sipp-stat"), 128),
 }
 TITLES = {
     "Нагрузочный тест": ["cp1251", "utf-8", "utf-16-le"],
@@ -34,6 +33,20 @@ def test_a_file_that_unpacks_past_its_limit_is_refused(tmp_path, kind):
     (tmp_path / "big.gz").write_bytes(gzip.compress(b"1,2\n" * 2**18) * (mebibytes + 1) + b"damage")
     with pytest.raises(SipcapError, match=rf"big\.gz: holds over {mebibytes} MiB"):
         read(tmp_path / "big.gz")
+
+
+def test_a_pattern_passes_over_a_large_file_of_another_kind(tmp_path):
+    (tmp_path / "errors.log.gz").write_bytes(gzip.compress(b"1,2\n" * 2**18) * 129)
+    (tmp_path / "times").write_text("Date_ms;response_time_ms;rtd_no\n")
+    assert find_files([tmp_path / "*"], "--sipp-rtt") == [tmp_path / "times"]
+
+
+def test_a_table_has_at_most_ten_thousand_rows(tmp_path):
+    (tmp_path / "claims.csv").write_text("load,failed\n" + "5,1\n" * 10_000)
+    assert len(read_claims(tmp_path / "claims.csv")) == 10_000
+    (tmp_path / "claims.csv").write_text("load,failed\n" + "5,1\n" * 10_001)
+    with pytest.raises(SipcapError, match=r"claims\.csv: has over 10,000 rows"):
+        read_claims(tmp_path / "claims.csv")
 
 
 def test_a_file_of_just_the_limit_is_read(tmp_path):
