@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # Where these are given, a difference may be the capture's fault.
 _MISSING_PACKETS = {
+    "interrupted",
     "file_cut_short",
     "snaplen",
     "capture_drops",
@@ -50,7 +51,7 @@ def validate(
 ) -> None:
     """Check what SIPp or another harness reported against the wire."""
     import sipcap
-    from sipcap._inputs.sipp import RTT, STAT
+    from sipcap._inputs.sipp_rows import RTT, STAT
     from sipcap._validate import check_reports
 
     reports = {STAT: list(sipp_stat or []), RTT: list(sipp_rtt or [])}
