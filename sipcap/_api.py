@@ -10,7 +10,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sipcap import _engine
-from sipcap._options import Judging, Reading, Time, check_axis, check_dut, check_limits, check_reading
+from sipcap._options import (
+    Aliases,
+    Judging,
+    Reading,
+    Time,
+    check_axis,
+    check_dut,
+    check_limits,
+    check_reading,
+)
 from sipcap.errors import SipcapError
 
 if TYPE_CHECKING:
@@ -24,6 +33,7 @@ def analyze(
     capture: File | Iterable[File] | Run,
     *,
     dut: str | Iterable[str] | None = None,
+    alias: Aliases | None = None,
     filter: str | None = None,
     from_time: Time | None = None,
     to_time: Time | None = None,
@@ -42,6 +52,8 @@ def analyze(
         capture: A file, several files that form one capture, "-" for standard input, a result folder or a
             Run. A result keeps the options that it was made with, unless they are given again.
         dut: "ADDRESS[:PORT]", several of them, or "none". By default it is inferred.
+        alias: "ADDRESS=ADDRESS", several of them, or a mapping: the first address is read as the second.
+            "none" turns off the search for address translation.
         filter: An expression in tcpdump's language.
         from_time: Seconds from the first packet, ISO 8601 or a datetime; UTC if it has no zone.
         to_time: Likewise.
@@ -67,12 +79,13 @@ def analyze(
     source = _source(capture)
     if isinstance(source, list):
         facts, earlier = (
-            _read(check_reading(source, t1, filter, from_time, to_time, messages), progress, stop),
+            _read(check_reading(source, t1, filter, from_time, to_time, messages, alias), progress, stop),
             Judging(),
         )
     else:
         facts, earlier = source._facts, source._judging
         wanted = {"--filter": filter, "--from": from_time, "--to": to_time, "--t1": t1}
+        wanted["--alias"] = "given" if alias else None
         wanted["--messages"] = True if messages and not facts.reading.messages else None
         if flags := [flag for flag, value in wanted.items() if value is not None]:
             raise SipcapError(
@@ -114,6 +127,22 @@ def _source(capture: File | Iterable[File] | Run) -> list[str] | Run:
 
 
 def _read(reading: Reading, progress: Callable[[int], None] | None, stop: threading.Event | None) -> Facts:
+    facts = _read_once(reading, progress, stop)
+    ahead, lag = dict(facts.totals["clock_offsets"]), facts.totals["copy_lag"]
+    if not (ahead or lag) or not all(path != "-" and Path(path).is_file() for path in reading.paths):
+        return facts
+    # Only the whole capture shows that it was taken by clocks that differ, so it is read a second time.
+    del facts
+    if ahead:
+        return _read_once(
+            replace(reading, clock_offsets_ns=[ahead.get(path, 0) for path in reading.paths]), progress, stop
+        )
+    return _read_once(replace(reading, copy_lag_ns=lag), progress, stop)
+
+
+def _read_once(
+    reading: Reading, progress: Callable[[int], None] | None, stop: threading.Event | None
+) -> Facts:
     engine = _engine.Pass(reading)
     try:
         # polars and the analysis load while the engine is already at work.

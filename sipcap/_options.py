@@ -52,6 +52,7 @@ LIMIT_OF_CRITERION = {
 
 Limit = float | Literal["off"]
 Time = float | str | datetime
+Aliases = str | Iterable[str] | Mapping[str, str]
 
 # 2001-09-09. No capture is 31 years long, so a larger number of seconds is a date.
 _EPOCH_SECONDS = 1e9
@@ -67,6 +68,13 @@ class Reading:
     start: tuple[int, bool] | None
     end: tuple[int, bool] | None
     messages: bool
+    # The first address of each pair is read as the second.
+    aliases: list[tuple[str, str]] = field(default_factory=list)
+    find_aliases: bool = True
+    # How far each file's clock is ahead; empty where they all agree.
+    clock_offsets_ns: list[int] = field(default_factory=list)
+    # How far apart the clocks are of two hosts whose packets were merged into one file.
+    copy_lag_ns: int | None = None
 
 
 @dataclass(frozen=True)
@@ -100,6 +108,7 @@ def check_reading(
     start: Time | None,
     end: Time | None,
     messages: bool,
+    aliases: Aliases | None = None,
 ) -> Reading:
     t1 = 500.0 if t1 is None else t1
     if not 1 <= t1 <= 60_000:
@@ -109,7 +118,27 @@ def check_reading(
     first, last = _bound("--from", start), _bound("--to", end)
     if first and last and first[1] == last[1] and first[0] >= last[0]:
         raise SipcapError(f"--from {start} is not before --to {end}.")
-    return Reading(paths, round(t1 * 1e6), filter or None, first, last, messages)
+    return Reading(paths, round(t1 * 1e6), filter or None, first, last, messages, *_aliases(aliases))
+
+
+def _aliases(given: Aliases | None) -> tuple[list[tuple[str, str]], bool]:
+    """Each address with the one that it is read as, and whether others are to be looked for."""
+    if isinstance(given, Mapping):
+        given = [f"{alias}={address}" for alias, address in given.items()]
+    texts = [given] if isinstance(given, str) else list(given or [])
+    pairs = [text for text in texts if text.strip().lower() != "none"]
+    names: dict[str, str] = {}
+    for text in pairs:
+        try:
+            alias, address = (str(ipaddress.ip_address(side.strip(" []"))) for side in text.split("="))
+        except ValueError:
+            raise SipcapError(
+                f"--alias {text} is not two addresses. Write them without ports, such as "
+                "172.17.0.2=192.0.2.1, or give none."
+            ) from None
+        old, new = names.get(alias, alias), names.get(address, address)
+        names = {one: new if name == old else name for one, name in (names | {old: new}).items()}
+    return [(alias, name) for alias, name in names.items() if alias != name], len(pairs) == len(texts)
 
 
 def is_pipe(path: str) -> bool:

@@ -52,6 +52,8 @@ LEAP_FACTOR = 3.5
 NOTICEABLE_MS = 35.0
 # The same for jitter. It is a guess, since no recording had such a leap.
 NOTICEABLE_JITTER_MS = 5.0
+# Audio has stopped once it is missing for this long. The two ends of a call stop within a round trip.
+AUDIO_STOPPED_S = 1.0
 # Delay that grows by 1 ms each second means 0.1% more arrivals than completions. Slower growth is drift.
 BACKLOG_GROWTH = 0.001
 # Trouble has ended after this long without any: three retransmissions of a request would have shown.

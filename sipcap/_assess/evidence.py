@@ -7,7 +7,7 @@ import polars as pl
 
 from sipcap._assess.findings import Criterion
 from sipcap._assess.verdict import Verdict
-from sipcap._attempts.attempts import FAILED, SUCCEEDED, Kind
+from sipcap._attempts.attempts import FAILED, RETRIED, SUCCEEDED, Kind
 from sipcap._attempts.media import loss_pct
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
@@ -52,12 +52,13 @@ def find_evidence(facts: Facts, plan: Plan, step: Step) -> list[Evidence]:
         *([Kind.REGISTRATIONS] if plan.attempts.calls_open_with_register and plan.of_calls else []),
     ]
     resent = (pl.col("retransmissions") > 0, "first_retransmission", "first_retransmission_frame")
+    went_wrong = plan.attempts.after_answer.filter(~pl.col("may_be_scripted"))["key"].implode()
     seconds = (pl.min("time") - step.start) / SECOND
     queries = {
         sign: pl.concat(in_step(kind, kind, *wanted) for kind in kinds).select(pl.min("frame"), seconds)
         for sign, wanted in (
             (Sign.FIRST_RETRANSMISSION, resent),
-            (Sign.FIRST_FAILURE, (FAILED, "start", "frame")),
+            (Sign.FIRST_FAILURE, (FAILED | RETRIED | pl.col("key").is_in(went_wrong), "start", "frame")),
         )
     }
     swallowed = pl.col("swallowed")

@@ -8,6 +8,7 @@ import polars as pl
 
 from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share, worst
 from sipcap._assess.intervals import judge_share, lower_bound, upper_bound
+from sipcap._facts.codes import Fault, fault_is
 from sipcap._load.plan import Axis, Plan, Step
 from sipcap._options import Judging
 from sipcap._tuning import MINOR_SHARE, NEARLY_ALL, PACING_ERROR
@@ -24,6 +25,14 @@ class Counts:
     failed: int = 0
     failed_beyond: int = 0
     failed_hang_ups: int = 0
+    # Parts of `failed`: by a transport error, by a node that the attempt then left, and after the answer.
+    unreachable: int = 0
+    retried: int = 0
+    dropped: int = 0
+    acks_lost: int = 0
+    failed_in_call: int = 0
+    # By the far end, which may be its script.
+    hung_up_early: int = 0
     timed_out: int = 0
     timed_out_beyond: int = 0
     refused: int = 0
@@ -49,13 +58,17 @@ def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
     set_up, beyond, failed = ~pl.col("hang_up"), pl.col("failed_beyond"), pl.col("failed")
     timed_out, refused = pl.col("timed_out") & set_up, pl.col("refused")
     rows = outcomes.group_by("step").agg(
-        pl.col("incomplete", "overdue", "failed", "refused").sum(),
+        pl.col("incomplete", "overdue", "failed", "refused", "unreachable", "retried").sum(),
         (pl.col("retransmissions", "needless_retransmissions").cast(pl.Int64) * set_up).sum(),
         pl.max("settled"),
         attempts=set_up.sum(),
         succeeded=(pl.col("succeeded") & set_up).sum(),
         failed_beyond=(failed & beyond).sum(),
-        failed_hang_ups=(failed & ~set_up).sum(),
+        failed_hang_ups=(failed & ~set_up & pl.col("fault").is_null()).sum(),
+        dropped=(failed & fault_is(Fault.HUNG_UP)).sum(),
+        acks_lost=fault_is(Fault.ACK_LOST).sum(),
+        failed_in_call=fault_is(Fault.REQUEST_FAILED).sum(),
+        hung_up_early=(~failed & fault_is(Fault.HUNG_UP)).sum(),
         timed_out=timed_out.sum(),
         timed_out_beyond=(timed_out & beyond).sum(),
         refused_beyond=(refused & beyond).sum(),
@@ -89,10 +102,11 @@ def judge_failures(
     }
     if _sheds_from_the_start(rows):
         scripted[Party.DUT] = 0.0
+    usually_early = scripted_share([(min(one.hung_up_early, one.decided), one.decided) for _, one in rows])
     failure_pct, timeout_pct = judging.limit(Criterion.FAILURES), judging.limit(Criterion.BURST_TIMEOUTS)
     for step, one in rows:
         if failure_pct is not None:
-            yield step.number, _failures(one, failure_pct / 100, scripted)
+            yield step.number, _failures(one, failure_pct / 100, scripted, usually_early)
         if timeout_pct is not None and plan.axis is Axis.BURST_SIZE:
             party = Party.CALLEE if 2 * one.timed_out_beyond > one.timed_out else Party.DUT
             yield (
@@ -113,7 +127,7 @@ def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:
     return refusing and heavy.load > light.load / NEARLY_ALL and gained < MINOR_SHARE * light.load
 
 
-def _failures(one: Counts, limit: float, scripted: dict[Party, float]) -> Finding:
+def _failures(one: Counts, limit: float, scripted: dict[Party, float], usually_early: float) -> Finding:
     own = Share(one.failed - one.failed_beyond, one.decided, limit)
     party = (
         Party.DUT if judge_share(own) is Judgement.FAILED or own.count >= one.failed_beyond else Party.CALLEE
@@ -125,6 +139,9 @@ def _failures(one: Counts, limit: float, scripted: dict[Party, float]) -> Findin
         # A scripted share goes over its mean in every other step, which is no reason for doubt.
         if judgement is Judgement.FAILED or (judgement is Judgement.UNSURE and usual < PACING_ERROR):
             found.append(Finding(Criterion.FAILURES, judgement, Cause.REFUSALS, party, share))
+    early = Share(min(one.hung_up_early, one.decided), one.decided, usually_early + limit)
+    if early.count and judge_share(early) is Judgement.FAILED:
+        found.append(Finding(Criterion.FAILURES, Judgement.FAILED, Cause.EARLY_HANG_UPS, Party.DUT, early))
     gravest = worst([finding.judgement for finding in found])
     return max(found, key=lambda finding: (finding.judgement is gravest, finding.party is Party.DUT))
 

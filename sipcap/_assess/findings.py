@@ -45,6 +45,7 @@ class Cause(StrEnum):
     OVER_LIMIT = auto()
     LEAP = auto()
     REFUSALS = auto()
+    EARLY_HANG_UPS = auto()
     GROWTH = auto()
     LOST_BEFORE_DUT = auto()
     SILENT_CALLS = auto()

@@ -14,7 +14,7 @@ from sipcap._attempts import media
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan, Step
-from sipcap._tuning import LEAP_FACTOR, PAUSE_S
+from sipcap._tuning import AUDIO_STOPPED_S, CLEARLY_MORE, LEAP_FACTOR, MINOR_SHARE, PAUSE_S
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class MediaCounts:
     calls: int = 0
     silent_calls: int = 0
     silenced_by_dut: int = 0
+    # Those of them in which its relay is seen to fail.
+    silenced_by_relay: int = 0
     silenced_by_generator: int = 0
 
     @property
@@ -63,13 +65,20 @@ def count_media(
         "key"
     ]
     forward, backward, hops = pl.col("forward_hops"), pl.col("backward_hops"), pl.col("audio_hops")
-    by_dut = (
+    # A far end whose file is shorter than the caller's falls silent in every call.
+    silence = pl.col("far_silence_s").fill_null(0)
+    usual_silence = plan.attempts.calls.select(silence.filter(expected).quantile(MINOR_SHARE)).item() or 0
+    stopped = silence > CLEARLY_MORE * usual_silence + AUDIO_STOPPED_S
+    # A relay that has run out of ports leaves itself out of the SDP, and sees no audio.
+    usual_hops = plan.attempts.calls.select(hops.filter(forward == hops).max()).item() or 0
+    by_relay = (
         forward.is_between(1, hops - 1)
         | backward.is_between(1, hops - 1)
         | pl.col("key").is_in(cut_short.implode())
-        | (~pl.col("forwarded") & (forward > 0) & (backward == 0))
+        | ((hops < usual_hops) & (forward + backward == 0))
     )
-    silent = expected & (by_dut | (pl.min_horizontal(forward, backward) < hops))
+    by_dut = by_relay | (~pl.col("forwarded") & (forward > 0) & ((backward == 0) | stopped))
+    silent = expected & (by_dut | stopped | (pl.min_horizontal(forward, backward) < hops))
     calls = (
         plan.attempts.calls.lazy()
         .drop_nulls("step")
@@ -78,6 +87,7 @@ def count_media(
             calls=expected.sum(),
             silent_calls=silent.sum(),
             silenced_by_dut=(silent & by_dut).sum(),
+            silenced_by_relay=(silent & by_relay).sum(),
             silenced_by_generator=(silent & ~by_dut & (forward == 0)).sum(),
         )
     )
@@ -106,6 +116,9 @@ def judge_media_loss(
             risen = judge_share(Share(lost.count, lost.total, max(limit, 2 * usually_lost)))
             finding = Finding(Criterion.LOSS, risen, Cause.LOST_BEFORE_DUT, party, lost)
         silent = Share(one.silent_calls, one.calls, usually_silent + limit)
+        # No script makes a relay fail that was faultless at the lightest load.
+        if judge_share(silent) is not Judgement.FAILED and not rows[0][1].silenced_by_relay:
+            silent = Share(one.silenced_by_relay, one.calls, limit)
         if finding.judgement is not Judgement.FAILED and judge_share(silent) is Judgement.FAILED:
             by = {Party.DUT: one.silenced_by_dut, Party.GENERATOR: one.silenced_by_generator}
             by[Party.CALLEE] = one.silent_calls - sum(by.values())

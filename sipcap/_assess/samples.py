@@ -10,8 +10,10 @@ from sipcap._attempts.attempts import (
     FAILED,
     INCOMPLETE,
     REFUSED,
+    RETRIED,
     SUCCEEDED,
     TIMED_OUT,
+    UNREACHABLE,
     Kind,
     after,
 )
@@ -65,6 +67,7 @@ def gather_samples(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Jud
     if plan.of_calls:
         hang_ups = _hang_ups(facts, plan)
         outcomes.append(hang_ups.select(outcomes[0].collect_schema().names()))
+        outcomes.append(_after_answer(plan).select(outcomes[0].collect_schema().names()))
         own = pl.col("bye_inside_ms").clip(0, pl.col("sdd_ms"))
         parts = {"dut": own, "callee": pl.col("sdd_ms") - own}
         delays[Criterion.SDD] = _delay(hang_ups, pl.col("time"), pl.col("sdd_ms"), parts)
@@ -106,20 +109,25 @@ def _set_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
     unanswered = pl.col("first_response_ms").is_null() | pl.col("final_status").is_null() & ~pl.col("rang")
     missed = pl.col("final_response_missed")
     return plan.load.drop_nulls("step").select(
-        *("step", "node", "failed_beyond", "retransmissions", "needless_retransmissions"),
+        *("step", "retransmissions", "needless_retransmissions"),
+        node=pl.coalesce("retried_from", "node"),
+        failed_beyond=pl.col("failed_beyond") & ~RETRIED,
         time="offered",
         hang_up=False,
         counted=_within_steps(pl.col("offered"), plan),
-        status="final_status",
+        status=pl.when(~RETRIED | FAILED).then("final_status"),
         first_response_ms=pl.col("first_response_ms").cast(pl.Float32),
         settled=pl.coalesce("decided", pl.col("start") + 64 * facts.reading.t1_ns),
         succeeded=SUCCEEDED,
-        failed=FAILED,
+        failed=FAILED | RETRIED,
         timed_out=TIMED_OUT,
-        refused=REFUSED,
-        incomplete=INCOMPLETE & ~missed,
-        overdue=INCOMPLETE & ~missed & unanswered & _has_waited(pl.col("start"), facts),
-        final_missed=missed,
+        refused=REFUSED & ~RETRIED,
+        incomplete=INCOMPLETE & ~missed & ~RETRIED,
+        overdue=INCOMPLETE & ~missed & ~RETRIED & unanswered & _has_waited(pl.col("start"), facts),
+        final_missed=missed & ~RETRIED,
+        unreachable=UNREACHABLE,
+        retried=RETRIED & ~FAILED,
+        fault=pl.lit(None, pl.UInt8),
     )
 
 
@@ -158,8 +166,44 @@ def _hang_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
             timed_out="bye_timed_out",
             refused=BYE_FAILED & ~failed,
             incomplete=False,
-            overdue=status.is_null() & ~pl.col("bye_timed_out") & _has_waited(time, facts),
+            overdue=status.is_null() & ~BYE_FAILED & _has_waited(time, facts),
             final_missed=False,
+            unreachable=False,
+            retried=False,
+            fault=pl.lit(None, pl.UInt8),
+        )
+    )
+
+
+def _after_answer(plan: Plan) -> pl.LazyFrame:
+    """Like a BYE, such a fault meets the load of the step in which it happens."""
+    calls, faults = plan.attempts.calls, plan.attempts.after_answer
+    steps = (calls if faults.height else calls.clear()).select("key", "step").drop_nulls()
+    during = step_of(pl.col("time"), plan.steps)
+    never = [
+        "succeeded",
+        "timed_out",
+        "refused",
+        "incomplete",
+        "overdue",
+        "final_missed",
+        "unreachable",
+        "retried",
+    ]
+    return (
+        faults.join(steps, on="key")
+        .lazy()
+        .with_columns(pl.coalesce(during, "step").alias("step"), paused=during.is_null())
+        .with_columns(
+            **dict.fromkeys(never, False),
+            **dict.fromkeys(["retransmissions", "needless_retransmissions"], 0),
+            status=pl.lit(None, pl.UInt16),
+            first_response_ms=pl.lit(None, pl.Float32),
+            counted=pl.col("paused") | _within_steps(pl.col("time"), plan),
+            hang_up=True,
+            failed=~pl.col("may_be_scripted"),
+            failed_beyond="beyond",
+            settled="time",
         )
     )
 

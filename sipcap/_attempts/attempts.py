@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 
 import polars as pl
 
+from sipcap._attempts import faults
 from sipcap._attempts.dut import Dut
 from sipcap._attempts.handling import handling
 from sipcap._facts.codes import Outcome, endpoint, outcome_is
@@ -16,20 +17,24 @@ _OPENED_SHARE = 0.8
 _PAUSE_SPREAD_MS = 1000
 
 SUCCEEDED = outcome_is(Outcome.SUCCEEDED)
-FAILED = outcome_is(Outcome.SERVER_ERROR, Outcome.TIMEOUT, Outcome.STALLED)
+FAILED = outcome_is(Outcome.SERVER_ERROR, Outcome.TIMEOUT, Outcome.STALLED, Outcome.UNREACHABLE)
+UNREACHABLE = outcome_is(Outcome.UNREACHABLE)
 TIMED_OUT = outcome_is(Outcome.TIMEOUT, Outcome.STALLED)
 REFUSED = outcome_is(Outcome.REJECTED, Outcome.AUTH_FAILED, Outcome.CANCELLED)
 INCOMPLETE = outcome_is(Outcome.INCOMPLETE)
-BYE_FAILED = pl.col("bye_timed_out") | (pl.col("bye_status") >= 408).fill_null(False)
+BYE_FAILED = pl.col("bye_timed_out") | (pl.col("bye_status") >= 408).fill_null(pl.col("bye_abandoned"))
+# A node of the DUT failed it, whatever another then made of it.
+RETRIED = pl.col("retried_from").is_not_null()
 
 _COMMON = [
     "key", "start", "src", "outcome", "final_status", "first_response_ms", "final_ms", "caller_ms",
-    "retransmissions", "needless_retransmissions",
+    "retransmissions", "needless_retransmissions", "unreachable_ms",
 ]  # fmt: skip
 _OF_CALLS = [
     "srd_ms", "srd_status", "sdt_s", "sdd_ms", "bye_status", "bye_timed_out", "late_answer", "invites",
     "final_response_missed", "expects_audio", "audio_hops", "forward_hops", "backward_hops", "register_start",
-    "register_pause_ms", "register_shares_call_id", "register_retransmissions",
+    "register_pause_ms", "register_shares_call_id", "register_retransmissions", "bye_abandoned",
+    "far_silence_s",
 ]  # fmt: skip
 
 
@@ -51,6 +56,16 @@ class Attempts:
     calls_open_with_register: bool
     # Calls get through, and no leg out of the DUT is seen: its own time cannot be told from the callee's.
     one_sided: bool
+    # See `faults`. A connection that failed stands for an attempt of one kind that could not be sent.
+    after_answer: pl.DataFrame
+    failed_connections: pl.DataFrame
+    connected_kind: Kind
+
+    def has_load(self, kind: Kind) -> bool:
+        return bool(
+            self.of(kind)["offered"].count()
+            or (kind is self.connected_kind and self.failed_connections.height)
+        )
 
     def of(self, kind: Kind) -> pl.DataFrame:
         return {Kind.CALLS: self.calls, Kind.REGISTRATIONS: self.registrations}.get(kind, self.requests)
@@ -81,7 +96,17 @@ def gather_attempts(facts: Facts, dut: Dut) -> Attempts:
         inside_ms=pl.when(not one_sided).then("inside_ms"),
     )
     calls = calls.drop("register_start", "register_pause_ms", "register_shares_call_id")
-    return Attempts(calls, registrations, requests, opened, one_sided)
+    connected, connections = faults.failed_connections(facts, dut, list(Kind))
+    return Attempts(
+        faults.with_retries(calls, tables["legs"], dut),
+        faults.with_retries(registrations, tables["request_legs"], dut),
+        faults.with_retries(requests, tables["request_legs"], dut),
+        opened,
+        one_sided,
+        faults.after_answer(facts, calls, dut),
+        connections.with_columns(offered="start"),
+        Kind.CALLS if opened and connected == Kind.REGISTRATIONS else Kind(connected),
+    )
 
 
 def _transactional(rows: pl.LazyFrame, onward: pl.LazyFrame, dut: Dut, *own: str) -> pl.LazyFrame:
@@ -123,9 +148,10 @@ def offered_load(attempts: Attempts, kind: Kind) -> pl.LazyFrame:
         "first_response_ms",
         "node",
         "server",
+        "retried_from",
     ]
     shared += ["needless_retransmissions", *(n for n in ("step", "steady") if n in attempts.calls.columns)]
-    decided = after("start", pl.col("final_ms"))
+    decided = after("start", pl.coalesce("final_ms", "unreachable_ms"))
     rows = attempts.of(Kind.REQUESTS if kind is Kind.REQUESTS else Kind.REGISTRATIONS).lazy()
     if kind is Kind.CALLS:
         # A REGISTER that failed kept its call from being made.
@@ -160,4 +186,17 @@ def offered_load(attempts: Attempts, kind: Kind) -> pl.LazyFrame:
             final_response_missed="final_response_missed",
         )
         load = pl.concat([calls, load])
+    if kind is attempts.connected_kind and attempts.failed_connections.height:
+        ended = pl.when(UNREACHABLE).then("start")
+        connections = attempts.failed_connections.lazy().with_columns(
+            **dict.fromkeys(["decided", "released", "closed"], ended),
+            **dict.fromkeys(["retransmissions", "needless_retransmissions"], pl.lit(0, pl.UInt32)),
+            **dict.fromkeys(["failed_beyond", "rang", "final_response_missed"], False),
+            server="node",
+        )
+        if kind is Kind.REQUESTS:
+            connections = connections.with_columns(
+                method=pl.lit(attempts.requests["method"].mode().min(), pl.UInt16)
+            )
+        load = pl.concat([load, connections], how="diagonal")
     return load.filter(pl.col("offered").is_not_null())

@@ -10,6 +10,8 @@ from sipcap._options import parse_endpoint
 from sipcap._tuning import FEWEST_ATTEMPTS, MINOR_SHARE
 from sipcap.errors import SipcapError
 
+SIP_PORTS = (5060, 5061)
+
 
 @dataclass(frozen=True)
 class Dut:
@@ -70,6 +72,11 @@ def _hops(facts: Facts) -> pl.DataFrame:
             pl.when(registers).then(pl.lit("registrations")).otherwise(pl.lit("requests")),
         ),
     ]
+    if not facts.totals["transactions"] and not facts.totals["skipped"].get("encrypted"):
+        # A DUT that takes no connection is known only by its port.
+        refused = tables["failed_connections"].filter(pl.col("dst_port").is_in(SIP_PORTS))
+        refused = refused.with_columns(transport=pl.lit(TRANSPORTS.index("tcp"), pl.UInt8))
+        parts.append((refused, True, False, pl.lit("calls")))
     hops = pl.concat(
         rows.select("src", "start", "transport", to=endpoint("dst"), first_hop=first, forwarded=on, kind=kind)
         for rows, first, on, kind in parts
@@ -124,6 +131,11 @@ def _matching(text: str, hops: pl.DataFrame, facts: Facts) -> list[int]:
     receivers: list[int] = hops["to"].unique(maintain_order=True).to_list()
     hosts = facts.totals["hosts"]
     found = [one for one in receivers if hosts[one >> 16] == address and port in (None, one & 0xFFFF)]
+    if not found:
+        # A container's published port need not be its own.
+        behind = {host for alias, host in facts.aliases if alias == address}
+        found = [one for one in receivers if hosts[one >> 16] in behind]
+        found = [one for one in found if one & 0xFFFF == port] or found
     if receivers and not found:
         busiest = ", ".join(facts.endpoint_name(one) for one in receivers[:3])
         raise SipcapError(

@@ -33,8 +33,13 @@ def gather_streams(facts: Facts, dut: Dut, attempts: Attempts) -> pl.DataFrame:
     # On one machine an address tells nothing, and a relay may have another address than its proxy.
     by_address = pl.col("src").is_in(dut.hosts) & (pl.col("src") != pl.col("dst"))
     answers_itself = pl.col("ends_at_dut") & ~pl.col("forward") & pl.col("src").is_in(dut.hosts)
+    # RTCP shows the round trip from the capture point to a receiver, so the path's is that of both ends.
+    ends = ["key", "src", "src_port", "dst", "dst_port"]
+    back = streams.drop_nulls("rtcp_rtt_ms").group_by(ends).agg(sender_rtt_ms=pl.mean("rtcp_rtt_ms"))
+    opposite = ["key", "dst", "dst_port", "src", "src_port"]
     return (
-        streams.join(sources, on="upstream", how="left")
+        streams.join(back, left_on=ends, right_on=opposite, how="left", nulls_equal=True)
+        .join(sources, on="upstream", how="left")
         .join(handled, on="key", how="left")
         .with_columns(from_dut=(relayed | by_address | answers_itself).fill_null(False))
         .with_columns(
@@ -55,7 +60,7 @@ def mos() -> pl.Expr:
         codec.replace_strict({name: float(pair[i]) for name, pair in _IMPAIRMENTS.items()}, default=None)
         for i in (0, 1)
     )
-    one_way = pl.col("rtcp_rtt_ms").fill_null(0) / 2
+    one_way = pl.sum_horizontal("rtcp_rtt_ms", "sender_rtt_ms") / 2
     delay = 0.024 * one_way + 0.11 * (one_way - 177.3).clip(0)  # Cole and Rosenbluth
     r = (93.2 - delay - impairment - (95 - impairment) * loss / (loss + robustness)).clip(0, 100)
     return (1 + 0.035 * r + 7e-6 * r * (r - 60) * (100 - r)).clip(1, 4.5)

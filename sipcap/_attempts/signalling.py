@@ -4,12 +4,16 @@ from typing import Any
 
 import polars as pl
 
-from sipcap._attempts.attempts import SUCCEEDED, TIMED_OUT
+from sipcap._attempts.attempts import SUCCEEDED, TIMED_OUT, UNREACHABLE
 from sipcap._attempts.statistics import read_stats, share_pct, stats
 from sipcap._facts.codes import CALL_OUTCOMES, OUTCOMES, REGISTRATION_OUTCOMES, Outcome, outcome_is
 
 _STATUS = pl.col("final_status")
-_BYE_UNDECIDED = pl.col("bye_status").is_in([401, 407]).fill_null(True) & ~pl.col("bye_timed_out")
+_BYE_UNDECIDED = (
+    pl.col("bye_status").is_in([401, 407]).fill_null(True)
+    & ~pl.col("bye_timed_out")
+    & ~pl.col("bye_abandoned")
+)
 _ENDED_IN_FAILURE = outcome_is(Outcome.REJECTED, Outcome.SERVER_ERROR, Outcome.CANCELLED)
 
 # §4.3, §4.5: the delays of successes and of failures are never pooled.
@@ -35,7 +39,7 @@ CALL_FIGURES = [
     *_COUNTS,
     *(figure for name in _CALL_DELAYS for figure in stats(name)),
     (SUCCEEDED | _STATUS.is_in([480, 486, 600, 603])).sum().alias("effective"),
-    (TIMED_OUT | _STATUS.is_in([408, 500, 503, 504])).sum().alias("ineffective"),
+    (TIMED_OUT | UNREACHABLE | _STATUS.is_in([408, 500, 503, 504])).sum().alias("ineffective"),
     (pl.col("bye_status") < 300).sum().alias("completed"),
     (SUCCEEDED & _BYE_UNDECIDED).sum().alias("still_up"),
     pl.col("late_answer").sum().alias("late_answers"),
@@ -83,7 +87,9 @@ def describe_calls(row: dict[str, Any]) -> dict[str, Any]:
 def describe_registrations(row: dict[str, Any]) -> dict[str, Any]:
     counts = _counts(row, REGISTRATION_OUTCOMES)
     outcomes = counts["outcomes"]
-    ineffective = sum(outcomes[name] for name in ("rejected", "server_error", "cancelled", "timeout"))
+    ineffective = sum(
+        outcomes[name] for name in ("rejected", "server_error", "cancelled", "timeout", "unreachable")
+    )
     return {
         **counts,
         "rrd_ms": read_stats(row, "delay_ms"),  # §4.1

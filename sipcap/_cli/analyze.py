@@ -34,6 +34,7 @@ def analyze(
         float | None, typer.Option(metavar="LOAD", help="Exit with 1 unless the DUT held this load.")
     ] = None,
     dut: options.Dut = None,
+    alias: options.Alias = None,
     packet_filter: options.Filter = None,
     from_time: options.FromTime = None,
     to_time: options.ToTime = None,
@@ -61,6 +62,7 @@ def analyze(
         run = sipcap.analyze(
             captures,
             dut=dut,
+            alias=alias,
             filter=packet_filter,
             from_time=from_time,
             to_time=to_time,

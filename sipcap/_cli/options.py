@@ -21,6 +21,14 @@ Dut = Annotated[
         metavar="ADDRESS[:PORT]|none", help="The device under test; may be repeated. Default: inferred."
     ),
 ]
+Alias = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ADDRESS=ADDRESS",
+        help="Read the first address as the second; may be repeated. Default: NAT is worked out, unless "
+        "this is none.",
+    ),
+]
 Filter = Annotated[
     str | None, typer.Option("--filter", metavar="BPF", help="Keep the packets that tcpdump would.")
 ]

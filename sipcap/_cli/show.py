@@ -38,6 +38,7 @@ def show(
         bool, typer.Option("--all", help="Draw every message, however long the call or registration.")
     ] = False,
     dut: options.Dut = None,
+    alias: options.Alias = None,
     packet_filter: options.Filter = None,
     from_time: options.FromTime = None,
     to_time: options.ToTime = None,
@@ -59,6 +60,7 @@ def show(
             run = sipcap.analyze(
                 files,
                 dut=dut,
+                alias=alias,
                 filter=packet_filter,
                 from_time=from_time,
                 to_time=to_time,

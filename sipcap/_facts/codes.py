@@ -11,6 +11,7 @@ SECOND = 1_000_000_000
 
 _NAMES = _engine.code_names()
 OUTCOMES, TRANSPORTS, LINKS, BINDINGS = (_NAMES[n] for n in ("outcome", "transport", "linked_by", "binding"))
+FAULTS = _NAMES["fault"]
 
 
 class Outcome(StrEnum):
@@ -23,6 +24,15 @@ class Outcome(StrEnum):
     TIMEOUT = auto()
     STALLED = auto()
     INCOMPLETE = auto()
+    UNREACHABLE = auto()
+
+
+class Fault(StrEnum):
+    """What went wrong with a call that had been answered."""
+
+    HUNG_UP = auto()
+    ACK_LOST = auto()
+    REQUEST_FAILED = auto()
 
 
 CALL_OUTCOMES, REGISTRATION_OUTCOMES = (
@@ -33,6 +43,10 @@ CALL_OUTCOMES, REGISTRATION_OUTCOMES = (
 
 def outcome_is(*outcomes: str) -> pl.Expr:
     return pl.any_horizontal(pl.col("outcome") == OUTCOMES.index(outcome) for outcome in outcomes)
+
+
+def fault_is(fault: Fault) -> pl.Expr:
+    return pl.col("fault").eq_missing(FAULTS.index(fault))
 
 
 def named(column: str, names: Sequence[str]) -> pl.Expr:

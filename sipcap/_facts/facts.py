@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from sipcap import _engine
 from sipcap._facts.spool import Spool
@@ -29,6 +30,13 @@ class Facts:
     @property
     def last_time(self) -> int:
         return int(self.totals["last_time"] or 0)
+
+    @property
+    def aliases(self) -> list[tuple[str, str]]:
+        """Each address with a host that it stands for: those given, then those found."""
+        hosts = self.totals["hosts"]
+        found = [(hosts[alias], hosts[host]) for alias, host in self.totals.get("aliases", [])]
+        return [(alias, host) for alias, host in (*self.reading.aliases, *found)]
 
     def endpoint_name(self, endpoint: int) -> str:
         return format_endpoint(self.totals["hosts"][endpoint >> 16], endpoint & 0xFFFF)
@@ -53,7 +61,14 @@ def gather(
     finally:
         for spool in spools.values():
             spool.close()
+    if engine.totals["packets"] == engine.totals["untimed"] > 0:
+        tables = {name: _without_durations(table) for name, table in tables.items()}
     paths = [path if path == "-" else os.path.abspath(path) for path in reading.paths]  # noqa: PTH100
     # Ctrl-C also ends the pipe's writer, so the engine may have seen an ordinary end.
     totals = engine.totals | {"interrupted": bool(stop and stop.is_set() and any(map(is_pipe, paths)))}
     return Facts(reading.paths, replace(reading, paths=paths), tables, totals)
+
+
+def _without_durations(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Packets that were saved without their times measure none."""
+    return table.with_columns(pl.when(False).then(cs.ends_with("_ms", "_s")).name.keep())

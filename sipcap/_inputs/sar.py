@@ -1,17 +1,20 @@
 """The --sar file: a host's CPU and memory use, placed on the capture's clock."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from statistics import fmean
+from zoneinfo import ZoneInfo, available_timezones
 
 from sipcap._inputs.refusals import SAR_LIMIT
 from sipcap._inputs.sysstat_reports import Reading, parse_report
 from sipcap._inputs.text import read_text
 from sipcap._inputs.times import Stamp
 from sipcap.errors import SipcapError
+
+_SUMMER_TIME_S = 3600
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,9 @@ def read_sar(path: Path, capture_start: float, capture_end: float) -> HostUsage:
 
     in_utc = list(_possible_ends(path, readings, capture_start))
     ends = min(in_utc, key=gap)
-    if gap(ends):
+    if report.zone_names:
+        ends = _in_named_zone(path, report.zone_names, ends, gap)
+    elif gap(ends):
         in_local_time = ([_local(r.end, end) for r, end in zip(readings, e, strict=True)] for e in in_utc)
         ends = next((local for local in in_local_time if not gap(local)), ends)
 
@@ -56,6 +61,27 @@ def read_sar(path: Path, capture_start: float, capture_end: float) -> HostUsage:
     # A report of chosen CPUs alone (sar -P 2,3) describes those CPUs, not the host.
     cpus = (report.cpus or len(listed) - 1) if None in listed else (len(listed) or report.cpus)
     return HostUsage(_samples(readings, ends), cpus or None)
+
+
+def _in_named_zone(
+    path: Path, names: set[str], as_utc: list[float], gap: Callable[[list[float]], float]
+) -> list[float]:
+    """A name such as CST stands for several zones, and sadf may write the winter's name all year."""
+    clocks = [datetime.fromtimestamp(end, UTC) for end in as_utc]
+    seasons = [datetime(clocks[0].year, month, 15) for month in (1, 7)]  # noqa: DTZ001
+    by_offsets = defaultdict(list)
+    for zone in map(ZoneInfo, sorted(available_timezones())):
+        if names <= {zone.tzname(season) for season in seasons}:
+            by_offsets[tuple(clocks[at].replace(tzinfo=zone).timestamp() for at in (0, -1))].append(zone)
+    likeliest_first = sorted(by_offsets.values(), key=len, reverse=True)
+    choices = [[clock.replace(tzinfo=zones[0]).timestamp() for clock in clocks] for zones in likeliest_first]
+    starts = [ends[0] for ends in choices if not gap(ends)]
+    if not choices or (starts and max(starts) - min(starts) > _SUMMER_TIME_S):
+        raise SipcapError(
+            f"{path}: the time zone {min(names)} is unknown, or could be one of several. "
+            "Export the file in UTC: run sadf -d without -T or -t."
+        )
+    return min(choices, key=gap)
 
 
 def _refuse_lost_seconds(path: Path, readings: list[Reading]) -> None:

@@ -25,6 +25,8 @@ _CLOCK = re.compile(
     r"(\d\d?)[:.\u65f6\u6642\uc2dc] ?(\d\d)[:.\u5206\ubd84] ?(\d\d)[\u79d2\ucd08]?(?:\s+([AP])\.?M\.?)?\s",
     re.IGNORECASE,
 )
+# sysstat 12.7.1 and later name the zone after a local time. UTC and offsets are part of any time.
+_ZONE_NAME = re.compile(r"(?<=\d-\d\d \d\d:\d\d:\d\d) (?!UTC|GMT)([A-Z][A-Za-z]{2,5})\b")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,8 @@ class Reading:
 class Report:
     readings: list[Reading] = field(default_factory=list)
     cpus: int | None = None
+    # Such as CEST, after sadf's local times.
+    zone_names: set[str] = field(default_factory=set)
 
 
 def parse_report(path: Path, text: str) -> Report:
@@ -65,7 +69,7 @@ def parse_report(path: Path, text: str) -> Report:
     count = _CPU_COUNT.search(
         " ".join(" ".join(line.cells) for line in lines if "CPU)" in "".join(line.cells))
     )
-    return Report(readings, int(count[1]) if count else None)
+    return Report(readings, int(count[1]) if count else None, set(_ZONE_NAME.findall(text)))
 
 
 class _Header:
@@ -154,7 +158,7 @@ def _is_event(cells: list[str]) -> bool:
 
 def _sadf_stamp(text: str) -> Stamp:
     if not is_number(text, {}):
-        stamp = read_stamp(text)
+        stamp = read_stamp(_ZONE_NAME.sub("", text))
         if stamp.dates:
             return stamp
     elif (epoch := epoch_seconds(text, number := parse_number(text, {}, None))) is not None:

@@ -35,7 +35,7 @@ def candidates(attempts: Attempts, only: Kind | None) -> dict[Kind, pl.DataFrame
     """The kinds that could be the load, each in time order. Calls come first: others often only serve
     them."""
     columns = ["key", "offered", "released", "closed", "outcome", "retransmissions", *SENDER]
-    present = [kind for kind in Kind if only in (None, kind) and attempts.of(kind)["offered"].count()]
+    present = [kind for kind in Kind if only in (None, kind) and attempts.has_load(kind)]
     frames = pl.collect_all(
         offered_load(attempts, kind).select(columns).sort("offered", "key") for kind in present
     )

@@ -158,7 +158,7 @@ def _placed(
     frames = {}
     for own in Kind:
         rows, place = attempts.of(own), step
-        if own is kind and load.height < rows["offered"].count():
+        if own is kind and load["key"].count() < rows["offered"].count():
             place = pl.when(pl.col("key").is_in(load["key"].implode())).then(step)
         if own is kind and clients is not None:
             rows = rows.join(clients.select("client", step=place), on="client", how="left")
@@ -170,4 +170,5 @@ def _placed(
         calls=frames[Kind.CALLS],
         registrations=frames[Kind.REGISTRATIONS],
         requests=frames[Kind.REQUESTS],
+        failed_connections=attempts.failed_connections.with_columns(step=step).with_columns(steady=steady),
     )

@@ -5,12 +5,13 @@ from typing import Any
 
 from sipcap._facts.facts import Facts
 from sipcap._present.limits import describe_limits
+from sipcap._present.vantage import of_vantage
 from sipcap.errors import SipcapError
 
 _LINK_NAMES = {
     10: "FDDI", 105: "802.11", 119: "802.11 Prism", 127: "802.11 radiotap", 140: "MTP2", 147: "user-defined",
     187: "Bluetooth", 189: "USB", 192: "PPI", 197: "ERF", 201: "Bluetooth", 220: "USB", 227: "CAN",
-    239: "NFLOG", 249: "USB", 252: "Wireshark exported PDU", 253: "Netlink", 258: "PKTAP",
+    249: "USB", 253: "Netlink", 258: "PKTAP",
 }  # fmt: skip
 # With fewer of its requests and responses matched than this, a capture has one direction only.
 _MATCHED_SHARE = 0.1
@@ -36,6 +37,7 @@ def refuse_unreadable(facts: Facts) -> None:
 def health(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield from _of_files(facts.totals)
     yield from _of_packets(facts.totals)
+    yield from of_vantage(facts)
     yield from _of_traffic(facts, media)
 
 
@@ -173,7 +175,7 @@ def _of_traffic(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]
         elif totals["truncated"]:
             advice = "The snap length may have cut it too short to read."
         yield "no_sip", f"No SIP in {totals['packets']:,} packets, so there are no calls. {advice}"
-    elif totals["answered_transactions"] <= _MATCHED_SHARE * (
+    elif totals["answered_transactions"] + totals.get("transport_errors", 0) <= _MATCHED_SHARE * (
         totals["transactions"] + totals["orphan_responses"]
     ):
         yield (

@@ -41,6 +41,9 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
             refused = counts.refused_by(party) or counts.refused
             text = f"the {words.PARTIES[party]} refused {refused:,} of {counts.decided:,} attempts, "
             text += f"most often with {counts.commonest_refusal}, more than at lighter loads"
+        case Cause.EARLY_HANG_UPS, _:
+            text = f"the far end hung up {share.count:,} of {share.total:,} calls early, "
+            text += "more than at lighter loads"
         case _, Criterion.FAILURES:
             text = f"{_failures(counts, analysis)} ({limit})"
         case _, Criterion.BURST_TIMEOUTS:
@@ -70,16 +73,24 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
 
 def _failures(counts: Counts, analysis: Analysis) -> str:
     """Of the whole step, so that it agrees with the step's row."""
-    set_ups, noun = (
-        counts.failed - counts.failed_hang_ups,
-        "set-ups" if analysis.plan.of_calls else "attempts",
-    )
-    errors = set_ups - counts.timed_out
-    how = [f"{counts.timed_out:,} by timeout"] * bool(counts.timed_out and errors)
-    how += [f"{'mostly ' * (errors > 1)}with {counts.commonest_error}" if errors else "by timeout"]
-    parts = [f"{set_ups:,} of {counts.decided:,} {noun} failed, {' and the rest '.join(how)}"] * bool(set_ups)
-    if counts.failed_hang_ups:
-        parts.append(f"{counts.failed_hang_ups:,} of {counts.decided:,} hang-ups failed")
+    later = {
+        "calls were hung up by the DUT": counts.dropped,
+        "calls never had their ACK accepted": counts.acks_lost,
+        "calls had a re-INVITE, UPDATE or BYE fail": counts.failed_in_call,
+        "attempts failed at one node and were tried at another": counts.retried,
+        "hang-ups failed": counts.failed_hang_ups,
+    }
+    set_ups, noun = counts.failed - sum(later.values()), "set-ups" if analysis.plan.of_calls else "attempts"
+    errors = set_ups - counts.timed_out - counts.unreachable
+    ways = [
+        (counts.timed_out, "by timeout"),
+        (counts.unreachable, "because the port or connection was closed"),
+        (errors, f"{'mostly ' * (errors > 1)}with {counts.commonest_error}"),
+    ]
+    *first, (_, last) = [way for way in ways if way[0]] or ways
+    how = f"{', '.join(f'{count:,} {way}' for count, way in first)} and the rest {last}" if first else last
+    parts = [f"{set_ups:,} of {counts.decided:,} {noun} failed, {how}"] * bool(set_ups)
+    parts += [f"{count:,} of {counts.decided:,} {what}" for what, count in later.items() if count]
     return ", and ".join(parts)
 
 

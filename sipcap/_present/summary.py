@@ -20,6 +20,7 @@ from sipcap._present.health import health
 from sipcap._present.rfc7502 import rfc7502_report
 from sipcap._present.step_summary import Row, describe_steps
 from sipcap._present.story import tell
+from sipcap._present.vantage import describe_vantage
 from sipcap._tuning import SHORTEST_RAMP_S
 from sipcap._version import SUMMARY_SCHEMA, __version__
 
@@ -65,6 +66,8 @@ def _settings(facts: Facts, judging: Judging) -> Row:
     reading = facts.reading
     return {
         "dut": judging.dut or "auto",
+        "alias": [f"{alias}={host}" for alias, host in reading.aliases]
+        + ["none"] * (not reading.find_aliases),
         "filter": reading.filter,
         "from": _seconds(reading.start[0] if reading.start else None),
         "to": _seconds(reading.end[0] if reading.end else None),
@@ -86,6 +89,7 @@ def _capture(facts: Facts) -> Row:
         "last_time": _seconds(totals["last_time"]),
         **{name: totals[name] for name in ("duplicates", "truncated", "drops", "skipped")},
         "partial": totals.get("interrupted", False),
+        **describe_vantage(facts),
     }
 
 

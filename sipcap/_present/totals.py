@@ -16,6 +16,7 @@ _OUTCOMES = {
     "server_error": "got 408 or 5xx",
     "auth_failed": "failed authentication",
     "timeout": "timed out",
+    "unreachable": "met a closed port or connection",
     "incomplete": "did not end within the capture",
 }
 

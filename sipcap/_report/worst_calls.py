@@ -13,7 +13,9 @@ from sipcap._report.numbers import number, share
 from sipcap._results.result import Result
 
 _OF_EACH_KIND = 4
-_FAILED = pl.col("outcome").is_in(["timeout", "stalled", "server_error", "auth_failed", "rejected"])
+_FAILED = pl.col("outcome").is_in(
+    ["timeout", "stalled", "unreachable", "server_error", "auth_failed", "rejected"]
+)
 
 
 def worst_calls(result: Result) -> Html:

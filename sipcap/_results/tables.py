@@ -55,6 +55,8 @@ def _calls(analysis: Analysis) -> pl.LazyFrame:
     can_tell = not attempts.one_sided or not analysis.dut.endpoints
     opened = pl.col("register_shares_call_id") | attempts.calls_open_with_register
     rows = facts.tables["calls"].join(own, on="key", how="left").join(worst, on="key", how="left")
+    faults = attempts.after_answer.lazy().filter(~pl.col("may_be_scripted")).select("key", "fault")
+    rows = rows.join(faults, on="key", how="left")
     return rows.sort("start", "key").select(
         "call_id",
         _time("start"),
@@ -87,6 +89,7 @@ def _calls(analysis: Analysis) -> pl.LazyFrame:
         lost_in_dut=pl.when(not attempts.one_sided).then(
             pl.col("swallowed").cast(pl.String).replace("0", "INVITE")
         ),
+        failed_after_answer=named("fault", codes.FAULTS),
         audio=media.audio(media.expects_audio(not analysis.streams.is_empty(), facts.last_time)),
         **{name: pl.col(name) for name in ("mean_jitter_ms", "max_delta_ms", "loss_pct", "mos")},
     )
@@ -104,7 +107,7 @@ def _legs(analysis: Analysis) -> pl.LazyFrame:
             *_hop(analysis),
             _transport(),
             named("linked_by", codes.LINKS),
-            *("final_status", "retransmissions"),
+            *("final_status", "retransmissions", "retried_elsewhere"),
         )
     )
 

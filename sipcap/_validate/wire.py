@@ -11,7 +11,8 @@ from sipcap._run import Run
 _PATIENCE_T1 = 63
 # A script holds its calls alike. One that lasted under this share of the usual time was aborted.
 _ABORTED_SHARE = 0.1
-_TIMED_OUT = ["timeout", "stalled"]
+# SIPp pays no heed to ICMP, and waits for its timeout.
+_TIMED_OUT = ["timeout", "stalled", "unreachable"]
 
 # How a script ended. Any other ending is a request's name and what became of it, such as "INVITE 486".
 CLEAN, OPEN, LATE, ABORTED = "clean", "open", "late", "aborted"

@@ -31,6 +31,7 @@ _UNLIKE = {
     "that Wireshark merges because calls reuse a port and SSRC": pl.col("calls") > 1,
     "with telephone events, which give Wireshark false jitter": pl.col("dtmf_events") > 0,
     "with reordering, duplicates or restarts, which Wireshark counts otherwise": pl.col("irregular") > 0,
+    "with pauses that the sender chose, which Wireshark can take for delay": pl.col("paused"),
     "of an unknown clock rate": pl.col("own_mean_jitter_ms").is_null(),
 }
 
@@ -46,8 +47,19 @@ def check_wireshark(run: Run) -> list[Check]:
             lacking = "standard input cannot be read twice" if path == "-" else f"{path} is not there"
             raise SipcapError(f"--wireshark needs the packets, and {lacking}. Give the capture as a file.")
     messages, streams = dissect(reading.paths)
-    findings = [*_messages(messages, run.summary), *_streams(streams, run)]
+    findings = list(_messages(messages, run.summary))
+    reported = run._facts.totals.get("reported", 0)
+    if 0 < run.summary["sip"]["messages"] - messages.seen.total() <= reported:
+        findings = [_without_reports(finding, reported) for finding in findings]
+    findings += _streams(streams, run)
     return [Check("wireshark", None, None, finding) for finding in findings]
+
+
+def _without_reports(finding: Finding, reported: int) -> Finding:
+    if finding.verdict != DIFFERS or not 0 < (finding.measured or 0) - (finding.claimed or 0) <= reported:
+        return finding
+    reason = f"{reported:,} messages came in HEP, which Wireshark reads only with a plugin"
+    return replace(finding, verdict=NOT_CHECKABLE, reason=reason)
 
 
 def _exact(metric: str, claimed: float, measured: float, alternatives: list[Alternative]) -> Finding:
@@ -102,6 +114,7 @@ def _streams(theirs: pl.DataFrame, run: Run) -> Iterator[Finding]:
         pl.col("dtmf_events").sum(),
         calls=pl.len(),
         irregular=pl.sum_horizontal("duplicates", "reordered", "restarts").sum(),
+        paused=(pl.col("max_gap_ms") > pl.col("max_delta_ms")).any(),
         own_packets=pl.col("packets").sum(),
         own_lost=pl.col("lost").sum(),
         own_max_delta_ms=pl.col("max_delta_ms").max(),

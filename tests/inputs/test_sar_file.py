@@ -205,3 +205,30 @@ def test_both_reports_of_a_load_test_agree(reference_captures):
     from_sar = read_sar(reference_captures / "lab/proxy_steps.sar.txt", start, start + 200).samples
     assert len(from_sadf) == len(sadf.read_text().splitlines()) - 1
     assert [(s.end, s.cpu_pct) for s in from_sar] == [(s.end, s.cpu_pct) for s in from_sadf]
+
+
+def in_zone(tmp_path, clock, zone):
+    """One sample of 15 June 2025, read against a capture at 12:00 UTC."""
+    path, noon = tmp_path / "zoned.csv", datetime(2025, 6, 15, 12, tzinfo=UTC).timestamp()
+    path.write_text(f"# hostname;interval;timestamp;CPU;%idle\ndut;1;2025-06-15 {clock}:05 {zone};-1;60.00\n")
+    return read_sar(path, noon, noon + 60).samples[0].end - noon
+
+
+@pytest.mark.parametrize(
+    ("clock", "zone"),
+    [
+        ("14:00", "CEST"),
+        ("14:00", "CET"),
+        ("17:30", "IST"),
+        ("20:00", "CST"),
+        ("07:00", "CST"),
+        ("16:00", "+04"),
+    ],
+)
+def test_a_zone_name_after_the_time(tmp_path, clock, zone):
+    assert in_zone(tmp_path, clock, zone) == 5
+
+
+def test_an_unknown_zone_name_is_refused(tmp_path):
+    with pytest.raises(SipcapError, match="the time zone XYZT is unknown"):
+        in_zone(tmp_path, "12:00", "XYZT")

@@ -79,7 +79,7 @@ def test_a_large_invite_whose_last_fragment_comes_first(analyze, ends):
     invite, *rest = Leg("call", *ends, headers=("Subject: " + "x" * 1750,)).play("INVITE 0, 200 100")
     first, last = fragments(invite, 1232)
     run = analyze([last, replace(first, ms=10), *rest])
-    assert_has(only(run.calls), outcome="answered", srd_ms=90)
+    assert_has(only(run.calls), outcome="answered", srd_ms=100)  # from the first bit, RFC 6076 4.3
 
 
 @pytest.mark.parametrize("fragmented", ["outer", "inner"])

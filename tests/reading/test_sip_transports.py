@@ -85,7 +85,7 @@ def test_the_reader_finds_its_place_after_a_late_start_and_a_hole(analyze):
     tcp.send(102, CALLER, ack.payload[50:])
     run = analyze([*sent, tcp.send(900, CALLER, bye.payload)])
     assert counted(run.summary["sip"]["requests"]) == {"INVITE": 1, "BYE": 1}
-    assert_has(only(run.calls), srd_ms=97, sdt_s=0.8)
+    assert_has(only(run.calls), srd_ms=98, sdt_s=0.8)
     assert "stream_gaps" in warnings(run)
 
 

@@ -46,15 +46,15 @@ UNCHECKED = object()
 
 # By SSRC and source port. Figures are RFC 3550's, worked out from tshark's per-packet fields.
 STREAMS = {
-    # Packets captured two or three times.
-    (2250933460, 50056): distinct(27, 0, 171.197) | jitter(1.796, 2.896),
-    (2250933460, 31238): distinct(27, 0, 172.189) | jitter(1.992, 3.002),
-    (1260360952, 50016): distinct(27, 0, 176.124) | jitter(2.575, 5.009),
-    (1260360952, 31226): distinct(27, 0, 176.285) | jitter(2.623, 5.083),
-    (1110912931, 50014): distinct(74, 0, 176.218) | jitter(4.342, 7.155),
-    (1110912931, 30346): distinct(74, 0, 176.574) | jitter(4.426, 7.301),
-    (2733151, 1244): distinct(101, 0, 176.277) | jitter(7.980, 13.395),
-    (2733151, 30328): distinct(101, 0, 176.790) | jitter(8.296, 14.359),
+    # Packets captured two or three times. AMR's silences, which the timestamps show, are no delay.
+    (2250933460, 50056): distinct(27, 0, 31.197) | jitter(1.796, 2.896),
+    (2250933460, 31238): distinct(27, 0, 32.189) | jitter(1.992, 3.002),
+    (1260360952, 50016): distinct(27, 0, 36.320) | jitter(2.575, 5.009),
+    (1260360952, 31226): distinct(27, 0, 37.035) | jitter(2.623, 5.083),
+    (1110912931, 50014): distinct(74, 0, 36.218) | jitter(4.342, 7.155),
+    (1110912931, 30346): distinct(74, 0, 36.574) | jitter(4.426, 7.301),
+    (2733151, 1244): distinct(101, 0, 36.277) | jitter(7.980, 13.395),
+    (2733151, 30328): distinct(101, 0, 36.790) | jitter(8.296, 14.359),
     (2470149, 1128): distinct(526, 11, 734.721),
     (6366723, 1130): distinct(264, 3, 220.243),
     (1086436626, 1132): distinct(59, 1, 40.040),
@@ -65,8 +65,8 @@ STREAMS = {
     # T.38 was offered and refused with 488, so what tshark takes for it is still RTP: the raw payloads hold
     # every sequence number from 0 to 3847. Delta and jitter are tshark's with SDP off and the port forced.
     (246353583, 15580): {"packets": 3848, "lost": 0, "max_delta_ms": 173.431, **jitter(UNCHECKED, 15.523)},
-    # tshark leaves marker packets out of its mean.
-    (1417866464, 57128): jitter(17.659, 32.186),
+    # tshark leaves marker packets out of its mean. Frames are 100 ms apart, and one is 224 ms late.
+    (1417866464, 57128): jitter(17.659, 32.186) | {"max_delta_ms": 244.072},
     (5702, 6000): jitter(0.844, 1.431),
     (548288517, 12720): jitter(12.540, 24.327),
     # The sender restarts its timestamps, or those and its sequence numbers, which is not jitter.

@@ -2,6 +2,7 @@ import asyncio
 import sys
 
 import pytest
+from builder import ANSWERED, Leg, hep, pcap
 from sipp_edits import differences
 
 import sipcap
@@ -72,3 +73,11 @@ def test_split_messages_and_merged_streams_are_no_differences(reference_captures
     validation = sipcap.validate(reference_captures / "lab" / name, wireshark=True)
     assert differences(validation) == []
     assert verdicts(validation)["requests_INVITE"] == "agrees"
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("tshark")
+def test_messages_in_hep_are_no_differences(tmp_path):
+    capture = tmp_path / "hep.pcap"
+    capture.write_bytes(pcap([hep(message) for message in Leg().play(ANSWERED)]))
+    assert differences(sipcap.validate(capture, wireshark=True)) == []

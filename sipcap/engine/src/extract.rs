@@ -24,16 +24,20 @@ impl Wanted {
         if !(self.first_frame..=self.last_frame).contains(&frame) {
             return false;
         }
+        let real = |path| decoder.output.translations.real(path);
         let Some(ssrc) = self.ssrc else {
             return [self.first_frame, self.last_frame].contains(&frame)
-                || decoder.last.connection == Some(self.path);
+                || decoder.last.connection.map(real) == Some(self.path);
         };
         let [src, dst] =
             [self.path.src, self.path.dst].map(|end| Endpoint { port: end.port.wrapping_add(1), ..end });
         decoder.output.batch.events.iter().any(|event| match event {
-            Event::Rtp(packet) => packet.path == self.path && packet.sample.header.ssrc == ssrc,
-            Event::Rtcp(path, ..) => [self.path, Path { src, dst }].contains(path),
-            Event::Sip(_) => false,
+            Event::Rtp(packet) => {
+                (real(packet.path) == self.path || frame == self.first_frame)
+                    && packet.sample.header.ssrc == ssrc
+            }
+            Event::Rtcp(path, ..) => [self.path, Path { src, dst }].contains(&real(*path)),
+            _ => false,
         })
     }
 }

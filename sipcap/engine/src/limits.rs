@@ -14,6 +14,10 @@ pub const TCP_HOLE_BYTES: usize = 8 << 20;
 /// What all TCP and SCTP flows hold together.
 pub const STREAM_BYTES: usize = 256 << 20;
 pub const FLOWS: usize = 1_000_000;
+/// Paths whose real ends are remembered, in each of two generations.
+pub const TRANSLATED_FLOWS: usize = 500_000;
+/// Pairs of addresses known to be one host's.
+pub const ALIASES: usize = 10_000;
 pub const HOSTS: usize = 4_000_000;
 /// Distinct sets of `a=rtpmap` lines.
 pub const FORMAT_LISTS: usize = 20_000;

@@ -2,6 +2,7 @@
 //! result does not depend on how the threads are scheduled.
 
 use std::io::Cursor;
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SyncSender, channel, sync_channel};
 use std::thread;
 
@@ -24,6 +25,8 @@ pub struct Totals {
     pub output: Output,
     pub tracked: track::Counts,
     pub clock_steps: Vec<Step>,
+    /// Files whose clocks are ahead of the others', and by how much. They are to be read again.
+    pub clock_offsets: Vec<(PathBuf, Nanos)>,
 }
 
 pub enum Delivery {
@@ -45,7 +48,7 @@ pub fn start(sources: Sources, options: Options) -> Receiver<Delivery> {
 fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>) -> Result<Totals, Error> {
     let (full_sender, full) = sync_channel::<(Batch, Vec<Jump>)>(32);
     let (empty_sender, empty) = channel::<Batch>();
-    let decoder_options = options.clone();
+    let (decoder_options, paths) = (options.clone(), sources.paths.clone());
     let decoding = thread::spawn(move || {
         let (mut decoder, mut finder) = (Decoder::new(&decoder_options)?, JumpFinder::default());
         let pass_on = |output: &mut Output, finder: &mut JumpFinder| {
@@ -57,6 +60,7 @@ fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>)
             finder.add(decoder.counts.packets, decoder.previous_time, &decoder.output.batch);
             !decoder.output.batch.is_full() || pass_on(&mut decoder.output, &mut finder)
         })?;
+        pass_on(&mut decoder.output, &mut finder);
         pass_on(&mut decoder.output, &mut finder);
         Ok((files, decoder.counts, decoder.output, finder))
     });
@@ -81,15 +85,18 @@ fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>)
     let end = align_with_agents(&mut packets, &output);
     let (mut tables, tracked) = tracker.finish(end);
     deliver(tables.take(true))?;
-    Ok(Totals { files, packets, output, tracked, clock_steps: clock.steps })
+    let clock_offsets =
+        output.clock_samples.take().map(|samples| samples.offsets(&paths)).unwrap_or_default();
+    Ok(Totals { files, packets, output, tracked, clock_offsets, clock_steps: clock.steps })
 }
 
+/// A jump comes before the batch that it lies in, which is held back a turn.
 fn take_batch(output: &mut Output, finder: &mut JumpFinder, next: Batch) -> (Batch, Vec<Jump>) {
     let mut jumps = finder.take(&output.batch);
-    if output.agent_times.is_some() {
+    if output.agents.times.is_some() {
         jumps.clear(); // the events have the times of HEP agents, not the capture's
     }
-    (std::mem::replace(&mut output.batch, next), jumps)
+    (output.next_batch(next), jumps)
 }
 
 /// Moves the times that the decoder kept for itself onto the corrected clock.
@@ -108,8 +115,8 @@ fn follow_steps(packets: &mut decode::Counts, output: &mut Output, finder: &Jump
 
 /// Moves the capture's span onto the clock of HEP agents, where that differs, and gives its end.
 fn align_with_agents(packets: &mut decode::Counts, output: &Output) -> Nanos {
-    if let Some((first, last)) = output.agent_times {
-        let offset = if output.agent_offset.abs() > SECOND { output.agent_offset } else { 0 };
+    if let Some((first, last)) = output.agents.times {
+        let offset = if output.agents.offset.abs() > SECOND { output.agents.offset } else { 0 };
         packets.first_time = packets.first_time.map(|time| (time + offset).min(first));
         packets.last_time = packets.last_time.map(|time| (time + offset).max(last));
     }
@@ -130,12 +137,17 @@ pub fn run_in_memory(capture: Vec<u8>, options: &Options) -> Result<(Batches, To
     decoder.finish();
     let (mut packets, mut output) = (decoder.counts, decoder.output);
     let (mut clock, mut tracker) = (Clock::default(), Tracker::new(options));
-    let (batch, jumps) = take_batch(&mut output, &mut finder, Batch::default());
-    clock.add(batch, jumps);
+    for _ in 0..2 {
+        let (batch, jumps) = take_batch(&mut output, &mut finder, Batch::default());
+        clock.add(batch, jumps);
+    }
     while let Some(batch) = clock.take(true) {
         tracker.add(&batch);
     }
     follow_steps(&mut packets, &mut output, &finder, &clock);
     let (mut tables, tracked) = tracker.finish(align_with_agents(&mut packets, &output));
-    Ok((tables.take(true), Totals { files, packets, output, tracked, clock_steps: clock.steps }))
+    Ok((
+        tables.take(true),
+        Totals { files, packets, output, tracked, clock_offsets: Vec::new(), clock_steps: clock.steps },
+    ))
 }

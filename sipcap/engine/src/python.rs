@@ -21,7 +21,7 @@ use crate::net::{Endpoint, Path, Transport};
 use crate::partition::{Penalties, Point};
 use crate::pipeline::{self, Delivery, Totals};
 use crate::tables::Tables;
-use crate::track::{LinkedBy, Outcome};
+use crate::track::{Fault, LinkedBy, Outcome};
 
 pyo3::import_exception!(sipcap.errors, SipcapError);
 
@@ -43,6 +43,11 @@ struct Request {
     start: Option<(i64, bool)>,
     end: Option<(i64, bool)>,
     messages: bool,
+    aliases: Vec<(String, String)>,
+    find_aliases: bool,
+    /// For each path, if not empty.
+    clock_offsets_ns: Vec<i64>,
+    copy_lag_ns: Option<i64>,
 }
 
 impl Request {
@@ -52,7 +57,19 @@ impl Request {
             false => decode::Bound::At(nanos),
         };
         let (from, to) = (self.start.map(bound), self.end.map(bound));
-        let options = Options { t1: self.t1_ns, filter: self.filter, from, to, keep_messages: self.messages };
+        let aliases =
+            self.aliases.iter().filter_map(|(alias, host)| alias.parse().ok().zip(host.parse().ok()));
+        let options = Options {
+            t1: self.t1_ns,
+            filter: self.filter,
+            from,
+            to,
+            keep_messages: self.messages,
+            aliases: aliases.collect(),
+            copy_lag: self.copy_lag_ns,
+            find_aliases: self.find_aliases,
+            clock_offsets: self.paths.iter().cloned().zip(self.clock_offsets_ns).collect(),
+        };
         let progress = Arc::<Progress>::default();
         (Sources { paths: self.paths, progress: progress.clone() }, options, CancelOnDrop(progress))
     }
@@ -137,7 +154,8 @@ impl Pass {
 }
 
 fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
-    let Totals { files, mut packets, output, tracked, clock_steps } = totals;
+    let Totals { files, mut packets, mut output, tracked, clock_offsets, clock_steps } = totals;
+    let copy_lag = std::mem::take(&mut output.lag_samples).lag();
     packets.skipped[Skip::NotSipOrRtp as usize] += tracked.not_rtp;
     let skipped = SKIP_NAMES.into_iter().zip(packets.skipped).skip(1).filter(|&(_, count)| count > 0);
     let messages = &output.messages;
@@ -164,6 +182,13 @@ fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
         methods: &messages.methods,
         agents: agents,
         closed_windows: output.closed_windows.iter().map(|(second, at)| (*second, at.host, at.port)).collect::<Vec<_>>(),
+        aliases: output.translations.aliases.iter().copied().collect::<Vec<_>>(),
+        clock_offsets: clock_offsets.iter().map(|(path, ahead)| (path.as_os_str(), *ahead)).collect::<Vec<_>>(),
+        agent_clocks: output.agents.clocks.iter().filter_map(|&(host, ahead)| Some((host, ahead.filter(|&ahead| ahead != 0)?))).collect::<Vec<_>>(),
+        reported: output.agents.reported,
+        copy_lag: copy_lag,
+        untimed: files.untimed,
+        transport_errors: tracked.transport_errors,
         cut_short: files.cut_short,
         damaged: files.damaged,
         empty: files.empty,
@@ -247,6 +272,7 @@ fn code_names() -> BTreeMap<&'static str, &'static [&'static str]> {
         ("outcome", Outcome::NAMES),
         ("transport", Transport::NAMES),
         ("linked_by", LinkedBy::NAMES),
+        ("fault", Fault::NAMES),
         ("binding", Binding::NAMES),
     ])
 }

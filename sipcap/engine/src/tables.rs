@@ -139,12 +139,16 @@ tables! {
         srd_ms: Option<f64>,
         srd_status: Option<u16>,
         final_ms: Option<f64>,
+        /// To the ICMP error or the end of its connection, where no final response came.
+        unreachable_ms: Option<f32>,
         /// From challenges and redirects to the caller's next try.
         caller_ms: f32,
         sdt_s: Option<f64>,
         sdd_ms: Option<f64>,
         bye_status: Option<u16>,
         bye_timed_out: bool,
+        /// The BYE could not be delivered, or its challenge was never answered.
+        bye_abandoned: bool,
         hung_up: bool,
         /// Its ACK was seen, and no final response.
         final_response_missed: bool,
@@ -164,6 +168,8 @@ tables! {
         audio_hops: u8,
         forward_hops: u8,
         backward_hops: u8,
+        /// For how long the caller sent on after the far end's audio had stopped.
+        far_silence_s: Option<f32>,
         /// The REGISTER just before it, by Call-ID or user.
         register_key: Option<u32>,
         register_start: Option<i64>,
@@ -202,6 +208,11 @@ tables! {
         /// The status of a response that the receiver got and never passed on; 0 for the request itself.
         swallowed: Option<u16>,
         swallowed_frame: Option<u64>,
+        /// The receiver failed or was silent, and the sender then tried another.
+        retried_elsewhere: bool,
+        /// What the receiver itself did to the call after the answer.
+        fault: Option<u8>,
+        fault_time: Option<i64>,
         /// The receiver's own part of the time that the BYE took to be answered.
         bye_inside_ms: Option<f32>,
         /// The receiver passed the BYE on at once, and the next hop refused it or stayed silent.
@@ -221,6 +232,18 @@ tables! {
         inside_ms: Option<f64>,
         beyond_ms: Option<f32>,
         failed_beyond: bool,
+        retried_elsewhere: bool,
+    }
+
+    /// A TCP connection, to any port, that the server refused, ignored, or closed before it carried anything.
+    failed_connections: FailedConnections of FailedConnectionRow {
+        start: i64,
+        frame: u64,
+        src: u32,
+        src_port: u16,
+        dst: u32,
+        dst_port: u16,
+        outcome: u8,
     }
 
     /// An attempt that is neither a call nor a registration, as on its sender's hop.
@@ -242,6 +265,7 @@ tables! {
         final_status: Option<u16>,
         first_response_ms: Option<f64>,
         final_ms: Option<f64>,
+        unreachable_ms: Option<f32>,
         caller_ms: f32,
         retransmissions: u32,
         needless_retransmissions: u32,
@@ -276,6 +300,7 @@ tables! {
         final_status: Option<u16>,
         first_response_ms: Option<f64>,
         final_ms: Option<f64>,
+        unreachable_ms: Option<f32>,
         caller_ms: f32,
         retransmissions: u32,
         needless_retransmissions: u32,

@@ -10,7 +10,7 @@ use sipcap_engine::decode::Options;
 use sipcap_engine::pipeline::run_in_memory;
 
 const RAW_IP: u32 = 101;
-const LINKS: [u32; 8] = [0, 1, 9, 51, RAW_IP, 104, 113, 276];
+const LINKS: [u32; 10] = [0, 1, 9, 51, RAW_IP, 104, 113, 239, 252, 276];
 
 fn pcap(link: u32, packets: &[Vec<u8>]) -> Vec<u8> {
     let mut file: Vec<u8> =

@@ -19,6 +19,7 @@ enum Format {
 
 pub struct CaptureFile {
     name: String,
+    pub id: u64,
     window: Window,
     format: Format,
     stop: Option<Stop>,
@@ -53,6 +54,7 @@ impl CaptureFile {
         };
         Ok(Some(Self {
             name: name.into(),
+            id: super::clocks::file_id(name),
             window,
             format,
             stop: None,
@@ -102,6 +104,7 @@ impl CaptureFile {
     pub fn close(self, health: &mut FileHealth) -> Result<(), Error> {
         if let Format::Pcapng(pcapng) = &self.format {
             health.drops = [health.drops, pcapng.drops()].into_iter().flatten().reduce(u64::saturating_add);
+            health.untimed += pcapng.untimed;
         }
         match self.stop {
             Some(Stop::Damaged(cause)) if self.packets_read == 0 => {

@@ -7,10 +7,13 @@ use libloading::Library;
 
 use super::Packet;
 use crate::error::Error;
+use crate::net::link;
 
 const LIBRARIES: [&str; 5] = ["libpcap.so.1", "libpcap.so.0.8", "libpcap.so", "libpcap.A.dylib", "wpcap.dll"];
 const SNAP_LENGTH: c_int = 262_144;
-const NETMASK_UNKNOWN: c_uint = 0xffff_ffff;
+/// What tcpdump gives when it reads a file.
+const NETMASK: c_uint = 0;
+const RAW_IP: u32 = 101;
 
 #[repr(C)]
 struct Program {
@@ -54,6 +57,16 @@ impl Filter {
     }
 
     pub fn accepts(&mut self, packet: &Packet) -> Result<bool, Error> {
+        let packet = match packet.link {
+            // libpcap would take a loopback header for this host's, and it has no filters for NFLOG.
+            0 | 108 | link::NFLOG => {
+                let data = link::open(packet.link, packet.data).map_or(&[][..], |(_, ip)| ip);
+                Packet { link: RAW_IP, data, ..*packet }
+            }
+            // These are skipped anyway, and counted as such.
+            other if !link::is_known(other) => return Ok(true),
+            _ => *packet,
+        };
         let known = self.programs.iter().position(|(link, _)| *link == packet.link);
         if known.is_none() {
             self.programs.push((packet.link, self.compile(packet.link)?));
@@ -69,7 +82,7 @@ impl Filter {
         let compile: Compile = function(&self.library, "pcap_compile")?;
         let last_error: LastError = function(&self.library, "pcap_geterr")?;
         let close: Close = function(&self.library, "pcap_close")?;
-        let dlt = if link == 101 { 12 } else { link as c_int }; // LINKTYPE_RAW is DLT_RAW
+        let dlt = if link == RAW_IP { 12 } else { link as c_int }; // LINKTYPE_RAW is DLT_RAW
         let mut program = Program { length: 0, instructions: std::ptr::null_mut() };
         // SAFETY: the handle is checked, used only here, and closed after its error text is copied.
         let failure = unsafe {
@@ -77,7 +90,7 @@ impl Filter {
             if handle.is_null() {
                 return Err(Error::new("--filter: libpcap is out of memory."));
             }
-            let failed = compile(handle, &mut program, self.expression.as_ptr(), 1, NETMASK_UNKNOWN) != 0;
+            let failed = compile(handle, &mut program, self.expression.as_ptr(), 1, NETMASK) != 0;
             let failure = failed.then(|| CStr::from_ptr(last_error(handle)).to_string_lossy().into_owned());
             close(handle);
             failure

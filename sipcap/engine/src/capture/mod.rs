@@ -1,5 +1,6 @@
 //! Capture files, as one run of packets in time order.
 
+pub mod clocks;
 mod decompress;
 mod file;
 mod filter;
@@ -60,6 +61,20 @@ pub struct FileHealth {
     pub empty: Vec<String>,
     /// None where the format does not record drops.
     pub drops: Option<u64>,
+    /// Packets saved without a time.
+    pub untimed: u64,
+}
+
+impl FileHealth {
+    fn joined(self, other: Self) -> Self {
+        Self {
+            cut_short: [self.cut_short, other.cut_short].concat(),
+            damaged: [self.damaged, other.damaged].concat(),
+            empty: [self.empty, other.empty].concat(),
+            drops: self.drops.into_iter().chain(other.drops).reduce(u64::saturating_add),
+            untimed: self.untimed + other.untimed,
+        }
+    }
 }
 
 /// Shared with the thread that shows progress and hears Ctrl-C.

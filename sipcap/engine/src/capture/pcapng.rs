@@ -29,11 +29,18 @@ pub struct Pcapng {
     interfaces: Vec<Interface>,
     earlier_drops: Option<u64>,
     last_time: Nanos,
+    pub untimed: u64,
 }
 
 impl Pcapng {
     pub fn new() -> Self {
-        Self { order: ByteOrder { big: false }, interfaces: Vec::new(), earlier_drops: None, last_time: 0 }
+        Self {
+            order: ByteOrder { big: false },
+            interfaces: Vec::new(),
+            earlier_drops: None,
+            last_time: 0,
+            untimed: 0,
+        }
     }
 
     pub fn drops(&self) -> Option<u64> {
@@ -117,6 +124,12 @@ impl Pcapng {
         self.last_time = instant(nanos + i128::from(interface.offset_seconds) * i128::from(SECOND));
         let length = order.u32(body, 12)? as usize;
         body.get(20..)?.get(..length)?;
+        // An obsolete block has its count in its header, where all ones means unknown.
+        if let Some(count) = order.u16(body, 2).filter(|&count| kind == OBSOLETE_PACKET && count != u16::MAX)
+        {
+            let dropped = interface.dropped_between_packets.get_or_insert(0);
+            *dropped = dropped.saturating_add(count.into());
+        }
         for (code, value) in options(order, body.get(20 + length.next_multiple_of(4)..).unwrap_or(&[])) {
             if let (4, Some(count)) = (code, order.u64(value, 0)) {
                 let dropped = interface.dropped_between_packets.get_or_insert(0);
@@ -128,7 +141,8 @@ impl Pcapng {
     }
 
     /// It has no time of its own.
-    fn simple_packet(&self, body: &[u8]) -> Option<Record> {
+    fn simple_packet(&mut self, body: &[u8]) -> Option<Record> {
+        self.untimed += 1;
         let wire_length = self.order.u32(body, 0)?;
         let length = (body.len() - 4).min(wire_length as usize);
         Some(Record {

@@ -133,6 +133,11 @@ impl Clock {
                 match event {
                     Event::Rtp(packet) => packet.sample.time -= offset,
                     Event::Rtcp(_, time, _) => *time -= offset,
+                    Event::Error(error) => error.time -= offset,
+                    Event::Connection(failed) => {
+                        let step = self.steps.iter().rfind(|step| step.frame <= failed.frame);
+                        failed.start -= step.map_or(0, |step| step.offset);
+                    }
                     Event::Sip(index) => {
                         // A message that waited behind a hole in TCP can be older than the step.
                         let arrival = &mut batch.messages[*index as usize].arrival;

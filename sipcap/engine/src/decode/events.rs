@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::codes::coded_enum;
+use crate::net::handshakes::FailedConnection;
 use crate::net::{Arrival, Endpoint, Path, Transport};
 use crate::rtp::formats::Formats;
 use crate::rtp::rtcp::Report;
@@ -20,6 +21,7 @@ pub const CANCEL: Method = 3;
 pub const REGISTER: Method = 4;
 pub const PRACK: Method = 5;
 pub const UPDATE: Method = 6;
+pub const REFER: Method = 11;
 
 /// A part of a batch's text.
 #[derive(Clone, Copy, Default)]
@@ -28,6 +30,7 @@ pub struct Text {
     end: u32,
 }
 
+#[cfg_attr(test, derive(Clone))]
 pub struct Sip {
     pub arrival: Arrival,
     pub path: Path,
@@ -47,6 +50,11 @@ pub struct Sip {
     pub to_tag: u64,
     /// The port in the top Via.
     pub listening_port: u16,
+    /// Which agent reported it; zero for the wire.
+    pub witness: u16,
+    /// What a later request under another Call-ID may repeat: the nonce of a challenge, or the number that a
+    /// REFER names. In a request that opens, the nonce that its credentials answer.
+    pub clue: u64,
     pub reason: Text,
     /// Indexes into the batch's lists.
     pub opening: Option<u32>,
@@ -54,6 +62,7 @@ pub struct Sip {
 }
 
 /// What only an initial INVITE or a REGISTER is read for.
+#[cfg_attr(test, derive(Default))]
 pub struct Opening {
     pub branch: u64,
     /// The branch in the second Via: the request that a proxy forwards.
@@ -68,6 +77,8 @@ pub struct Opening {
     pub callee_number: u64,
     /// The callee is a telephone number, not a name that every call of a generator shares.
     pub numeric: bool,
+    pub numeric_caller: bool,
+    pub is_recording: bool,
     pub session_ids: [u64; 2],
     pub other_call_id: u64,
     pub charging_id: u64,
@@ -80,6 +91,13 @@ coded_enum! {
         Add = "new",
         Remove = "remove",
         Query = "query",
+    }
+}
+
+#[cfg(test)]
+impl Default for Binding {
+    fn default() -> Self {
+        Self::Add
     }
 }
 
@@ -100,11 +118,33 @@ pub struct Rtp {
     pub sample: Sample,
 }
 
+/// What a transport error is about.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Subject {
+    /// ICMP quotes the request with this `transaction`.
+    Request(u64),
+    /// ICMP quotes too little to tell which.
+    Datagram,
+    /// The receiver reset the connection, or closed it.
+    Reset,
+    Closed,
+}
+
+#[derive(Clone, Copy)]
+pub struct TransportError {
+    /// Of the requests that it concerns.
+    pub path: Path,
+    pub time: Nanos,
+    pub subject: Subject,
+}
+
 pub enum Event {
     /// An index into the batch's messages.
     Sip(u32),
     Rtp(Rtp),
     Rtcp(Path, Nanos, Report),
+    Error(TransportError),
+    Connection(FailedConnection),
 }
 
 #[derive(Default)]
@@ -129,6 +169,19 @@ impl Batch {
         self.media.clear();
         self.new_formats.clear();
         self.text.clear();
+    }
+
+    pub fn rename_paths(&mut self, real: impl Fn(Path) -> Path) {
+        for event in &mut self.events {
+            let path = match event {
+                Event::Sip(index) => &mut self.messages[*index as usize].path,
+                Event::Rtp(Rtp { path, .. })
+                | Event::Rtcp(path, ..)
+                | Event::Error(TransportError { path, .. })
+                | Event::Connection(FailedConnection { path, .. }) => path,
+            };
+            *path = real(*path);
+        }
     }
 
     pub fn keep_text(&mut self, parts: &[&[u8]]) -> Text {

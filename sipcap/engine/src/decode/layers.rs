@@ -1,15 +1,18 @@
 //! The way down from a link layer, through any tunnels, to a payload.
 
+use super::messages::IPSEC_PORT;
+use super::output::parse_datagram;
 use super::{Decoder, Skip};
 use crate::bytes::be16;
 use crate::hash::{digest, digest_text};
 use crate::limits::TUNNEL_DEPTH;
 use crate::net::copies::Sighting;
 use crate::net::framing::{Kind, Sink};
-use crate::net::ip::{self, Ip, SCTP, TCP, UDP};
+use crate::net::ip::{self, ICMP, ICMP_V6, Ip, SCTP, TCP, UDP};
 use crate::net::link::{self, Typed};
 use crate::net::tcp::Segment;
-use crate::net::{Arrival, Path, Transport, tunnel};
+use crate::net::translation::Stamp;
+use crate::net::{Arrival, Path, Transport, exported, hep, tunnel};
 
 #[derive(Clone, Copy)]
 pub struct Context {
@@ -19,8 +22,6 @@ pub struct Context {
     pub depth: u8,
 }
 
-const AGENT_WAIT: u64 = 1000;
-
 type Outcome = Result<(), Skip>;
 
 impl Decoder {
@@ -29,6 +30,11 @@ impl Decoder {
         let packet = link::peel(typed).ok_or(Skip::BadHeader)?.ok_or(Skip::NotIp)?;
         // Not `ok_or`: moving so large a value into a Result stalls the processor on every packet.
         let Some(ip) = &ip::parse(packet, context.cut) else { return Err(Skip::BadHeader) };
+        if let Some(late) = &mut self.late_copies
+            && late.is_copy(ip, context.arrival.time)
+        {
+            return Err(Skip::Copy);
+        }
         self.network(ip, context)
     }
 
@@ -72,7 +78,11 @@ impl Decoder {
             51 => self.unwrapped(ip.past_extensions().ok_or(Skip::BadHeader)?, context),
             97 => self.tunnelled((link::BRIDGED, ip.payload.get(2..).ok_or(Skip::BadHeader)?), context), // EtherIP
             137 => self.tunnelled((link::MPLS, ip.payload), context),
-            _ => Err(Skip::OtherProtocol), // ICMP too: the messages that it quotes were not sent again
+            ICMP | ICMP_V6 => {
+                self.icmp(ip, context.arrival);
+                Err(Skip::OtherProtocol)
+            }
+            _ => Err(Skip::OtherProtocol),
         }
     }
 
@@ -89,7 +99,9 @@ impl Decoder {
         let length =
             usize::from(u16::from_be_bytes([*l0, *l1])).checked_sub(8).map_or(on_wire, |n| n.min(on_wire));
         let payload = &rest[..length.min(rest.len())];
-        if (src_port == 4500 || dst_port == 4500) && is_esp(src_port, dst_port, payload) {
+        if (src_port == IPSEC_PORT || dst_port == IPSEC_PORT)
+            && self.is_esp(ip, src_port, dst_port, payload)?
+        {
             return self.esp(ip, payload, context);
         }
         if let Some(inner) = tunnel::over_udp(src_port, dst_port, payload) {
@@ -97,6 +109,16 @@ impl Decoder {
         }
         let path = self.path(ip, src_port, dst_port)?;
         if matches!(payload, [0x80..=0xbf, ..]) {
+            if self.output.translations.active
+                && self.output.is_translated_media(
+                    payload,
+                    path,
+                    Stamp { id: ip.id, ttl: ip.ttl },
+                    context.arrival.time,
+                )
+            {
+                return Err(Skip::Copy);
+            }
             return self.output.media(payload, length, path, ip.id, context.arrival);
         }
         self.signalling(ip, path, payload, length > payload.len(), context)
@@ -104,19 +126,49 @@ impl Decoder {
 
     #[inline(never)]
     fn signalling(&mut self, ip: &Ip, path: Path, payload: &[u8], cut: bool, context: Context) -> Outcome {
-        if tunnel::hep_length(payload).is_some() {
+        let report = match payload {
+            [1 | 2, ..] => hep::version_1_or_2(payload, context.arrival.time),
+            _ if hep::length(payload).is_some() => Some(hep::version_3(payload).ok_or(Skip::BadHeader)?),
+            _ => None,
+        };
+        if let Some(report) = report {
             self.refuse_copy(ip, path, (0, 0), payload, context)?;
-            return self.output.hep_packet(payload, context.arrival);
+            return self.output.report(&report, path.src.host, context.arrival);
         }
-        let parsed = super::output::parse_datagram(payload, cut);
+        let parsed = parse_datagram(payload, cut);
         let message = parsed.as_ref().map_err(|&reason| reason)?;
-        self.refuse_copy(ip, path, (0, 0), payload, context)?;
-        // An agent's copy follows the wire's, so the first few messages are noted before any agent is known.
-        if self.output.agent_times.is_some() || self.counts.packets < AGENT_WAIT {
-            let repeat = self.output.refuse_reported(payload, path, 0, context.arrival.time);
-            self.output.agent_times.map_or(Ok(()), |_| repeat)?;
+        if let Err(copy) = self.refuse_copy(ip, path, (0, 0), payload, context) {
+            // A copy in another file tells of that file's clock.
+            self.output.sample_clock(message, context.arrival.time, ip.id);
+            return Err(copy);
         }
+        self.output.stamp = Stamp { id: ip.id, ttl: ip.ttl };
         self.output.sip(message, Transport::Udp, path, context.arrival)
+    }
+
+    #[inline(never)]
+    pub(super) fn exported(&mut self, record: &[u8], context: Context) -> Outcome {
+        let pdu = exported::parse(record).ok_or(Skip::BadHeader)?;
+        if let Some(packet) = pdu.packet() {
+            return self.tunnelled(packet, context);
+        }
+        let (path, arrival) = (self.output.path(pdu.src, pdu.dst)?, context.arrival);
+        self.output.stamp = Stamp::default();
+        match pdu.payload {
+            // A decrypted TLS record can hold several messages, or part of one.
+            stream if pdu.transport == Transport::Tcp => {
+                let kind = self.tcp.add_in_order(path, stream, arrival, &mut self.output);
+                if kind == Kind::Unknown && !self.tcp.awaits_message(path) {
+                    Err(Skip::NotSipOrRtp)
+                } else {
+                    Ok(())
+                }
+            }
+            media @ [0x80..=0xbf, ..] => {
+                self.output.media(media, media.len() + context.cut, path, 0, arrival)
+            }
+            text => self.output.sip(&parse_datagram(text, context.cut > 0)?, pdu.transport, path, arrival),
+        }
     }
 
     /// The ways back in are kept out of line, so that a plain packet's whole path is one function.
@@ -134,6 +186,8 @@ impl Decoder {
         let segment = Segment::parse(ip.payload).ok_or(Skip::BadHeader)?;
         let path = self.path_by_ports(ip)?;
         let has_data = !segment.payload.is_empty();
+        self.output.stamp = Stamp { id: ip.id, ttl: ip.ttl };
+        self.follow_connection(path, &segment, context.arrival)?;
         if has_data {
             self.refuse_copy(ip, path, (segment.sequence, 0), segment.payload, context)?;
         }
@@ -151,9 +205,10 @@ impl Decoder {
     fn sctp(&mut self, ip: &Ip, context: Context) -> Outcome {
         let path = self.path_by_ports(ip)?;
         self.refuse_copy(ip, path, (0, 0), ip.payload, context)?;
+        self.output.stamp = Stamp { id: ip.id, ttl: ip.ttl };
         let mut outcome = Ok(());
         for (data, arrival) in self.sctp.add(path, ip.payload, context.arrival) {
-            match super::output::parse_datagram(&data, ip.missing > 0) {
+            match parse_datagram(&data, ip.missing > 0) {
                 Ok(message) => self.output.message(&message, Transport::Sctp, path, arrival),
                 Err(reason) => outcome = Err(reason),
             }
@@ -161,6 +216,7 @@ impl Decoder {
         outcome
     }
 
+    #[inline(always)]
     fn path_by_ports(&mut self, ip: &Ip) -> Result<Path, Skip> {
         let (src_port, dst_port) = be16(ip.payload, 0).zip(be16(ip.payload, 2)).ok_or(Skip::BadHeader)?;
         let path = self.path(ip, src_port, dst_port)?;
@@ -174,6 +230,7 @@ impl Decoder {
     }
 
     /// Checksums and TTL are left out of the comparison, since they differ between two copies.
+    #[inline(always)]
     fn refuse_copy(
         &mut self,
         ip: &Ip,
@@ -187,12 +244,21 @@ impl Decoder {
         let sighting = Sighting { path, content, id: ip.id, ttl: ip.ttl, time: context.arrival.time };
         if self.copies.is_copy(sighting) { Err(Skip::Copy) } else { Ok(()) }
     }
-}
 
-/// RFC 3948 §2.1. Port 4500 can also be an ordinary media or SIP port.
-fn is_esp(src_port: u16, dst_port: u16, payload: &[u8]) -> bool {
-    let sip = super::output::parse_datagram(payload, true).is_ok();
-    let rtp =
-        src_port != dst_port && matches!(payload, [0x80, second, ..] if !(35..96).contains(&(second & 0x7f)));
-    payload.len() > 8 && !payload.starts_with(&[0; 4]) && !sip && !rtp
+    /// RFC 3948 §2.1. Its port can also be an ordinary media or SIP port.
+    #[inline(never)]
+    fn is_esp(&mut self, ip: &Ip, src_port: u16, dst_port: u16, payload: &[u8]) -> Result<bool, Skip> {
+        let path = self.path(ip, src_port, dst_port)?;
+        let signalled =
+            [path.src, path.dst].iter().any(|end| self.output.messages.unusual_media.contains_key(end));
+        let rtp = match *payload {
+            [0x80..=0xbf, ..] if signalled => true,
+            [0x80, second, ..] => src_port != dst_port && !(35..96).contains(&(second & 0x7f)),
+            _ => false,
+        };
+        Ok(payload.len() > 8
+            && !payload.starts_with(&[0; 4])
+            && !rtp
+            && parse_datagram(payload, true).is_err())
+    }
 }

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::events::{
-    ACK, BYE, Batch, Binding, CANCEL, Event, INVITE, Medium, Method, Opening, PRACK, REGISTER, Sip, Text,
-    UPDATE,
+    ACK, BYE, Batch, Binding, CANCEL, Event, INVITE, Medium, Method, Opening, PRACK, REFER, REGISTER, Sip,
+    Text, UPDATE,
 };
 use crate::bytes::{leading_number, split_once, text};
 use crate::hash::{Map, digest, digest_text};
-use crate::limits::{FORMAT_LISTS, NAMES};
-use crate::net::{Arrival, Endpoint, Hosts, Path, Transport};
-use crate::rtp::formats::Format;
+use crate::limits::{FORMAT_LISTS, NAMES, OPEN_STREAMS};
+use crate::net::{Arrival, Endpoint, Host, Hosts, Path, Transport};
+use crate::rtp::formats::{Format, Formats};
 use crate::sip::fields::{self, NameAddress, Via};
 use crate::sip::message::{Headers, Message};
 use crate::sip::sdp;
@@ -18,6 +18,8 @@ use crate::sip::start_line::{METHODS, StartLine};
 
 /// Trunk and country prefixes change between legs; this many last digits seldom do.
 const KEPT_DIGITS: usize = 7;
+/// RFC 3948.
+pub const IPSEC_PORT: u16 = 4500;
 const REMEMBERED_AGENTS: usize = 10_000;
 
 pub struct MessageReader {
@@ -28,7 +30,13 @@ pub struct MessageReader {
     pub malformed: u64,
     /// How each endpoint names itself.
     pub agents: Map<Endpoint, String>,
-    formats: Map<u64, u32>,
+    /// Each list's index, and its `low_types`.
+    formats: Map<u64, (u32, u32)>,
+    /// Media ports whose RTP could be taken for something else: IPsec's port, or a port with payload types
+    /// from 64 to 95, which look like RTCP when marked. Bit n stands for type 64 + n.
+    pub unusual_media: Map<Endpoint, u32>,
+    /// Some SDP has offered it.
+    pub media_over_tcp: bool,
     keep_reasons: bool,
 }
 
@@ -41,6 +49,8 @@ impl MessageReader {
             malformed: 0,
             agents: Map::default(),
             formats: Map::default(),
+            unusual_media: Map::default(),
+            media_over_tcp: false,
             keep_reasons,
         }
     }
@@ -53,7 +63,7 @@ impl MessageReader {
     pub fn read(
         &mut self,
         message: &Message,
-        (transport, path, arrival): (Transport, Path, Arrival),
+        (transport, path, arrival, witness): (Transport, Path, Arrival, u16),
         hosts: &mut Hosts,
         batch: &mut Batch,
     ) -> bool {
@@ -72,7 +82,8 @@ impl MessageReader {
             [digest_text(NameAddress::tag_of(headers.from)), digest_text(NameAddress::tag_of(headers.to))];
         let (method, status, variant, reason) = match message.start {
             StartLine::Request { method, uri } => {
-                let variant = if via.has_cookie() { 0 } else { digest((uri, to_tag)) };
+                let variant =
+                    if via.has_cookie() { 0 } else { digest((uri, to_tag, digest_text(via.sent_by))) };
                 (self.method(method), 0, variant, &[][..])
             }
             StartLine::Response { status, reason } => {
@@ -93,7 +104,6 @@ impl MessageReader {
         }
 
         let (call_id, branch) = (digest_text(headers.call_id), digest_text(via.branch));
-        let old_style = if via.has_cookie() { 0 } else { from_tag };
         // A generator that gives up on a call may send these without the To tag that it never learnt.
         let needs_dialog = matches!(method, ACK | BYE | CANCEL | PRACK | UPDATE);
         let opens = status == 0 && (method == REGISTER || (to_tag == 0 && !needs_dialog));
@@ -104,16 +114,25 @@ impl MessageReader {
         });
         let first_medium = batch.media.len() as u32;
         if length > 0 && status < 300 && matches!(method, INVITE | ACK | PRACK | UPDATE) {
-            self.read_media(message, length, hosts, batch);
+            self.read_media(message, (length, path.src.host), hosts, batch);
         }
+        let clue = match (status, method) {
+            (0, REFER) if !opens => number(NameAddress::parse(headers.refer_to).user_and_host().0),
+            _ if headers.authentication.is_empty() => 0,
+            _ => digest_text(fields::nonce(headers.authentication)),
+        };
+        // A delay runs from the first bit of a request to the last of its response (RFC 6076 §4).
+        let time = arrival.time - if status == 0 { arrival.spread } else { 0 };
         let event = Sip {
-            arrival,
+            arrival: Arrival { time, ..arrival },
+            witness,
+            clue,
             path,
             transport,
             method,
             status,
             cseq,
-            transaction: digest((branch, digest_text(via.sent_by), call_id, old_style, cseq, method)),
+            transaction: transaction(&via, [branch, call_id, from_tag], cseq, method),
             variant: variant as u32,
             call_id,
             // A response has its request's Call-ID, unless it is to be listed or to name a call in progress.
@@ -133,10 +152,20 @@ impl MessageReader {
         true
     }
 
+    #[inline(always)]
     fn method(&mut self, name: &[u8]) -> Method {
-        let known = METHODS.iter().position(|known| known.as_bytes() == name);
-        let known = known
-            .or_else(|| self.methods.iter().position(|known| known.as_bytes().eq_ignore_ascii_case(name)));
+        match name {
+            b"INVITE" => INVITE,
+            b"ACK" => ACK,
+            b"BYE" => BYE,
+            b"REGISTER" => REGISTER,
+            _ => self.rarer_method(name),
+        }
+    }
+
+    #[inline(never)]
+    fn rarer_method(&mut self, name: &[u8]) -> Method {
+        let known = self.methods.iter().position(|known| known.as_bytes().eq_ignore_ascii_case(name));
         let index = known.unwrap_or_else(|| {
             match self.methods.len() {
                 ..NAMES if name.is_ascii() && name.len() <= 64 => self.methods.push(text(name).into()),
@@ -154,7 +183,13 @@ impl MessageReader {
         })
     }
 
-    fn read_media(&mut self, message: &Message, length: usize, hosts: &mut Hosts, batch: &mut Batch) {
+    fn read_media(
+        &mut self,
+        message: &Message,
+        (length, sender): (usize, Host),
+        hosts: &mut Hosts,
+        batch: &mut Batch,
+    ) {
         let body = match message.body.get(..length) {
             Some(whole) => whole,
             // Half a line could give half a port or clock rate.
@@ -162,22 +197,29 @@ impl MessageReader {
             None => message.body,
         };
         sdp::each_medium(body, |medium| {
+            self.media_over_tcp |= medium.over_tcp;
             let known = self.formats.len();
             // Past the limit, static payload types still have their meaning.
-            let key = if known < FORMAT_LISTS || self.formats.contains_key(&medium.rtpmaps) {
-                medium.rtpmaps
-            } else {
-                0
-            };
-            let formats = *self.formats.entry(key).or_insert_with(|| {
+            let key = if medium.is_audio { medium.rtpmaps } else { !medium.rtpmaps };
+            let key = if known < FORMAT_LISTS || self.formats.contains_key(&key) { key } else { 0 };
+            let (formats, low_types) = *self.formats.entry(key).or_insert_with(|| {
                 let maps = sdp::rtpmaps(if key == 0 { &[] } else { medium.lines }).take(128);
                 let formats = maps.map(|(number, name, clock)| {
-                    Format::mapped(number, &text(&name[..name.len().min(64)]), clock)
+                    Format::mapped(number, &text(&name[..name.len().min(64)]), clock, medium.is_audio)
                 });
-                batch.new_formats.push(formats.collect());
-                known as u32
+                let formats: Formats = formats.collect();
+                let low = formats.iter().filter(|format| (64..96).contains(&format.payload_type));
+                let low_types = low.fold(0, |all, format| all | 1 << (format.payload_type - 64));
+                batch.new_formats.push(formats);
+                (known as u32, low_types)
             });
             let host = medium.address.filter(|_| medium.port != 0).and_then(|address| hosts.number(address));
+            if (low_types != 0 || medium.port == IPSEC_PORT) && self.unusual_media.len() < OPEN_STREAMS {
+                // Behind NAT, media comes from where the signalling does.
+                for host in host.into_iter().chain([sender]) {
+                    *self.unusual_media.entry(Endpoint { host, port: medium.port }).or_default() |= low_types;
+                }
+            }
             batch.media.push(Medium {
                 endpoint: host.map(|host| Endpoint { host, port: medium.port }),
                 is_audio: medium.is_audio,
@@ -188,21 +230,43 @@ impl MessageReader {
     }
 }
 
+/// The Via's host is left out, since a server may spell it otherwise (RFC 3261 §17.1.3).
+#[inline(always)]
+fn transaction(via: &Via, [branch, call_id, from_tag]: [u64; 3], cseq: u32, method: Method) -> u64 {
+    digest((branch, call_id, if via.has_cookie() { 0 } else { from_tag }, cseq, method))
+}
+
+/// Of a request that may be cut short; None if too short to tell.
+pub fn transaction_of(request: &Message) -> Option<u64> {
+    let headers = &request.headers;
+    let (cseq, method) = fields::cseq(headers.cseq)?;
+    let method = METHODS.iter().position(|known| known.as_bytes() == method)? as Method;
+    let via = Via::top(headers.via).0;
+    let ids = [via.branch, headers.call_id, NameAddress::tag_of(headers.from)].map(digest_text);
+    (ids[0] != 0 && ids[1] != 0).then(|| transaction(&via, ids, cseq, method))
+}
+
+fn is_number(user: &[u8]) -> bool {
+    user.iter().filter(|byte| byte.is_ascii_digit()).count() >= user.len().max(5) - 1
+}
+
+fn number(user: &[u8]) -> u64 {
+    last_digits(user, is_number(user))
+}
+
+fn last_digits(user: &[u8], is_number: bool) -> u64 {
+    digest_text(if is_number { &user[user.len().saturating_sub(KEPT_DIGITS)..] } else { user })
+}
+
 fn opening(
     headers: &Headers,
     method: Method,
-
     [branch, forwarded_branch]: [u64; 2],
     batch: &mut Batch,
 ) -> Opening {
     let [(caller, caller_host), (callee, callee_host)] =
         [headers.from, headers.to].map(|value| NameAddress::parse(value).user_and_host());
-    let is_number =
-        |user: &[u8]| user.iter().filter(|byte| byte.is_ascii_digit()).count() >= user.len().max(5) - 1;
-    let number = |user: &[u8]| match is_number(user) {
-        true => digest_text(&user[user.len().saturating_sub(KEPT_DIGITS)..]),
-        false => digest_text(user),
-    };
+    let (numeric_caller, numeric) = (is_number(caller), is_number(callee));
     let expires = || match fields::parameter(NameAddress::parse(headers.contact).parameters, b"expires") {
         [] => headers.expires,
         own => own,
@@ -220,9 +284,11 @@ fn opening(
         },
         from: digest((caller, caller_host, if method == REGISTER { callee } else { &[] })),
         caller_user: digest_text(if method == REGISTER { callee } else { caller }),
-        caller_number: number(caller),
-        callee_number: number(callee),
-        numeric: is_number(callee),
+        caller_number: last_digits(caller, numeric_caller),
+        callee_number: last_digits(callee, numeric),
+        numeric,
+        numeric_caller,
+        is_recording: method == INVITE && fields::is_recording(headers.require, headers.contact),
         session_ids: fields::session_ids(headers.session_id).map(digest_text),
         other_call_id: digest_text(split_once(headers.other_call_id, b';').0.trim_ascii()),
         charging_id: digest_text(fields::charging_id(headers.charging_vector)),

@@ -1,18 +1,25 @@
 //! Takes each packet down through its layers to a SIP or RTP event, or to the reason that it is neither.
 
+mod agents;
 pub mod events;
+mod failures;
 mod layers;
 mod messages;
 mod output;
+mod sightings;
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::path::PathBuf;
 
 pub use output::Output;
 
-use crate::capture::{Capture, CaptureFile, FileHealth, Filter, Packet, Sources};
+use crate::capture::{Capture, CaptureFile, FileHealth, Filter, Packet, Sources, clocks};
 use crate::error::Error;
 use crate::net::copies::Copies;
 use crate::net::fragments::Fragments;
+use crate::net::handshakes::Handshakes;
+use crate::net::late_copies::LateCopies;
 use crate::net::sctp::Sctp;
 use crate::net::tcp::Tcp;
 use crate::net::{Arrival, Path, link};
@@ -35,11 +42,28 @@ pub struct Options {
     pub from: Option<Bound>,
     pub to: Option<Bound>,
     pub keep_messages: bool,
+    /// In each pair, the first address is read as the second.
+    pub aliases: Vec<(IpAddr, IpAddr)>,
+    pub find_aliases: bool,
+    /// How far files' clocks are ahead, as an earlier reading found.
+    pub clock_offsets: Vec<(PathBuf, Nanos)>,
+    /// How long after a packet its copy from another host comes, as an earlier reading found.
+    pub copy_lag: Option<Nanos>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { t1: 500 * MILLISECOND, filter: None, from: None, to: None, keep_messages: false }
+        Self {
+            t1: 500 * MILLISECOND,
+            filter: None,
+            from: None,
+            to: None,
+            keep_messages: false,
+            aliases: Vec::new(),
+            find_aliases: true,
+            clock_offsets: Vec::new(),
+            copy_lag: None,
+        }
     }
 }
 
@@ -111,8 +135,10 @@ pub struct Decoder {
     pub counts: Counts,
     pub output: Output,
     copies: Copies,
+    late_copies: Option<LateCopies>,
     fragments: Fragments,
     tcp: Tcp,
+    handshakes: Handshakes,
     sctp: Sctp,
     /// Of the last packet in the time range.
     pub previous_time: Option<Nanos>,
@@ -127,10 +153,12 @@ impl Decoder {
             options: options.clone(),
             filter: options.filter.as_deref().map(Filter::new).transpose()?,
             counts: Counts::default(),
-            output: Output::new(options.keep_messages, options.t1),
+            output: Output::new(options),
             copies: Copies::new(options.t1),
+            late_copies: options.copy_lag.map(LateCopies::new),
             fragments: Fragments::default(),
             tcp: Tcp::default(),
+            handshakes: Handshakes::new(64 * options.t1),
             sctp: Sctp::default(),
             previous_time: None,
             last_sweep: 0,
@@ -144,6 +172,16 @@ impl Decoder {
         sources: Sources,
         mut after_each: impl FnMut(&mut Self, Packet) -> bool,
     ) -> Result<FileHealth, Error> {
+        if !self.options.clock_offsets.is_empty() {
+            let health =
+                clocks::read_aligned(&sources, &self.options.clock_offsets.clone(), |packet, is_stray| {
+                    self.add_packet(packet.view(), is_stray)?;
+                    Ok(after_each(self, packet.view()))
+                })?;
+            self.finish();
+            return Ok(health);
+        }
+        self.output.clock_samples = (sources.paths.len() > 1).then(clocks::Samples::default);
         let mut capture = Capture::open(sources)?;
         while let Some(file) = capture.advance()? {
             self.add(file)?;
@@ -158,15 +196,22 @@ impl Decoder {
     /// Decodes the file's current packet.
     #[inline(always)]
     pub fn add(&mut self, file: &CaptureFile) -> Result<(), Error> {
-        let packet = file.packet();
+        self.output.file = file.id;
+        self.add_packet(file.packet(), file.is_stray())
+    }
+
+    #[inline(always)]
+    fn add_packet(&mut self, packet: Packet, is_stray: bool) -> Result<(), Error> {
         self.counts.packets += 1;
         (self.last.connection, self.last.is_fragment) = (None, false);
         self.last.frames.clear();
-        let result = if file.is_stray() {
+        let result = if is_stray {
             Err(Skip::StrayTime)
         } else if !self.follow_clock(packet.time) {
             Err(Skip::OutsideTimeRange)
-        } else if !self.filter.as_mut().map_or(Ok(true), |filter| filter.accepts(&packet))? {
+        } else if let Some(filter) = &mut self.filter
+            && !filter.accepts(&packet)?
+        {
             Err(Skip::Filtered)
         } else {
             self.packet(&packet)
@@ -189,9 +234,12 @@ impl Decoder {
         let cut = (packet.wire_length as usize).saturating_sub(packet.data.len());
         self.counts.truncated += u64::from(cut > 0);
         let frame = self.counts.packets;
-        let arrival = Arrival { time: packet.time, first_frame: frame, frame };
+        let arrival = Arrival { time: packet.time, spread: 0, first_frame: frame, frame };
         match link::open(packet.link, packet.data) {
             Some(typed) => self.typed(typed, layers::Context { arrival, cut, depth: 0 }),
+            None if packet.link == link::EXPORTED_PDU => {
+                self.exported(packet.data, layers::Context { arrival, cut, depth: 0 })
+            }
             None if link::is_known(packet.link) => Err(Skip::BadHeader),
             None => {
                 *self.counts.unknown_links.entry(packet.link).or_default() += 1;
@@ -231,5 +279,7 @@ impl Decoder {
         self.fragments.expire(now);
         self.tcp.expire(now, &mut self.output);
         self.sctp.expire(now);
+        self.handshakes.expire(now.or(self.counts.last_time).unwrap_or(0), now.is_none());
+        self.output.batch.events.extend(self.handshakes.failed.drain(..).map(events::Event::Connection));
     }
 }

@@ -2,24 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use super::Skip;
+use super::agents::Agents;
 use super::events::{Batch, Event, Rtp};
 use super::messages::MessageReader;
-use crate::hash::{digest, digest_text};
-use crate::net::copies::{Copies, Sighting};
+use super::sightings::{Sighting, Sightings, WIRE, Witness, fingerprint};
+use super::{Options, Skip};
+use crate::capture::clocks::{self, Samples};
+use crate::hash::digest_text;
 use crate::net::framing::Sink;
-use crate::net::ip::{SCTP, TCP};
-use crate::net::{Address, Arrival, Endpoint, Hosts, Path, Transport, tunnel};
+use crate::net::late_copies::LagSamples;
+use crate::net::translation::{Stamp, Translations};
+use crate::net::{Address, Arrival, Endpoint, Hosts, Path, Transport, copies, hep};
 use crate::rtp::source::Sample;
 use crate::rtp::{packet, rtcp};
 use crate::sip::message::{self, Message};
-use crate::time::{Nanos, SECOND};
-
-/// An agent's time this far from the last one's clock is wrong.
-const AGENT_STRAY: Nanos = 3600 * SECOND;
+use crate::sip::start_line::StartLine;
+use crate::time::Nanos;
 
 pub struct Output {
     pub batch: Batch,
+    /// The batch before. It waits, since a packet's second sighting tells more of its first.
+    pub(super) held: Batch,
     pub hosts: Hosts,
     pub messages: MessageReader,
     /// The seconds in which an endpoint told a SIP peer over TCP that it could take no more.
@@ -27,28 +30,46 @@ pub struct Output {
     pub skipped_stream_bytes: u64,
     pub too_long: u64,
     pub over_host_limit: u64,
-    /// The span of the times that HEP agents gave, which need not be the capture's own.
-    pub agent_times: Option<(Nanos, Nanos)>,
-    /// The last agent's clock less the capture's.
-    pub agent_offset: Nanos,
-    /// Messages that two agents report, or an agent and the wire.
-    agent_copies: Copies,
+    pub agents: Agents,
+    pub translations: Translations,
+    pub(super) sightings: Sightings,
+    /// None unless there are files whose clocks are yet to be compared.
+    pub clock_samples: Option<Samples>,
+    pub lag_samples: LagSamples,
+    /// Of the packet being read.
+    pub(super) file: u64,
+    pub(super) stamp: Stamp,
 }
 
 impl Output {
-    pub fn new(keep_reasons: bool, t1: Nanos) -> Self {
+    pub fn new(options: &Options) -> Self {
+        let window = copies::window(options.t1);
         Self {
             batch: Batch::default(),
-            hosts: Hosts::default(),
-            messages: MessageReader::new(keep_reasons),
+            held: Batch::default(),
+            hosts: Hosts::with_aliases(&options.aliases),
+            messages: MessageReader::new(options.keep_messages),
             closed_windows: BTreeSet::new(),
             skipped_stream_bytes: 0,
             too_long: 0,
             over_host_limit: 0,
-            agent_times: None,
-            agent_offset: 0,
-            agent_copies: Copies::new(t1),
+            agents: Agents::default(),
+            translations: Translations::new(options.find_aliases, !options.aliases.is_empty(), window),
+            sightings: Sightings::new(window),
+            clock_samples: None,
+            lag_samples: LagSamples::default(),
+            file: 0,
+            stamp: Stamp::default(),
         }
+    }
+
+    /// Starts to fill `empty`, and gives the batch before the one just filled. At the end, call it twice.
+    pub fn next_batch(&mut self, empty: Batch) -> Batch {
+        let mut ready = std::mem::replace(&mut self.held, std::mem::replace(&mut self.batch, empty));
+        if self.translations.active {
+            ready.rename_paths(|path| self.translations.real(path));
+        }
+        ready
     }
 
     #[inline(always)]
@@ -60,6 +81,7 @@ impl Output {
         Ok(Path { src: Endpoint { host: from, port: src.1 }, dst: Endpoint { host: to, port: dst.1 } })
     }
 
+    #[inline(always)]
     pub fn sip(
         &mut self,
         message: &Message,
@@ -67,7 +89,59 @@ impl Output {
         path: Path,
         arrival: Arrival,
     ) -> Result<(), Skip> {
-        let read = self.messages.read(message, (transport, path, arrival), &mut self.hosts, &mut self.batch);
+        if self.clock_samples.is_some() {
+            self.sample_clock(message, arrival.time, self.stamp.id);
+        }
+        if self.sightings.is_due(self.hosts.count()) {
+            let (stamp, time) = (self.stamp, arrival.time);
+            let sighting = Sighting { witness: WIRE, path, transport, stamp, captured: time, time };
+            self.refuse_second_sighting(message, sighting)?;
+        }
+        self.read(message, transport, path, arrival, WIRE)?;
+        if let Some(read) = self.batch.messages.last() {
+            let identity = read.transaction ^ u64::from(read.variant) ^ path.dst.packed().rotate_left(16);
+            self.lag_samples.add(read.call_id, identity, self.stamp.id, arrival.time);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    pub(super) fn refuse_second_sighting(&mut self, message: &Message, new: Sighting) -> Result<(), Skip> {
+        let Some(first) = self.sightings.add(message, new, &self.hosts, &mut self.translations) else {
+            return Ok(());
+        };
+        if first.witness != new.witness {
+            self.compare_clocks(first, new);
+        }
+        Err(Skip::Copy)
+    }
+
+    #[inline(never)]
+    pub(super) fn sample_clock(&mut self, message: &Message, time: Nanos, ip_id: u16) {
+        let Some(samples) = &mut self.clock_samples else { return };
+        let call = digest_text(message.headers.call_id);
+        if samples.wants(call) {
+            let is_request = matches!(message.start, StartLine::Request { .. });
+            let (fingerprint, file) = (fingerprint(message), self.file);
+            samples.add(clocks::Sample { fingerprint, file, time, ip_id, is_request, call });
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn read(
+        &mut self,
+        message: &Message,
+        transport: Transport,
+        path: Path,
+        arrival: Arrival,
+        witness: Witness,
+    ) -> Result<(), Skip> {
+        let read = self.messages.read(
+            message,
+            (transport, path, arrival, witness),
+            &mut self.hosts,
+            &mut self.batch,
+        );
         if read { Ok(()) } else { Err(Skip::MalformedSip) }
     }
 
@@ -82,7 +156,7 @@ impl Output {
         arrival: Arrival,
     ) -> Result<(), Skip> {
         let Arrival { time, frame, .. } = arrival;
-        if packet::is_rtcp(data) {
+        if packet::is_rtcp(data) && !self.is_signalled_type(data[1] & 0x7f, path) {
             // SRTCP hides all but the first header, so a compound that stops making sense is no fault.
             rtcp::each_report(data, |report| self.batch.events.push(Event::Rtcp(path, time, report)));
         } else {
@@ -92,47 +166,18 @@ impl Output {
         Ok(())
     }
 
-    /// `witness` tells reporters apart, as a changed TTL does on the wire.
-    pub fn refuse_reported(
-        &mut self,
-        payload: &[u8],
-        path: Path,
-        witness: u8,
-        time: Nanos,
-    ) -> Result<(), Skip> {
-        let (path, content) = (digest(path), digest((path, digest_text(payload))));
-        if self.agent_copies.is_copy(Sighting { path, content, id: 0, ttl: witness, time }) {
-            Err(Skip::Copy)
-        } else {
-            Ok(())
-        }
+    /// Only 72 to 76 are kept free of RTP for RTCP's sake (RFC 3551 §6).
+    fn is_signalled_type(&self, payload_type: u8, path: Path) -> bool {
+        let has =
+            |end| self.messages.unusual_media.get(end).is_some_and(|low| low >> (payload_type - 64) & 1 == 1);
+        !(72..=76).contains(&payload_type) && (has(&path.dst) || has(&path.src))
     }
 
-    /// The agent's time is used: it saw the message before any queue on the way here.
-    pub fn hep_packet(&mut self, packet: &[u8], arrival: Arrival) -> Result<(), Skip> {
-        let hep = tunnel::hep(packet).ok_or(Skip::BadHeader)?;
-        let path = self.path(hep.src, hep.dst)?;
-        let expected = arrival.time + self.agent_offset;
-        let time = hep
-            .time
-            .filter(|time| self.agent_times.is_none() || (time - expected).abs() < AGENT_STRAY)
-            .unwrap_or(expected);
-        if matches!(hep.payload, [0x80..=0xbf, ..]) {
-            self.media(hep.payload, hep.payload.len(), path, 0, Arrival { time, ..arrival })?;
-        } else {
-            let transport = match hep.protocol {
-                TCP => Transport::Tcp,
-                SCTP => Transport::Sctp,
-                _ => Transport::Udp,
-            };
-            let message = parse_datagram(hep.payload, false)?;
-            self.refuse_reported(hep.payload, path, hep.agent as u8 | 0x80, time)?;
-            self.sip(&message, transport, path, Arrival { time, ..arrival })?;
-        }
-        let (first, last) = self.agent_times.unwrap_or((time, time));
-        (self.agent_times, self.agent_offset) =
-            (Some((first.min(time), last.max(time))), time - arrival.time);
-        Ok(())
+    /// Whether this RTP or RTCP packet has been seen before, under other addresses.
+    #[inline(never)]
+    pub fn is_translated_media(&mut self, data: &[u8], path: Path, stamp: Stamp, time: Nanos) -> bool {
+        let content = digest_text(&data[..data.len().min(12)]);
+        self.translations.allowed && self.translations.is_second_sighting(content, path, stamp, time)
     }
 }
 
@@ -152,8 +197,18 @@ impl Sink for Output {
         let _ = self.sip(message, transport, path, arrival);
     }
 
-    fn hep(&mut self, packet: &[u8], arrival: Arrival) {
-        let _ = self.hep_packet(packet, arrival);
+    fn hep(&mut self, packet: &[u8], path: Path, arrival: Arrival) {
+        let _ = hep::version_3(packet).map(|hep| self.report(&hep, path.src.host, arrival));
+    }
+
+    fn expects_rtp(&self) -> bool {
+        self.messages.media_over_tcp
+    }
+
+    fn rtp(&mut self, packet: &[u8], path: Path, arrival: Arrival) {
+        if !(self.translations.active && self.is_translated_media(packet, path, self.stamp, arrival.time)) {
+            let _ = self.media(packet, packet.len(), path, self.stamp.id, arrival);
+        }
     }
 
     fn skipped(&mut self, bytes: usize) {

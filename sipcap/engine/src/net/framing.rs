@@ -1,18 +1,21 @@
-//! Cuts a byte stream into SIP messages (RFC 3261 §18.3), bare or in WebSocket or HEP, and finds the next
-//! one after a hole.
+//! Cuts a byte stream into SIP messages (RFC 3261 §18.3), bare or in WebSocket or HEP, or into RTP packets
+//! (RFC 4571), and finds the next one after a hole.
 
 use memchr::memmem;
 
-use super::tunnel::{HEP_MAGIC, hep_length};
 use super::websocket::{self, Frame};
-use super::{Arrival, Path, Transport};
+use super::{Arrival, Path, Transport, hep, proxy_protocol};
+use crate::bytes::{be16, be32};
 use crate::limits::SIP_MESSAGE_BYTES;
 use crate::sip::message::{self, Message};
 use crate::sip::start_line::{self, LONGEST_LINE};
 
 pub trait Sink {
     fn message(&mut self, message: &Message, transport: Transport, path: Path, arrival: Arrival);
-    fn hep(&mut self, packet: &[u8], arrival: Arrival);
+    fn hep(&mut self, packet: &[u8], path: Path, arrival: Arrival);
+    /// Framed RTP is too weak a pattern to be looked for in every connection.
+    fn expects_rtp(&self) -> bool;
+    fn rtp(&mut self, packet: &[u8], path: Path, arrival: Arrival);
     /// Bytes of a SIP connection that were lost, or could not be read for what was lost before them.
     fn skipped(&mut self, bytes: usize);
     fn too_long(&mut self);
@@ -24,7 +27,11 @@ pub enum Kind {
     Unknown,
     Messages,
     Tls,
+    Media,
 }
+
+/// Until a flow is known to carry RTP, a frame must be no longer than this to be taken for it.
+const USUAL_RTP_BYTES: usize = 1500;
 
 /// What must come before the buffer is worth another look.
 #[derive(Clone, Copy, Default)]
@@ -49,6 +56,9 @@ pub struct Framer {
     wanted: Wanted,
     /// Skipped before the flow was known to be SIP.
     unreported: usize,
+    /// Of the latest RTP packet, until a frame is found again after a hole.
+    ssrc: u32,
+    adrift: bool,
     /// A WebSocket message that is not finished, and when it began.
     fragments: Option<(Vec<u8>, Arrival)>,
 }
@@ -67,7 +77,7 @@ impl Framer {
     }
 
     pub fn feed(&mut self, data: &[u8], arrival: Arrival, path: Path, sink: &mut impl Sink) {
-        if self.kind == Kind::Unknown && matches!(data, [0x14..=0x17, 3, 0..=4, 0..=0x48, _, ..]) {
+        if self.kind == Kind::Unknown && is_tls(data) {
             (self.kind, self.buffer) = (Kind::Tls, Vec::new());
         }
         if self.kind == Kind::Tls {
@@ -103,12 +113,13 @@ impl Framer {
     /// `lost` bytes never reached the capture, so the message in progress is lost too.
     pub fn gap(&mut self, lost: usize, sink: &mut impl Sink) {
         let unfinished = std::mem::take(&mut self.buffer).len();
-        self.fragments = None;
+        (self.fragments, self.adrift) = (None, true);
         self.skip(lost + unfinished, sink);
     }
 
     /// The snap length cut the segment just fed. Its headers may still tell enough.
     pub fn cut(&mut self, path: Path, sink: &mut impl Sink) {
+        self.adrift = true;
         if let Some(message) = message::parse(&std::mem::take(&mut self.buffer), true) {
             self.kind = Kind::Messages;
             sink.message(&message, Transport::Tcp, path, self.arrival);
@@ -138,19 +149,24 @@ impl Framer {
     }
 
     fn step(&mut self, rest: &[u8], path: Path, sink: &mut impl Sink) -> Step {
+        if self.kind != Kind::Messages
+            && let Some(step) = self.other_than_sip(rest, path, sink)
+        {
+            return step;
+        }
         if matches!(rest[0], b'\r' | b'\n') {
             return Step::Took(1); // keep-alives (RFC 5626 §3.5.1)
         }
         if let Some(step) = self.websocket(rest, path, sink) {
             return step;
         }
-        if let Some(length) = hep_length(rest) {
+        if let Some(length) = hep::length(rest) {
             let Some(packet) = rest.get(..length) else { return Step::Wait(Wanted::Length(length)) };
             self.found_message(sink);
-            sink.hep(packet, self.arrival);
+            sink.hep(packet, path, self.arrival);
             return Step::Took(length);
         }
-        if rest.len() < 6 && rest.iter().zip(HEP_MAGIC).all(|(a, b)| a == b) {
+        if rest.len() < 6 && rest.iter().zip(hep::MAGIC).all(|(a, b)| a == b) {
             return Step::Wait(Wanted::Anything);
         }
         if let Some(mut message) = message::parse(rest, true).filter(|message| !message.start.is_clipped()) {
@@ -192,6 +208,51 @@ impl Framer {
         }
     }
 
+    fn other_than_sip(&mut self, rest: &[u8], path: Path, sink: &mut impl Sink) -> Option<Step> {
+        if self.kind == Kind::Media {
+            return Some(self.media_frame(rest, path, sink).unwrap_or(Step::Skip(1)));
+        }
+        match proxy_protocol::header_length(rest) {
+            Some(Some(length)) if is_tls(&rest[length..]) => {
+                self.kind = Kind::Tls;
+                Some(Step::Took(rest.len()))
+            }
+            Some(length) => Some(length.map_or(Step::Wait(Wanted::Anything), Step::Took)),
+            None if sink.expects_rtp() => self.media_frame(rest, path, sink),
+            None => None,
+        }
+    }
+
+    /// RFC 4571: a length, then RTP or RTCP; with ICE, also STUN or DTLS (RFC 6544 §3).
+    fn media_frame(&mut self, rest: &[u8], path: Path, sink: &mut impl Sink) -> Option<Step> {
+        let (known, wait) = (self.kind == Kind::Media, Some(Step::Wait(Wanted::Anything)));
+        let in_step = known && !self.adrift;
+        if !known && usize::from(rest[0]) << 8 > USUAL_RTP_BYTES {
+            return None;
+        }
+        let Some(length) = be16(rest, 0).map(usize::from) else { return wait };
+        if !in_step {
+            let Some(head) = rest.get(2..14) else { return wait };
+            let is_rtp = head[0] >> 6 == 2 && (!known || self.ssrc == 0 || be32(head, 8) == Some(self.ssrc));
+            let is_stun = head[0] < 2 && head[4..8] == [0x21, 0x12, 0xa4, 0x42];
+            if !(12..=USUAL_RTP_BYTES).contains(&length) || !(is_rtp || is_stun) {
+                return None;
+            }
+        }
+        let Some(packet) = rest.get(2..2 + length) else {
+            return Some(Step::Wait(Wanted::Length(2 + length)));
+        };
+        if !known && rest.get(4 + length).is_some_and(|next| next >> 6 != 2 && *next >= 64) {
+            return None;
+        }
+        (self.kind, self.adrift) = (Kind::Media, false);
+        if let [0x80..=0xbf, second, ..] = *packet {
+            self.ssrc = be32(packet, 8).filter(|_| !(200..=207).contains(&second)).unwrap_or(self.ssrc);
+            sink.rtp(packet, path, self.arrival);
+        }
+        Some(Step::Took(2 + length))
+    }
+
     /// RFC 7118. A frame is known by the SIP in it, since the handshake may be older than the capture.
     fn websocket(&mut self, rest: &[u8], path: Path, sink: &mut impl Sink) -> Option<Step> {
         if !websocket::may_start_frame(rest[0], self.fragments.is_some()) {
@@ -229,4 +290,8 @@ impl Framer {
             sink.skipped(std::mem::take(&mut self.unreported));
         }
     }
+}
+
+fn is_tls(data: &[u8]) -> bool {
+    matches!(data, [0x14..=0x17, 3, 0..=4, 0..=0x48, _, ..])
 }

@@ -3,6 +3,8 @@
 use super::{Address, ipv4};
 use crate::bytes::{array, be16, be32};
 
+pub const ICMP: u8 = 1;
+pub const ICMP_V6: u8 = 58;
 pub const TCP: u8 = 6;
 pub const UDP: u8 = 17;
 pub const SCTP: u8 = 132;

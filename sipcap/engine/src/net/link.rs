@@ -4,6 +4,9 @@ use crate::bytes::be16;
 
 pub const ETHERNET: u32 = 1;
 
+pub const NFLOG: u32 = 239;
+pub const EXPORTED_PDU: u32 = 252;
+
 pub const IPV4: u16 = 0x0800;
 pub const IPV6: u16 = 0x86dd;
 /// Transparent Ethernet bridging: a whole frame follows.
@@ -17,7 +20,7 @@ const OTHER: u16 = 0;
 pub type Typed<'a> = (u16, &'a [u8]);
 
 pub fn is_known(link: u32) -> bool {
-    open(link, &[0; 32]).is_some()
+    [NFLOG, EXPORTED_PDU].contains(&link) || open(link, &[0; 32]).is_some()
 }
 
 /// None also for an unknown link type.
@@ -32,6 +35,7 @@ pub fn open(link: u32, frame: &[u8]) -> Option<Typed<'_>> {
         9 | 50 => (PPP, frame),
         51 => (0x8864, frame),                     // PPPoE
         104 => (be16(frame, 2)?, frame.get(4..)?), // Cisco HDLC
+        NFLOG => (IPV4, nflog(frame)?),
         _ => return None,
     })
 }
@@ -54,6 +58,22 @@ pub fn peel((mut kind, mut rest): Typed<'_>) -> Option<Option<&[u8]>> {
             1..=1500 if rest.starts_with(&[0xaa, 0xaa, 3]) => (be16(rest, 6)?, rest.get(8..)?),
             _ => return Some(None),
         };
+    }
+}
+
+/// The packet among a netfilter log's attributes, which are in the byte order of the host that wrote them.
+#[inline(never)]
+fn nflog(frame: &[u8]) -> Option<&[u8]> {
+    let mut rest = frame.get(4..)?;
+    // No attribute's type is as high as 256.
+    let big_endian = *rest.get(2)? == 0;
+    loop {
+        let field = |at| be16(rest, at).map(|value| if big_endian { value } else { value.swap_bytes() });
+        let length = Some(usize::from(field(0)?)).filter(|&length| length >= 4)?;
+        if field(2)? == 9 {
+            return rest.get(4..length.min(rest.len()));
+        }
+        rest = rest.get(length.next_multiple_of(4)..)?;
     }
 }
 

@@ -1,12 +1,19 @@
 //! The layers below SIP and RTP. Parsers borrow, never panic, and give None for a header cut short.
 
 pub mod copies;
+pub mod exported;
 pub mod fragments;
 pub mod framing;
+pub mod handshakes;
+pub mod hep;
 pub mod ip;
+pub mod late_copies;
 pub mod link;
+mod proxy_protocol;
+pub mod recent;
 pub mod sctp;
 pub mod tcp;
+pub mod translation;
 pub mod tunnel;
 mod websocket;
 
@@ -62,6 +69,8 @@ coded_enum! {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Arrival {
     pub time: Nanos,
+    /// How long before `time` its first part passed.
+    pub spread: Nanos,
     pub first_frame: u64,
     pub frame: u64,
 }
@@ -69,8 +78,10 @@ pub struct Arrival {
 impl Arrival {
     /// A whole is timed at its last part.
     pub fn joined(self, other: Self) -> Self {
+        let time = self.time.max(other.time);
         Self {
-            time: self.time.max(other.time),
+            time,
+            spread: time - (self.time - self.spread).min(other.time - other.spread),
             first_frame: self.first_frame.min(other.first_frame),
             frame: self.frame.max(other.frame),
         }
@@ -84,6 +95,13 @@ pub fn ipv4(octets: [u8; 4]) -> Address {
     0xffff << 32 | Address::from(u32::from_be_bytes(octets))
 }
 
+pub fn address_of(address: IpAddr) -> Address {
+    match address {
+        IpAddr::V4(address) => ipv4(address.octets()),
+        IpAddr::V6(address) => address.into(),
+    }
+}
+
 /// Numbers addresses in the order met, so that all later state is small.
 #[derive(Default)]
 pub struct Hosts {
@@ -92,6 +110,20 @@ pub struct Hosts {
 }
 
 impl Hosts {
+    /// In each pair, the first address is to be read as the second.
+    pub fn with_aliases(aliases: &[(IpAddr, IpAddr)]) -> Self {
+        let mut hosts = Self::default();
+        for &(alias, address) in aliases {
+            let host = hosts.number(address_of(address));
+            hosts.numbers.extend(host.map(|host| (address_of(alias), host)));
+        }
+        hosts
+    }
+
+    pub fn count(&self) -> usize {
+        self.addresses.len()
+    }
+
     #[inline(always)]
     pub fn number(&mut self, address: Address) -> Option<Host> {
         if let Some(&known) = self.numbers.get(&address) {

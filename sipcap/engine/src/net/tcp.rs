@@ -15,13 +15,17 @@ const IDLE: Nanos = 300 * SECOND;
 /// A second tap's copy of a SYN can come this long after the first data; a later one opens a new connection.
 const LATE_SYN: Nanos = SECOND / 100;
 /// Sequence numbers this far ahead belong to a new connection on the same ports.
-const OTHER_CONNECTION: i64 = 64 << 20;
+const OTHER_CONNECTION: i64 = TCP_HOLE_BYTES as i64;
+/// No queue or second tap holds a segment back for this long.
+const REORDERING: Nanos = SECOND;
 /// How much is kept from the start of a flow joined midway, in case earlier bytes are yet to come.
 const OPENING_BYTES: usize = 128 << 10;
 /// Counted for each waiting segment, so that tiny ones are bounded too.
 const OVERHEAD: usize = 96;
 
+const FIN: u8 = 0x01;
 const SYN: u8 = 0x02;
+const RST: u8 = 0x04;
 const ACK: u8 = 0x10;
 
 pub struct Segment<'a> {
@@ -42,6 +46,22 @@ impl<'a> Segment<'a> {
             window: be16(packet, 14)?,
             payload: packet.get(header_length..)?,
         })
+    }
+
+    pub fn opens(&self) -> bool {
+        self.flags & (SYN | ACK | RST) == SYN
+    }
+
+    pub fn accepts(&self) -> bool {
+        self.flags & (SYN | ACK | RST) == SYN | ACK
+    }
+
+    pub fn resets(&self) -> bool {
+        self.flags & RST != 0
+    }
+
+    pub fn ends(&self) -> bool {
+        self.flags & (FIN | RST) != 0
     }
 
     /// The sender can take no more. FIN, SYN and RST carry a zero window without meaning that.
@@ -69,6 +89,8 @@ struct Flow {
     opening: Option<Vec<(i64, Waiting)>>,
     opening_bytes: usize,
     framer: Framer,
+    /// What its latest segment acknowledged.
+    acknowledged: Option<u32>,
     last_time: Nanos,
     hole_since: Nanos,
 }
@@ -102,31 +124,41 @@ impl Tcp {
         let sequence = segment.sequence.wrapping_add(opens.into());
         let known = self.flows.get(&path).map(|flow| match opens {
             true => flow.origin == sequence && (flow.next == 0 || arrival.time - flow.last_time < LATE_SYN),
-            false => (flow.lowest - OPENING_BYTES as i64..flow.next + OTHER_CONNECTION)
-                .contains(&flow.offset(sequence)),
+            false => flow.is_continued_by(segment, arrival.time),
         });
         if known == Some(false) {
             self.close(path, sink);
-            if opens && segment.flags & ACK == 0 {
+            // The other direction is the old connection's too, unless it has only just begun again.
+            let is_old = |back: &Flow| arrival.time - back.last_time > REORDERING;
+            if segment.opens() || (!opens && self.flows.get(&path.reversed()).is_some_and(is_old)) {
                 self.close(path.reversed(), sink);
             }
         }
-        if self.bytes > STREAM_BYTES || (known.is_none() && self.flows.len() >= FLOWS) {
+        let over_limit = self.bytes > STREAM_BYTES || (known.is_none() && self.flows.len() >= FLOWS);
+        if over_limit {
             self.over_limit += 1;
             self.close(path, sink);
             if self.flows.len() >= FLOWS {
                 return Kind::Unknown;
             }
         }
-        if known != Some(true) || !self.flows.contains_key(&path) {
+        if known != Some(true) || over_limit {
             self.flows
                 .insert(path, Flow { origin: sequence, opening: (!opens).then(Vec::new), ..Flow::default() });
         }
         let kind = self.update(path, |flow| {
+            flow.acknowledged = (segment.flags & ACK != 0).then_some(segment.acknowledged);
             flow.add(flow.offset(sequence), segment.payload, missing, arrival, path, sink);
             flow.framer.kind()
         });
         kind.unwrap_or(Kind::Unknown)
+    }
+
+    /// The next bytes of a stream that was put in order before it was saved.
+    pub fn add_in_order(&mut self, path: Path, data: &[u8], arrival: Arrival, sink: &mut impl Sink) -> Kind {
+        let sequence = self.flows.get(&path).map_or(0, |flow| flow.origin.wrapping_add(flow.next as u32));
+        let segment = Segment { sequence, acknowledged: 0, flags: 0, window: 0, payload: data };
+        self.add(path, &segment, 0, arrival, sink)
     }
 
     pub fn carries_sip(&self, path: Path) -> bool {
@@ -181,6 +213,22 @@ impl Flow {
 
     fn offset(&self, sequence: u32) -> i64 {
         self.next + i64::from(sequence.wrapping_sub(self.origin).wrapping_sub(self.next as u32) as i32)
+    }
+
+    /// False for a segment of a new connection on the same ports, whose SYN the capture lacks.
+    fn is_continued_by(&self, segment: &Segment, now: Nanos) -> bool {
+        let offset = self.offset(segment.sequence);
+        if offset == self.next {
+            return true;
+        }
+        // Within one connection acknowledgements only rise, also in segments that are sent again.
+        let rise = self.acknowledged.filter(|_| segment.flags & ACK != 0);
+        let rise = rise.map_or(0, |last| i64::from(segment.acknowledged.wrapping_sub(last) as i32));
+        let after_pause = now - self.last_time > REORDERING;
+        let goes_back = rise < 0 || (offset < self.lowest - 1 && self.opening.is_none());
+        (self.lowest - OPENING_BYTES as i64..self.next + OTHER_CONNECTION).contains(&offset)
+            && rise.abs() < 8 * OTHER_CONNECTION
+            && !(after_pause && goes_back)
     }
 
     fn add(

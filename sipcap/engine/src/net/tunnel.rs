@@ -1,10 +1,8 @@
 //! What mirrors, clouds and mobile cores wrap traffic in.
 
-use super::ip::{SCTP, TCP, UDP};
+use super::ip::{TCP, UDP};
 use super::link::{BRIDGED, IPV4, MPLS, PPP, Typed};
-use super::{Address, ipv4};
-use crate::bytes::{array, be16, be32};
-use crate::time::{Nanos, SECOND};
+use crate::bytes::be16;
 
 /// GRE (RFC 2890, and RFC 2637's version 1), with ERSPAN I to III.
 pub fn gre(packet: &[u8]) -> Option<Typed<'_>> {
@@ -110,49 +108,4 @@ pub fn esp_in_clear(packet: &[u8]) -> Option<(u8, &[u8])> {
         (plausible && pad.iter().zip(1..=u8::MAX).all(|(&byte, count)| byte == count))
             .then_some((protocol, inner))
     })
-}
-
-pub const HEP_MAGIC: &[u8] = b"HEP3";
-
-/// A message as a capture agent saw it.
-#[derive(Default)]
-pub struct Hep<'a> {
-    pub src: (Address, u16),
-    pub dst: (Address, u16),
-    pub protocol: u8,
-    pub agent: u32,
-    pub time: Option<Nanos>,
-    pub payload: &'a [u8],
-}
-
-pub fn hep_length(packet: &[u8]) -> Option<usize> {
-    be16(packet, 4).map(usize::from).filter(|&length| length >= 6 && packet.starts_with(HEP_MAGIC))
-}
-
-pub fn hep(packet: &[u8]) -> Option<Hep<'_>> {
-    let mut chunks = &packet[6..hep_length(packet)?.min(packet.len())];
-    let mut hep = Hep { protocol: UDP, ..Hep::default() };
-    let (mut seconds, mut micros) = (0, 0);
-    while !chunks.is_empty() {
-        let (chunk, rest) = chunks.split_at_checked(be16(chunks, 4)?.into())?;
-        let value = chunk.get(6..)?;
-        // Vendor 0 has the standard chunks.
-        match be32(chunk, 0)? {
-            2 => hep.protocol = value.first().copied().filter(|id| [TCP, SCTP].contains(id)).unwrap_or(UDP),
-            3 => hep.src.0 = ipv4(array(value, 0)?),
-            4 => hep.dst.0 = ipv4(array(value, 0)?),
-            5 => hep.src.0 = Address::from_be_bytes(array(value, 0)?),
-            6 => hep.dst.0 = Address::from_be_bytes(array(value, 0)?),
-            7 => hep.src.1 = be16(value, 0)?,
-            8 => hep.dst.1 = be16(value, 0)?,
-            9 => seconds = be32(value, 0)?,
-            10 => micros = be32(value, 0)?,
-            12 => hep.agent = be32(value, 0).unwrap_or(0),
-            15 => hep.payload = value,
-            _ => {}
-        }
-        chunks = rest;
-    }
-    hep.time = (seconds > 0).then(|| Nanos::from(seconds) * SECOND + Nanos::from(micros) * 1_000);
-    Some(hep)
 }

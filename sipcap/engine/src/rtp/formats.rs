@@ -15,15 +15,16 @@ pub struct Format {
     pub name: Arc<str>,
     pub clock_hz: u32,
     pub role: Role,
+    pub is_audio: bool,
 }
 
 pub type Formats = Arc<[Format]>;
 
 impl Format {
     /// A static type keeps its standard clock, which some stacks misstate for G.722.
-    pub fn mapped(payload_type: u8, name: &str, clock_hz: u32) -> Self {
+    pub fn mapped(payload_type: u8, name: &str, clock_hz: u32, is_audio: bool) -> Self {
         let standard = Self::standard(payload_type).filter(|format| format.name.eq_ignore_ascii_case(name));
-        standard.unwrap_or_else(|| Self::new(payload_type, name, clock_hz))
+        standard.unwrap_or_else(|| Self::new(payload_type, name, clock_hz, is_audio))
     }
 
     pub fn standard(payload_type: u8) -> Option<Self> {
@@ -53,15 +54,15 @@ impl Format {
             34 => ("H263", 90000),
             _ => return None,
         };
-        Some(Self::new(payload_type, name, clock_hz))
+        Some(Self::new(payload_type, name, clock_hz, payload_type < 25))
     }
 
-    fn new(payload_type: u8, name: &str, clock_hz: u32) -> Self {
+    fn new(payload_type: u8, name: &str, clock_hz: u32, is_audio: bool) -> Self {
         let role = match name.to_ascii_lowercase().as_str() {
             "cn" => Role::ComfortNoise,
             "telephone-event" | "x-nse" => Role::TelephoneEvent,
             _ => Role::Media,
         };
-        Self { payload_type, name: name.into(), clock_hz, role }
+        Self { payload_type, name: name.into(), clock_hz, role, is_audio }
     }
 }

@@ -15,6 +15,12 @@ const REPLAY: Nanos = SECOND;
 const TIMESTAMP_JUMP: f64 = SECOND as f64;
 /// On hold, a gap longer than any packet interval is the sender's own silence.
 const SILENCE: Nanos = 100 * MILLISECOND;
+/// With more packets lost than this, a gap is an outage whatever the sender did meanwhile.
+const LOST_IN_A_PAUSE: i16 = 3;
+/// RFC 3551 §4.2's default interval between packets, assumed until a stream has shown its own.
+const DEFAULT_INTERVAL: Nanos = 20 * MILLISECOND;
+/// A sender that steadily leaves more than this between packets is pausing: DTX, text or slow video.
+const LONGEST_INTERVAL: Nanos = 60 * MILLISECOND;
 
 #[derive(Clone, Copy)]
 pub struct Sample {
@@ -28,6 +34,7 @@ pub struct Sample {
 pub struct Meaning {
     pub clock_hz: u32,
     pub role: Role,
+    pub is_audio: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -83,16 +90,22 @@ pub struct Source {
     pub tally: Tally,
     pub last_time: Nanos,
     pub max_gap: Option<Nanos>,
+    /// The longest gap that was the sender's own choice, holds aside.
+    pub longest_pause: Nanos,
     pub max_jitter: f64,
     pub distinct: u32,
     pub on_hold: bool,
     /// An offer or answer has passed since the last packet.
-    pub renegotiated: bool,
+    renegotiated: bool,
     /// A hold has ended, and its silence may not have.
     pub resuming: bool,
     constant_ip_id: bool,
     last_ip_id: u16,
-    after_comfort_noise: bool,
+    pub after_comfort_noise: bool,
+    after_marker: bool,
+    /// The shortest step in timestamps that came twice running, and the latest step. Zero is none.
+    interval_ticks: u32,
+    last_ticks: u32,
     jitter: f64,
     /// Arrival, timestamp and clock of the last packet that counted for jitter.
     reference: Option<(Nanos, u32, u32)>,
@@ -113,6 +126,7 @@ impl Source {
             tally: Tally::default(),
             last_time: 0,
             max_gap: None,
+            longest_pause: 0,
             max_jitter: 0.0,
             distinct: 0,
             duplicates: 0,
@@ -126,6 +140,9 @@ impl Source {
             constant_ip_id: true,
             last_ip_id: 0,
             after_comfort_noise: false,
+            after_marker: false,
+            interval_ticks: 0,
+            last_ticks: 0,
             jitter: 0.0,
             reference: None,
             last_event: None,
@@ -164,6 +181,7 @@ impl Source {
 
     pub fn add(&mut self, sample: &Sample, meaning: Meaning) {
         let Sample { header, time, ip_id } = *sample;
+        let expected = self.sequence.expected_next();
         self.tally.packets += 1;
         if self.distinct == 0 {
             self.sequence.restart(header.sequence);
@@ -172,11 +190,11 @@ impl Source {
             return;
         } else {
             self.constant_ip_id = ip_id == self.last_ip_id;
-            self.time_gap(time - self.last_time, header.marker || meaning.role == Role::ComfortNoise);
+            self.time_gap(sample, meaning, header.sequence.wrapping_sub(expected));
         }
         self.distinct += 1;
         (self.last_time, self.last_ip_id, self.renegotiated) = (time, ip_id, false);
-        self.after_comfort_noise = meaning.role == Role::ComfortNoise;
+        (self.after_comfort_noise, self.after_marker) = (meaning.role == Role::ComfortNoise, header.marker);
         self.arrivals[usize::from(header.sequence) % REMEMBERED] =
             Remembered { micros: ((time / 1_000) as u32).max(1), sequence: header.sequence, ip_id };
         if meaning.role == Role::TelephoneEvent {
@@ -222,15 +240,68 @@ impl Source {
         true
     }
 
-    fn time_gap(&mut self, gap: Nanos, chosen_silence: bool) {
-        let gap = gap.max(0);
+    /// `missing` is how many sequence numbers the packet skips.
+    fn time_gap(&mut self, sample: &Sample, meaning: Meaning, missing: u16) {
+        let gap = (sample.time - self.last_time).max(0);
         self.max_gap = self.max_gap.max(Some(gap));
-        if (self.on_hold || self.resuming) && gap > SILENCE {
-            self.reference = None;
-        } else if !chosen_silence && !self.after_comfort_noise {
+        let is_usual =
+            |(_, timestamp, _)| sample.header.timestamp.wrapping_sub(timestamp) == self.interval_ticks;
+        let may_be_silence = sample.header.marker | self.on_hold | self.resuming | self.after_comfort_noise;
+        if may_be_silence || meaning.role != Role::Media || !self.reference.is_none_or(is_usual) {
+            self.time_unusual_gap(gap, sample, meaning, missing);
+        } else {
             self.tally.max_delta = self.tally.max_delta.max(Some(gap));
         }
+    }
+
+    #[inline(never)]
+    fn time_unusual_gap(&mut self, gap: Nanos, sample: &Sample, meaning: Meaning, missing: u16) {
+        // In audio the marker starts a talkspurt, unless every packet has it. In video it ends a frame.
+        let always_marked = self.after_marker && self.distinct > 1 && meaning.clock_hz > 0;
+        let starts_talking = sample.header.marker && meaning.is_audio && !always_marked;
+        if (self.on_hold || self.resuming) && gap > SILENCE {
+            self.reference = None;
+        } else if starts_talking || meaning.role == Role::ComfortNoise || self.after_comfort_noise {
+            self.longest_pause = self.longest_pause.max(gap);
+        } else {
+            let delta = self.without_pause(gap, sample, meaning, missing).unwrap_or(gap);
+            self.tally.max_delta = self.tally.max_delta.max(Some(delta));
+            self.longest_pause = self.longest_pause.max(gap - delta);
+        }
         self.resuming = false;
+    }
+
+    /// A gap, less what the timestamps show that the sender chose to leave (RFC 3551 §4.1).
+    fn without_pause(
+        &mut self,
+        gap: Nanos,
+        sample: &Sample,
+        meaning: Meaning,
+        missing: u16,
+    ) -> Option<Nanos> {
+        let (lateness, sent_gap) =
+            self.difference(sample, meaning.clock_hz).filter(|_| meaning.role == Role::Media)?;
+        let ticks = sample.header.timestamp.wrapping_sub(self.reference?.1);
+        let steady = missing == 0 && std::mem::replace(&mut self.last_ticks, ticks) == ticks;
+        let is_interval = sent_gap > 0.0 && sent_gap <= LONGEST_INTERVAL as f64;
+        if steady && is_interval && (self.interval_ticks == 0 || ticks < self.interval_ticks) {
+            self.interval_ticks = ticks;
+        }
+        let interval = match self.interval_ticks {
+            0 if is_interval && sent_gap <= 2.0 * DEFAULT_INTERVAL as f64 => return None,
+            0 => DEFAULT_INTERVAL,
+            ticks => Nanos::from(ticks) * SECOND / Nanos::from(meaning.clock_hz),
+        };
+        // Lost packets leave a gap that the sender did not choose. A late one has no place in the order.
+        let due = interval.saturating_mul(
+            1 + Nanos::from(Some((missing as i16).max(0)).filter(|&lost| lost <= LOST_IN_A_PAUSE)?),
+        );
+        Some((lateness as Nanos).saturating_add(due).max(interval).min(gap))
+    }
+
+    /// New SDP may change the interval between packets.
+    pub fn renegotiate(&mut self) {
+        (self.renegotiated, self.interval_ticks) = (true, 0);
     }
 
     /// RFC 3550's D, and the part of it that the timestamps give, in nanoseconds.
@@ -260,5 +331,49 @@ impl Source {
             self.tally.jitter.add(self.jitter);
         }
         self.reference = Some((sample.time, sample.header.timestamp, clock_hz));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The maximum packet delay in ms, of packets given as arrival in ms, sequence number and ms by timestamp.
+    fn max_delta(is_audio: bool, marker: bool, packets: &[(i64, u16, u32)]) -> Option<i64> {
+        let mut source = Source::new();
+        for &(ms, sequence, sent) in packets {
+            let header = Header {
+                marker,
+                payload_type: 96,
+                sequence,
+                timestamp: 8 * sent,
+                ssrc: 1,
+                event_sized: false,
+            };
+            let sample = Sample { header, time: SECOND + ms * MILLISECOND, ip_id: sequence };
+            source.add(&sample, Meaning { clock_hz: 8000, role: Role::Media, is_audio });
+        }
+        source.tally.max_delta.map(|delta| delta / MILLISECOND)
+    }
+
+    #[test]
+    fn a_pause_in_the_timestamps_is_no_delay_but_lateness_after_it_is() {
+        assert_eq!(max_delta(true, false, &[(0, 1, 0), (160, 2, 160), (320, 3, 320)]), Some(20));
+        assert_eq!(max_delta(true, false, &[(0, 1, 0), (20, 2, 20), (40, 3, 40), (300, 4, 200)]), Some(120));
+    }
+
+    #[test]
+    fn loss_is_no_pause() {
+        assert_eq!(max_delta(true, false, &[(0, 1, 0), (30, 2, 30), (60, 3, 60), (210, 8, 210)]), Some(150));
+    }
+
+    #[test]
+    fn a_marker_on_every_packet_hides_nothing() {
+        for is_audio in [true, false] {
+            assert_eq!(
+                max_delta(is_audio, true, &[(0, 1, 0), (40, 2, 40), (80, 3, 80), (580, 4, 120)]),
+                Some(500)
+            );
+        }
     }
 }

@@ -30,6 +30,7 @@ pub struct Via<'a> {
 }
 
 impl<'a> Via<'a> {
+    #[inline(always)]
     pub fn parse(value: &'a [u8]) -> Self {
         let parameters = find(b';', value).unwrap_or(value.len());
         // After the protocol, whose parts may have white space between them.
@@ -44,6 +45,7 @@ impl<'a> Via<'a> {
     }
 
     /// The top value, and the text of the one below it.
+    #[inline(always)]
     pub fn top(lines: [&'a [u8]; 2]) -> (Self, &'a [u8]) {
         let (top, same_line) = split_once(lines[0], b',');
         (Self::parse(top), if same_line.is_empty() { lines[1] } else { same_line })
@@ -102,6 +104,7 @@ impl<'a> NameAddress<'a> {
     }
 
     /// User and host, without scheme, password or parameters. A `tel:` URI has only a user.
+    #[inline(always)]
     pub fn user_and_host(&self) -> (&'a [u8], &'a [u8]) {
         let (scheme, rest) = split_once(self.uri, b':');
         let before = |text: &'a [u8], a, b| &text[..find_any([a, b], text).unwrap_or(text.len())];
@@ -125,6 +128,7 @@ fn past_display_name(value: &[u8]) -> &[u8] {
     value
 }
 
+#[inline(always)]
 pub fn cseq(value: &[u8]) -> Option<(u32, &[u8])> {
     let digits = value.iter().take_while(|byte| byte.is_ascii_digit()).count();
     Some((leading_number(value)?, value[digits..].trim_ascii()))
@@ -141,6 +145,34 @@ pub fn charging_id(value: &[u8]) -> &[u8] {
     id.strip_prefix(b"\"").and_then(|id| id.strip_suffix(b"\"")).unwrap_or(id)
 }
 
+/// The server's nonce in a challenge or in credentials (RFC 3261 §22.4), or nothing.
+pub fn nonce(mut value: &[u8]) -> &[u8] {
+    while let Some(at) = find(b'=', value) {
+        let (name, rest) = (value[..at].trim_ascii_end(), value[at + 1..].trim_ascii_start());
+        let (text, after) = match rest {
+            [b'"', quoted @ ..] => split_once(quoted, b'"'),
+            _ => split_once(rest, b','),
+        };
+        // Not `cnonce`, which is the client's.
+        if let Some((before, last)) = name.split_last_chunk::<5>()
+            && last.eq_ignore_ascii_case(b"nonce")
+            && !before.last().is_some_and(u8::is_ascii_alphabetic)
+        {
+            return text;
+        }
+        value = after;
+    }
+    &[]
+}
+
+/// Whether an INVITE opens a recording session (RFC 7866 §6.1).
+pub fn is_recording(require: &[u8], contact: &[u8]) -> bool {
+    let has = |list: &[u8], separator: u8, word: &[u8]| {
+        list.split(|&byte| byte == separator).any(|item| item.trim_ascii().eq_ignore_ascii_case(word))
+    };
+    has(require, b',', b"siprec") || (contact.last() != Some(&b'>') && has(contact, b';', b"+sip.src"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -151,6 +183,11 @@ mod tests {
         let from = NameAddress::parse(value);
         assert_eq!(NameAddress::tag_of(value), b"3");
         assert_eq!(from.user_and_host(), (&b"bob"[..], &b"h"[..]));
+    }
+
+    #[test]
+    fn the_clients_nonce_is_not_the_nonce() {
+        assert_eq!(nonce(br#"Digest uri="sip:a;nonce=1", cnonce="2",nc=1, Nonce = "3=", qop=auth"#), b"3=");
     }
 
     #[test]

@@ -24,6 +24,10 @@ pub struct Headers<'a> {
     pub session_id: &'a [u8],
     pub other_call_id: &'a [u8],
     pub charging_vector: &'a [u8],
+    /// A challenge, or the credentials that answer one.
+    pub authentication: &'a [u8],
+    pub require: &'a [u8],
+    pub refer_to: &'a [u8],
 }
 
 pub struct Message<'a> {
@@ -97,6 +101,16 @@ impl<'a> Headers<'a> {
                 keep(&mut self.other_call_id, line, b"x-call-id");
                 keep(&mut self.other_call_id, line, b"x-cid");
             }
+            (b'w', b'w') => keep(&mut self.authentication, line, b"www-authenticate"),
+            (b'a', b'u') => keep(&mut self.authentication, line, b"authorization"),
+            (b'p', b'r') => {
+                keep(&mut self.authentication, line, b"proxy-authenticate");
+                keep(&mut self.authentication, line, b"proxy-authorization");
+            }
+            (b'r', b'e') => {
+                keep(&mut self.require, line, b"require");
+                keep(&mut self.refer_to, line, b"refer-to");
+            }
             (b'p', b'-') => keep(&mut self.charging_vector, line, b"p-charging-vector"),
             (_, b'a'..) => {}
             // Compact forms (§7.3.3).
@@ -105,6 +119,7 @@ impl<'a> Headers<'a> {
             (b't', _) => keep(&mut self.to, line, b"t"),
             (b'i', _) => keep(&mut self.call_id, line, b"i"),
             (b'm', _) => keep(&mut self.contact, line, b"m"),
+            (b'r', _) => keep(&mut self.refer_to, line, b"r"),
             (b'l', _) => keep(&mut self.content_length, line, b"l"),
             _ => {}
         }

@@ -1,10 +1,8 @@
 //! The RTP media that a body describes (RFC 8866, RFC 3264).
 
-use std::net::IpAddr;
-
 use crate::bytes::{leading_number, line_ends, split_once};
 use crate::hash::{digest, digest_text};
-use crate::net::{Address, ipv4};
+use crate::net::{Address, address_of, ipv4};
 
 /// More than any real session has.
 const MOST_MEDIA: usize = 16;
@@ -15,6 +13,7 @@ pub struct Media<'a> {
     pub address: Option<Address>,
     pub port: u16,
     pub is_audio: bool,
+    pub over_tcp: bool,
     /// Neither `sendonly`, `recvonly`, `inactive`, nor turned off by its port or address.
     pub two_way: bool,
     /// From the `m=` line to the medium's end.
@@ -23,7 +22,7 @@ pub struct Media<'a> {
     pub rtpmaps: u64,
 }
 
-/// Calls `found` for each RTP medium. The description may be one part of a multipart body.
+/// Calls `found` for each medium; one that is not RTP, such as T.38, comes as turned off. The description may be one part of a multipart body.
 pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
     let start = if body.starts_with(b"v=0") { Some(0) } else { memchr::memmem::find(body, b"\nv=0") };
     let Some(text) = start.map(|start| &body[start..]) else { return };
@@ -40,6 +39,8 @@ pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
             } else if is_rtp {
                 current.lines = &current.lines[..current.lines.len() - rest.len()];
                 found(Media { two_way: current.two_way && current.port != 0, ..current });
+            } else {
+                found(Media::default());
             }
             if ends {
                 return;
@@ -51,6 +52,7 @@ pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
             current = Media {
                 port: leading_number(port).and_then(|port| port.try_into().ok()).unwrap_or(0),
                 is_audio: kind == b"audio",
+                over_tcp: protocol.starts_with(b"TCP"),
                 lines: rest,
                 ..session
             };
@@ -74,10 +76,7 @@ pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
 
 fn address(connection: &[u8]) -> Option<Address> {
     let text = split_once(connection.trim_ascii_end().rsplit(|&byte| byte == b' ').next()?, b'/').0;
-    Some(match std::str::from_utf8(text).ok()?.trim_matches(['[', ']']).parse().ok()? {
-        IpAddr::V4(address) => ipv4(address.octets()),
-        IpAddr::V6(address) => address.into(),
-    })
+    Some(address_of(std::str::from_utf8(text).ok()?.trim_matches(['[', ']']).parse().ok()?))
 }
 
 /// Payload type, encoding name and clock rate of each `a=rtpmap`.
@@ -100,7 +99,7 @@ mod tests {
         let mut media = Vec::new();
         each_medium(body, |medium| media.push(medium));
         let facts: Vec<_> = media.iter().map(|one| (one.address, one.port, one.two_way)).collect();
-        assert_eq!(facts, [(Some(ipv4([192, 0, 2, 1])), 4000, true), (None, 4002, false)]);
+        assert_eq!(facts, [(Some(ipv4([192, 0, 2, 1])), 4000, true), (None, 0, false), (None, 4002, false)]);
         assert_eq!(rtpmaps(media[0].lines).collect::<Vec<_>>(), [(96, &b"opus"[..], 48000)]);
     }
 }

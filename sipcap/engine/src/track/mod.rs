@@ -1,65 +1,27 @@
 //! Follows transactions, attempts and streams through capture time. What has finished becomes rows and is
 //! forgotten, so memory follows concurrency and not the size of the capture.
 
-mod attempts;
-mod claims;
-mod guessing;
-mod leg;
-mod linking;
-mod rows;
-mod stream;
-mod streams;
+mod media;
+mod shared;
+mod sip;
 mod timers;
-mod transactions;
 
-use attempts::Attempts;
-pub use leg::Outcome;
-pub use linking::LinkedBy;
-use streams::Streams;
-use transactions::Transactions;
+use media::stream::Owner;
+use media::streams::{Signal, Streams};
+pub use shared::Counts;
+use shared::{AttemptRef, Place, Shared, WARM_AHEAD};
+use sip::attempt::Attempt;
+use sip::attempts::Attempts;
+pub use sip::faults::Fault;
+pub use sip::leg::{LinkedBy, Outcome};
+use sip::rows;
+use sip::transactions::Transactions;
 
 use crate::decode::Options;
-use crate::decode::events::{ACK, Batch, Event, Sip};
+use crate::decode::events::{ACK, BYE, Batch, Event, INVITE, Sip, UPDATE};
 use crate::limits::{OPEN_CALLS, OPEN_TRANSACTIONS};
 use crate::tables::{MessageRow, Tables};
 use crate::time::{Nanos, SECOND};
-
-const WARM_AHEAD: usize = 32;
-
-#[derive(Default)]
-pub struct Counts {
-    pub retransmissions: u64,
-    pub ack_retransmissions: u64,
-    pub response_retransmissions: u64,
-    pub timeouts: u64,
-    pub transactions: u64,
-    pub answered_transactions: u64,
-    pub orphan_responses: u64,
-    pub early_responses: u64,
-    pub rtp_copies: u64,
-    pub not_rtp: u64,
-    /// What was dropped or closed early for a limit: open transactions and calls, legs, and streams.
-    pub over_open_limit: u64,
-    pub over_leg_limit: u64,
-    pub over_stream_limit: u64,
-}
-
-/// RFC 3261 §17's timers, from T1.
-#[derive(Clone, Copy)]
-struct Timing {
-    t1: Nanos,
-    /// Timers B and F.
-    timeout: Nanos,
-    /// Timer C: how long a call may ring.
-    ringing: Nanos,
-}
-
-/// What every part of the tracker writes to or goes by.
-struct Shared {
-    timing: Timing,
-    tables: Tables,
-    counts: Counts,
-}
 
 pub struct Tracker {
     transactions: Transactions,
@@ -72,13 +34,11 @@ pub struct Tracker {
 
 impl Tracker {
     pub fn new(options: &Options) -> Self {
-        let timeout = 64 * options.t1;
-        let timing = Timing { t1: options.t1, timeout, ringing: timeout.max(180 * SECOND) };
         Self {
             transactions: Transactions::default(),
             attempts: Attempts::default(),
             streams: Streams::new(options.t1),
-            shared: Shared { timing, tables: Tables::default(), counts: Counts::default() },
+            shared: Shared::new(options.t1),
             keep_messages: options.keep_messages,
             last_tick: 0,
         }
@@ -89,7 +49,7 @@ impl Tracker {
     }
 
     pub fn add(&mut self, batch: &Batch) {
-        self.attempts.formats.extend_from_slice(&batch.new_formats);
+        self.streams.add_formats(&batch.new_formats);
         for (index, event) in batch.events.iter().enumerate() {
             if index % WARM_AHEAD == 0 {
                 self.warm(&batch.events[index..], batch);
@@ -97,14 +57,16 @@ impl Tracker {
             match event {
                 Event::Rtp(packet) => {
                     self.tick(packet.sample.time);
-                    self.streams.add(packet, &mut self.attempts, &mut self.shared);
+                    self.streams.add(packet, &mut self.shared);
                 }
                 Event::Rtcp(path, time, report) => self.streams.add_report(*path, *time, *report),
                 Event::Sip(index) => self.add_message(&batch.messages[*index as usize], batch),
+                Event::Error(error) => self.transactions.add_error(*error),
+                Event::Connection(failed) => rows::write_connection(failed, &mut self.shared),
             }
         }
-        if self.transactions.len() > OPEN_TRANSACTIONS || self.attempts.len() > OPEN_CALLS {
-            self.shared.counts.over_open_limit += (self.transactions.len() + self.attempts.len()) as u64;
+        if self.transactions.len() > OPEN_TRANSACTIONS || self.attempts.open.len() > OPEN_CALLS {
+            self.shared.counts.over_open_limit += (self.transactions.len() + self.attempts.open.len()) as u64;
             self.close_all(self.last_tick);
         }
     }
@@ -118,14 +80,17 @@ impl Tracker {
             *slot = match event {
                 Event::Rtp(packet) => self.streams.slot_of(packet),
                 Event::Sip(index) => self.transactions.slot_of(&batch.messages[*index as usize]),
-                Event::Rtcp(..) => None,
+                _ => None,
             };
         }
         let touched = slots.into_iter().zip(events).map(|pair| match pair {
             (Some(slot), Event::Rtp(packet)) => self.streams.touch(slot, packet),
             (slot, Event::Sip(index)) => {
                 slot.map_or(0, |slot| self.transactions.touch(slot))
-                    ^ self.attempts.touch(&batch.messages[*index as usize])
+                    ^ self
+                        .attempts
+                        .open
+                        .touch(&batch.messages[*index as usize], |call| self.streams.touch_call(call))
             }
             _ => 0,
         });
@@ -140,8 +105,10 @@ impl Tracker {
 
     fn close_all(&mut self, end: Nanos) {
         self.transactions.close_all(end, &mut self.attempts, &mut self.shared);
-        self.streams.settle_candidates(None, &mut self.attempts, &mut self.shared);
-        self.attempts.close_all(end, &mut self.streams, &mut self.shared);
+        self.streams.settle_candidates(None, &mut self.shared);
+        for (reference, attempt) in self.attempts.take_all() {
+            self.close(reference, &attempt, end);
+        }
         self.streams.close_unsignalled(None, &mut self.shared);
     }
 
@@ -156,9 +123,51 @@ impl Tracker {
     fn expire(&mut self, now: Nanos) {
         self.last_tick = now;
         self.transactions.expire(now, &mut self.attempts, &mut self.shared);
-        self.streams.settle_candidates(Some(now), &mut self.attempts, &mut self.shared);
-        self.attempts.expire(now, &mut self.streams, &mut self.shared);
+        self.streams.settle_candidates(Some(now), &mut self.shared);
+        while let Some(due) = self.attempts.due(now) {
+            for next in due.chunks(WARM_AHEAD) {
+                let references = next.iter().map(|&(reference, _)| reference);
+                self.attempts.open.warm_for_closing(references.clone());
+                self.streams.warm_for_closing(references);
+                for &(reference, when) in next {
+                    let last_packet = || self.streams.last_packet(reference);
+                    if let Some(attempt) = self.attempts.take_if_over(reference, when, now, last_packet) {
+                        self.close(reference, &attempt, now);
+                    }
+                }
+            }
+        }
+        self.attempts.forget(now, self.shared.timing);
         self.streams.close_unsignalled(Some(now), &mut self.shared);
+    }
+
+    fn close(&mut self, reference: AttemptRef, attempt: &Attempt, end: Nanos) {
+        let owner = Owner { key: attempt.public_key(), call_id: &attempt.legs[0].call_id };
+        let audio = self.streams.close_call(reference, owner, end, &mut self.shared);
+        rows::write(attempt, &audio, end, &mut self.shared);
+    }
+
+    /// Tells the media side what a message means for it.
+    fn signal(&mut self, place: Place, message: &Sip, batch: &Batch) {
+        let attempt = &self.attempts.open[place.attempt];
+        let leg = &attempt.legs[usize::from(place.leg)];
+        let decides = matches!(message.method, INVITE | UPDATE) && message.status >= 200;
+        let signal = Signal {
+            call: place.attempt,
+            time: message.arrival.time,
+            depth: leg.depth,
+            from_caller: (message.from_tag == leg.caller_tag) == (message.status == 0),
+            sender: message.path.src.host,
+            media: batch.media_of(message),
+            accepted: if decides {
+                Some(message.status < 300)
+            } else {
+                (message.method == ACK).then_some(true)
+            },
+            answered: attempt.legs.iter().find_map(|leg| leg.answer()).map(|answer| answer.time),
+            ended: attempt.ended,
+        };
+        self.streams.follow(&signal);
     }
 
     fn add_message(&mut self, message: &Sip, batch: &Batch) {
@@ -173,14 +182,21 @@ impl Tracker {
             (0, _) => self.transactions.add_request(message, batch, attempts, shared),
             _ => self.transactions.add_response(message, attempts, shared),
         };
+        let changes_call = match message.method {
+            INVITE => message.status == 0 || message.status >= 200,
+            UPDATE => message.status >= 200,
+            method => method == BYE && message.status == 0,
+        };
         if !repeated && !message.media.is_empty() {
             let place = place.unwrap_or_else(|| attempts.dialog_in_progress(message, batch));
-            self.streams.add_description(place, message, batch.media_of(message), attempts);
+            self.signal(place, message, batch);
+        } else if let Some(place) = place.filter(|_| !repeated && changes_call) {
+            self.signal(place, message, batch);
         }
         if self.keep_messages {
             let Sip { arrival, path, status, .. } = *message;
-            shared.tables.messages.push(MessageRow {
-                key: place.and_then(|place| attempts[place.attempt].public_key()),
+            self.shared.tables.messages.push(MessageRow {
+                key: place.and_then(|place| self.attempts.open[place.attempt].public_key()),
                 time: arrival.time,
                 first_frame: arrival.first_frame,
                 frame: arrival.frame,

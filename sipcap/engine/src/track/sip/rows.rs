@@ -1,18 +1,22 @@
 //! A finished attempt as rows: its delays (RFC 6076 §4), and what each receiver did with it.
 
-use super::attempts::{Attempt, Kind};
-use super::leg::{Bye, Leg, Outcome, Response};
-use super::streams::Streams;
-use super::{Shared, Timing};
+use super::attempt::{Attempt, Kind};
+use super::faults;
+use super::handling::{Handling, time_spent_on_bye};
+use super::leg::{Leg, Outcome};
+use super::response::Response;
 use crate::decode::events::Method;
 use crate::hash::digest;
-use crate::tables::{CallRow, LegRow, RegistrationRow, RequestLegRow, RequestRow};
+use crate::net::handshakes::{FailedConnection, Fate};
+use crate::tables::{CallRow, FailedConnectionRow, LegRow, RegistrationRow, RequestLegRow, RequestRow};
 use crate::time::{Nanos, SECOND, millis};
+use crate::track::media::audio::Audio;
+use crate::track::shared::{Shared, Timing};
 
-pub fn write(attempt: &Attempt, end: Nanos, streams: &mut Streams, shared: &mut Shared) {
+pub fn write(attempt: &Attempt, audio: &Audio, end: Nanos, shared: &mut Shared) {
     match attempt.kind {
         Kind::Call => {
-            write_call(attempt, end, streams, shared);
+            write_call(attempt, audio, end, shared);
             write_legs(attempt, end, shared);
         }
         Kind::Registration => {
@@ -23,33 +27,53 @@ pub fn write(attempt: &Attempt, end: Nanos, streams: &mut Streams, shared: &mut 
             write_request(attempt, method, end, shared);
             write_request_legs(attempt, end, shared);
         }
-        Kind::InProgress => {}
+        Kind::InProgress | Kind::Recording => {}
     }
-    streams.close_call(attempt, shared);
 }
 
-/// Of a fork's branches, the first to be answered decides; else the first.
-fn deciding_leg(attempt: &Attempt) -> &Leg {
-    let answered = attempt.legs.iter().filter(|leg| leg.depth == 0 && leg.is_answered());
-    answered.min_by_key(|leg| leg.last.map(|last| last.time)).unwrap_or(&attempt.legs[0])
+pub fn write_connection(
+    &FailedConnection { path, start, frame, fate }: &FailedConnection,
+    shared: &mut Shared,
+) {
+    let outcome = match fate {
+        Fate::Refused => Outcome::Unreachable,
+        Fate::Unanswered => Outcome::Timeout,
+        Fate::Unknown => Outcome::Incomplete,
+    };
+    shared.tables.failed_connections.push(FailedConnectionRow {
+        start,
+        frame,
+        src: path.src.host,
+        src_port: path.src.port,
+        dst: path.dst.host,
+        dst_port: path.dst.port,
+        outcome: outcome as u8,
+    });
 }
 
-fn has_delay(outcome: Outcome) -> bool {
-    !matches!(outcome, Outcome::Redirected | Outcome::AuthFailed | Outcome::Timeout | Outcome::Stalled)
+/// Of the caller's branches, the first to be answered decides; else the first that it did not give up.
+fn deciding_leg(attempt: &Attempt, timing: Timing) -> &Leg {
+    let callers = || (0..).zip(&attempt.legs).filter(|(_, leg)| leg.depth == 0);
+    let answered = callers().filter_map(|(index, leg)| Some((leg.answer()?.time, index))).min();
+    let kept = || {
+        callers()
+            .map(|(index, _)| index)
+            .find(|&index| !faults::was_retried_elsewhere(attempt, index, timing))
+    };
+    &attempt.legs[usize::from(answered.map(|(_, index)| index).or_else(kept).unwrap_or(0))]
 }
 
-fn write_call(call: &Attempt, end: Nanos, streams: &Streams, shared: &mut Shared) {
-    let (first, leg, timing) = (&call.legs[0], deciding_leg(call), shared.timing);
+fn write_call(call: &Attempt, audio: &Audio, end: Nanos, shared: &mut Shared) {
+    let (first, leg, timing) = (&call.legs[0], deciding_leg(call, shared.timing), shared.timing);
     let since_start = |time: Nanos| millis(time - first.start);
     let outcome = leg.outcome(true, end, timing);
     let callers_legs = || call.legs.iter().filter(|leg| leg.depth == 0);
     let progress = callers_legs().filter_map(|leg| leg.progress).min_by_key(|response| response.time);
-    let stop = progress.or(leg.delay_stopped_by()).filter(|_| has_delay(outcome));
+    let stop = progress.or(leg.delay_stopped_by()).filter(|_| outcome.has_delay());
     let bye_response = leg.bye.and_then(|bye| bye.response);
     let bye_done = bye_response.filter(|&(_, status)| status < 300);
     let bye_timed_out = bye_done.is_none() && leg.bye.is_some_and(|bye| bye.timed_out);
     let (caller, callee) = call.caller_and_callee();
-    let audio = streams.audio_of(call);
     let opener = call.opener.as_deref();
     shared.tables.calls.push(CallRow {
         key: call.key,
@@ -69,6 +93,7 @@ fn write_call(call: &Attempt, end: Nanos, streams: &Streams, shared: &mut Shared
         srd_ms: stop.map(|response| since_start(response.time)),
         srd_status: stop.map(|response| response.status),
         final_ms: leg.last.map(|last| since_start(last.time)),
+        unreachable_ms: leg.trouble().unreachable.map(|time| since_start(time) as f32),
         caller_ms: millis(leg.sender_wait) as f32,
         // §4.5.2: an unanswered BYE ends the session when Timer F fires.
         sdt_s: leg.last.zip(leg.bye).map(|(answer, bye)| {
@@ -77,6 +102,7 @@ fn write_call(call: &Attempt, end: Nanos, streams: &Streams, shared: &mut Shared
         sdd_ms: leg.bye.zip(bye_done).map(|(bye, (time, _))| millis(time - bye.sent)),
         bye_status: bye_response.map(|(_, status)| status),
         bye_timed_out,
+        bye_abandoned: leg.bye.is_some_and(|bye| bye.is_abandoned(end, timing)),
         hung_up: leg.bye.is_some(),
         final_response_missed: leg.final_response_missed(),
         late_answer: leg.late_answer,
@@ -84,14 +110,15 @@ fn write_call(call: &Attempt, end: Nanos, streams: &Streams, shared: &mut Shared
         invites: leg.tries,
         retransmissions: callers_legs().map(|leg| leg.retransmissions).sum(),
         needless_retransmissions: leg.needless_retransmissions,
-        first_retransmission: leg.first_retransmission.map(|(time, _)| time),
-        first_retransmission_frame: leg.first_retransmission.map(|(_, frame)| frame),
+        first_retransmission: leg.trouble().first_retransmission.map(|(time, _)| time),
+        first_retransmission_frame: leg.trouble().first_retransmission.map(|(_, frame)| frame),
         timeouts: leg.timeouts,
         legs: call.legs.len() as u16,
         expects_audio: audio.expected,
         audio_hops: audio.hops,
         forward_hops: audio.forward,
         backward_hops: audio.backward,
+        far_silence_s: audio.far_silence.map(|time| time as f32 / SECOND as f32),
         register_key: opener.map(|opener| opener.key),
         register_start: opener.map(|opener| opener.start),
         register_pause_ms: opener.and_then(|opener| opener.last).map(|last| -since_start(last.time) as f32),
@@ -107,7 +134,8 @@ fn write_legs(call: &Attempt, end: Nanos, shared: &mut Shared) {
     let first = &call.legs[0];
     for (index, leg) in (0..).zip(&call.legs) {
         let handling = Handling::of(call, index, end, shared.timing);
-        let next_bye = call.children(index).find_map(|child| child.bye);
+        let fault = faults::after_answer(call, index, end, shared.timing);
+        let next_bye = call.children(index).filter_map(|child| child.bye).last();
         shared.tables.legs.push(LegRow {
             key: call.key,
             depth: leg.depth,
@@ -130,26 +158,15 @@ fn write_legs(call: &Attempt, end: Nanos, shared: &mut Shared) {
             failed_beyond: handling.failed_beyond,
             swallowed: handling.swallowed.map(|(status, _)| status),
             swallowed_frame: handling.swallowed.map(|(_, frame)| frame),
+            retried_elsewhere: faults::was_retried_elsewhere(call, index, shared.timing),
+            fault: fault.map(|(fault, _)| fault as u8),
+            fault_time: fault.map(|(_, time)| time),
             bye_inside_ms: time_spent_on_bye(leg, next_bye).map(|time| millis(time) as f32),
             bye_failed_beyond: leg.bye.zip(next_bye).is_some_and(|(own, next)| {
                 (0..shared.timing.t1).contains(&(next.sent - own.sent)) && next.answered_at().is_none()
             }),
         });
     }
-}
-
-/// A BYE comes from either end. The receiver waited for the other one only if its own answer came later.
-fn time_spent_on_bye(leg: &Leg, next: Option<Bye>) -> Option<Nanos> {
-    let own = leg.bye?;
-    let (incoming, outgoing) = match next {
-        Some(next) if next.sent < own.sent => (next, Some(own)),
-        None if own.receiver != leg.receiver.host => return Some(0),
-        _ => (own, next),
-    };
-    let answered = incoming.answered_at()?;
-    let waited =
-        outgoing.and_then(|bye| Some(bye.answered_at().filter(|&time| time <= answered)? - bye.sent));
-    Some(answered - incoming.sent - waited.unwrap_or(0))
 }
 
 fn write_request_legs(attempt: &Attempt, end: Nanos, shared: &mut Shared) {
@@ -167,12 +184,13 @@ fn write_request_legs(attempt: &Attempt, end: Nanos, shared: &mut Shared) {
             inside_ms: handling.inside.map(millis),
             beyond_ms: handling.beyond.map(|wait| millis(wait) as f32),
             failed_beyond: handling.failed_beyond,
+            retried_elsewhere: faults::was_retried_elsewhere(attempt, index, shared.timing),
         });
     }
 }
 
 fn write_request(request: &Attempt, method: Method, end: Nanos, shared: &mut Shared) {
-    let (first, leg) = (&request.legs[0], deciding_leg(request));
+    let (first, leg) = (&request.legs[0], deciding_leg(request, shared.timing));
     let since_start = |time: Nanos| millis(time - first.start);
     let (sender, recipient) = request.caller_and_callee();
     shared.tables.requests.push(RequestRow {
@@ -193,16 +211,17 @@ fn write_request(request: &Attempt, method: Method, end: Nanos, shared: &mut Sha
         final_status: leg.last.map(|last| last.status),
         first_response_ms: first.first_response.map(since_start),
         final_ms: leg.last.map(|last| since_start(last.time)),
+        unreachable_ms: leg.trouble().unreachable.map(|time| since_start(time) as f32),
         caller_ms: millis(leg.sender_wait) as f32,
         retransmissions: leg.retransmissions,
         needless_retransmissions: leg.needless_retransmissions,
-        first_retransmission: leg.first_retransmission.map(|(time, _)| time),
-        first_retransmission_frame: leg.first_retransmission.map(|(_, frame)| frame),
+        first_retransmission: leg.trouble().first_retransmission.map(|(time, _)| time),
+        first_retransmission_frame: leg.trouble().first_retransmission.map(|(_, frame)| frame),
     });
 }
 
 fn write_registration(registration: &Attempt, end: Nanos, shared: &mut Shared) {
-    let (first, leg) = (&registration.legs[0], deciding_leg(registration));
+    let (first, leg) = (&registration.legs[0], deciding_leg(registration, shared.timing));
     let since_start = |time: Nanos| millis(time - first.start);
     shared.tables.registrations.push(RegistrationRow {
         key: registration.key,
@@ -223,87 +242,12 @@ fn write_registration(registration: &Attempt, end: Nanos, shared: &mut Shared) {
         final_status: leg.last.map(|last| last.status),
         first_response_ms: first.first_response.map(since_start),
         final_ms: leg.last.map(|last| since_start(last.time)),
+        unreachable_ms: leg.trouble().unreachable.map(|time| since_start(time) as f32),
         caller_ms: millis(leg.sender_wait) as f32,
         retransmissions: leg.retransmissions,
         needless_retransmissions: leg.needless_retransmissions,
-        first_retransmission: leg.first_retransmission.map(|(time, _)| time),
-        first_retransmission_frame: leg.first_retransmission.map(|(_, frame)| frame),
+        first_retransmission: leg.trouble().first_retransmission.map(|(time, _)| time),
+        first_retransmission_frame: leg.trouble().first_retransmission.map(|(_, frame)| frame),
         opened_call: registration.opened_call,
     });
-}
-
-/// What a leg's receiver did, told by comparing the leg with those that it sent on.
-struct Handling {
-    forwarded: bool,
-    inside: Option<Nanos>,
-    beyond: Option<Nanos>,
-    refusal_relayed: bool,
-    failed_beyond: bool,
-    swallowed: Option<(u16, u64)>,
-}
-
-impl Handling {
-    fn of(attempt: &Attempt, index: u8, end: Nanos, timing: Timing) -> Self {
-        let (leg, children) = (&attempt.legs[usize::from(index)], attempt.children(index));
-        let outcome = leg.outcome(attempt.kind == Kind::Call, end, timing);
-        let stop = leg.delay_stopped_by().filter(|_| has_delay(outcome));
-        let beyond =
-            stop.map(|stop| leg.traced_wait.unwrap_or_else(|| wait_for_next_hop(children.clone(), stop)));
-        let decided_at = leg.last.map_or(leg.tried_at + timing.timeout, |last| last.time);
-        let answered_in_time = |child: &Leg| child.last.filter(|last| last.time <= decided_at);
-        let newest = children.clone().filter(|child| child.start <= decided_at).last();
-        let any_answer = children.clone().filter_map(answered_in_time).find(Response::is_success);
-        let failed = !matches!(outcome, Outcome::Succeeded | Outcome::Incomplete) && any_answer.is_none();
-        // A device that spent most of the time itself cannot blame the next hop for the rest.
-        let waited_mostly = |child: &Leg| decided_at - child.tried_at > child.tried_at - leg.tried_at;
-        let refusal_relayed = leg.traced_refusal
-            || (failed && leg.last.is_some() && newest.and_then(answered_in_time).is_some());
-        let silent_beyond =
-            newest.is_some_and(|child| answered_in_time(child).is_none() && waited_mostly(child));
-        let swallowed = match outcome {
-            Outcome::Incomplete => None,
-            _ if leg.traced_refusal => None,
-            Outcome::Timeout | Outcome::Stalled if children.clone().next().is_none() => Some((0, leg.frame)),
-            _ => {
-                let lost_final = children
-                    .clone()
-                    .filter_map(|child| child.last)
-                    .find(|_| leg.last.is_none() && !leg.late_answer);
-                let lost_progress =
-                    children.clone().find_map(|child| child.progress).filter(|_| leg.progress.is_none());
-                lost_final.or(lost_progress).map(|response| (response.status, response.frame))
-            }
-        };
-        Self {
-            forwarded: children.clone().next().is_some(),
-            inside: stop
-                .zip(beyond)
-                .map(|(stop, beyond)| (stop.time - leg.start - leg.sender_wait - beyond).max(0)),
-            beyond: beyond.filter(|_| children.clone().next().is_some()),
-            refusal_relayed,
-            failed_beyond: refusal_relayed || (failed && silent_beyond),
-            swallowed,
-        }
-    }
-}
-
-/// How long, before it sent `stop`, the device was waiting for a next hop. Parallel waits count once.
-fn wait_for_next_hop<'a>(children: impl Iterator<Item = &'a Leg> + Clone, stop: Response) -> Nanos {
-    let cause =
-        |child: &Leg| if stop.status < 200 { child.delay_stopped_by().or(child.last) } else { child.last };
-    let in_time = |child: &Leg| cause(child).filter(|response| response.time <= stop.time);
-    let passed_on = children.clone().filter_map(in_time).filter(|response| response.status < 300);
-    let until = passed_on.map(|response| response.time).min();
-    // Ringing or an answer that no next hop caused is the device's own, and it did not wait to send it.
-    let own = until.is_none() && stop.status < 300;
-    let (mut total, mut covered) = (0, Nanos::MIN);
-    for child in children {
-        let Some(done) = in_time(child).map(|response| response.time).or((!own).then_some(stop.time)) else {
-            continue;
-        };
-        let done = done.min(until.unwrap_or(done));
-        total += (done - child.start.max(covered) - child.sender_wait).max(0);
-        covered = covered.max(done);
-    }
-    total
 }

@@ -4,20 +4,23 @@ use std::collections::VecDeque;
 
 use slab::Slab;
 
-use super::Shared;
-use super::attempts::{Attempt, Attempts, Place};
-use super::claims::{Claim, Claims, Description};
-use super::stream::{Stream, format_of};
-use super::timers::Timers;
-use crate::decode::events::{Medium, Rtp, Sip};
+use super::audio::Audio;
+use super::claims::Claims;
+use super::neighbours::Neighbours;
+use super::session::{Claim, Description, Sessions};
+use super::stream::{Owner, Stream};
+use crate::decode::events::{Medium, Rtp};
 use crate::hash::{Map, digest};
 use crate::limits::{CANDIDATE_STREAMS, OPEN_STREAMS};
 use crate::net::copies::{self, Copies, Sighting};
 use crate::net::{Endpoint, Host, Path};
+use crate::rtp::formats::Formats;
 use crate::rtp::rtcp::Report;
 use crate::rtp::sequence::Order;
 use crate::rtp::source::{NAMELESS_COPY, Sample};
 use crate::time::{Nanos, SECOND};
+use crate::track::shared::{AttemptRef, Shared};
+use crate::track::timers::Timers;
 
 /// Packets in sequence before a flow without signalling is believed to be RTP.
 const PROOF: usize = 4;
@@ -43,16 +46,24 @@ impl Key {
     }
 }
 
-/// Whether and where a call's audio was seen.
-pub struct Audio {
-    pub expected: bool,
-    pub hops: u8,
-    pub forward: u8,
-    pub backward: u8,
+/// What a SIP message means for a call's media.
+pub struct Signal<'a> {
+    pub call: AttemptRef,
+    pub time: Nanos,
+    /// Of the leg that carried it.
+    pub depth: u8,
+    pub from_caller: bool,
+    pub sender: Host,
+    pub media: &'a [Medium],
+    /// Whether it accepts the last offer or refuses it, if either.
+    pub accepted: Option<bool>,
+    pub answered: Option<Nanos>,
+    pub ended: bool,
 }
 
 pub struct Streams {
     open: Slab<Stream>,
+    sessions: Sessions,
     /// The newest stream with each path and SSRC.
     newest: Map<Key, u32>,
     /// For RTCP on ports that SDP alone would tell.
@@ -63,6 +74,7 @@ pub struct Streams {
     twin_copies: [Copies; 2],
     candidates: Map<Key, Vec<Rtp>>,
     claims: Claims,
+    neighbours: Neighbours,
     unsignalled: Timers<u32>,
     copy_window: Nanos,
     next_number: u32,
@@ -72,36 +84,55 @@ impl Streams {
     pub fn new(t1: Nanos) -> Self {
         Self {
             open: Slab::new(),
+            sessions: Sessions::default(),
             newest: Map::default(),
             by_hosts: Map::default(),
             due: Map::default(),
             twin_copies: [Copies::new(t1), Copies::new(2 * NAMELESS_COPY)],
             candidates: Map::default(),
             claims: Claims::default(),
+            neighbours: Neighbours::default(),
             unsignalled: Timers::default(),
             copy_window: copies::window(t1),
             next_number: 0,
         }
     }
 
-    pub fn add_description(
-        &mut self,
-        place: Place,
-        message: &Sip,
-        media: &[Medium],
-        attempts: &mut Attempts,
-    ) {
-        let from_caller = (message.from_tag == attempts.leg(place).caller_tag) == (message.status == 0);
-        for medium in media {
-            let description = Description { medium: *medium, from_caller, leg: place.leg };
-            let hold_changed = self.claims.add(place.attempt, description, attempts);
-            for &slot in &attempts[place.attempt].streams {
-                let stream = &mut self.open[slot as usize];
+    pub fn add_formats(&mut self, formats: &[Formats]) {
+        self.sessions.formats.extend_from_slice(formats);
+    }
+
+    pub fn follow(&mut self, signal: &Signal) {
+        let Signal { call, depth, from_caller, media, .. } = *signal;
+        let session =
+            if media.is_empty() { self.sessions.get_mut(call) } else { Some(self.sessions.open(call)) };
+        let Some(session) = session else { return };
+        session.answered = signal.answered;
+        session.ended = signal.ended.then(|| session.ended.unwrap_or(signal.time));
+        let before = (!session.streams.is_empty()).then(|| session.negotiation.two_way());
+        if !media.is_empty() {
+            session.negotiation.describe(depth, from_caller, media);
+        }
+        match signal.accepted {
+            Some(true) => session.negotiation.accept(depth),
+            Some(false) => session.negotiation.refuse(depth),
+            None => {}
+        }
+        for &slot in &session.streams {
+            let stream = &mut self.open[slot as usize];
+            if !media.is_empty() {
                 stream.renegotiate();
-                if hold_changed && stream.claim.is_some_and(|claim| claim.is_audio == medium.is_audio) {
-                    (stream.source.on_hold, stream.source.resuming) = (!medium.two_way, true);
-                }
             }
+            let kind = usize::from(stream.claim.is_some_and(|claim| claim.is_audio));
+            let two_way = session.negotiation.two_way()[kind];
+            if before.is_some_and(|before| before[kind] != two_way) {
+                (stream.source.on_hold, stream.source.resuming) = (!two_way, signal.accepted != Some(false));
+            }
+        }
+        for &medium in media.iter().filter(|medium| medium.endpoint.is_some()) {
+            let elsewhere = medium.endpoint.filter(|named| named.host != signal.sender);
+            let signalled = elsewhere.map(|named| Endpoint { host: signal.sender, ..named });
+            self.claims.add(call, Description { medium, signalled, from_caller, depth }, &mut self.sessions);
         }
     }
 
@@ -117,25 +148,30 @@ impl Streams {
     }
 
     #[inline]
-    pub fn add(&mut self, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
+    pub fn touch_call(&self, call: AttemptRef) -> u64 {
+        self.sessions.get(call).map_or(0, |session| session.streams.len() as u64)
+    }
+
+    #[inline]
+    pub fn add(&mut self, packet: &Rtp, shared: &mut Shared) {
         let Some(slot) = self.slot_of(packet) else {
-            return self.add_candidate(packet, attempts, shared);
+            return self.add_candidate(packet, shared);
         };
         let stream = &self.open[slot as usize];
         if stream.twin.is_some() {
-            self.add_to_twins(slot, packet, attempts, shared);
+            self.add_to_twins(slot, packet, shared);
         } else if stream.is_continued_by(packet) {
-            self.count(slot, packet, attempts, shared);
+            self.count(slot, packet, shared);
         } else if self.open[slot as usize].source.take_copy(&packet.sample, self.copy_window) {
             shared.counts.rtp_copies += 1;
         } else {
-            self.add_irregular(slot, packet, attempts, shared);
+            self.add_irregular(slot, packet, shared);
         }
     }
 
     /// Calls that play one file between the same ports differ only in how far they have got.
     #[inline(never)]
-    fn add_to_twins(&mut self, newest: u32, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
+    fn add_to_twins(&mut self, newest: u32, packet: &Rtp, shared: &mut Shared) {
         let Sample { header, time, ip_id } = packet.sample;
         let key = Key::of(packet);
         let sighting = Sighting {
@@ -162,10 +198,10 @@ impl Streams {
         self.due.extend((!waiting.is_empty()).then_some(((key, header.sequence), waiting)));
         let slot = match next {
             Some(slot) => {
-                self.count(slot, packet, attempts, shared);
+                self.count(slot, packet, shared);
                 slot
             }
-            None => self.add_irregular(newest, packet, attempts, shared),
+            None => self.add_irregular(newest, packet, shared),
         };
         if self.due.len() > 4 * self.open.len() + 1024 {
             self.due.clear();
@@ -174,12 +210,12 @@ impl Streams {
     }
 
     #[inline]
-    fn count(&mut self, slot: u32, packet: &Rtp, attempts: &Attempts, shared: &mut Shared) {
+    fn count(&mut self, slot: u32, packet: &Rtp, shared: &mut Shared) {
         let upstream = self.open[slot as usize].upstream.map(|(slot, _)| &self.open[slot as usize]);
         let transit =
             upstream.and_then(|from| from.source.age_of(packet.sample.header.sequence, packet.sample.time));
         let transit = transit.filter(|age| (0..10 * SECOND).contains(age));
-        self.open[slot as usize].add(packet, transit, attempts, &mut shared.tables);
+        self.open[slot as usize].add(packet, transit, &self.sessions, &mut shared.tables);
     }
 
     fn twins(&self, newest: u32) -> impl Iterator<Item = (u32, &Stream)> {
@@ -189,13 +225,7 @@ impl Streams {
 
     /// A loss, or a packet of another call with the same addresses and SSRC. Gives the slot that took it.
     #[inline(never)]
-    fn add_irregular(
-        &mut self,
-        newest: u32,
-        packet: &Rtp,
-        attempts: &mut Attempts,
-        shared: &mut Shared,
-    ) -> u32 {
+    fn add_irregular(&mut self, newest: u32, packet: &Rtp, shared: &mut Shared) -> u32 {
         let (sequence, time) = (packet.sample.header.sequence, packet.sample.time);
         let misfit = |stream: &Stream| {
             let distance = match stream.source.sequence.classify(sequence) {
@@ -213,38 +243,42 @@ impl Streams {
             slot = newest;
         }
         let owner = self.open[slot as usize].claim;
-        let owner_ended = owner.is_none_or(|owner| attempts[owner.call].ended);
+        let owner_ended = owner.is_none_or(|owner| self.sessions[owner.call].ended.is_some());
         if (paused || distance > 1 && (owner_ended || distance >= 100))
-            && let Some(claim) = self.claim(packet, attempts)
+            && let Some(claim) = self.claim(packet)
             && claim.vacant
             && owner.is_none_or(|owner| {
                 owner.call != claim.call && (claim.certain || (owner_ended && !owner.certain))
             })
         {
-            self.start(&[*packet], Some(claim), attempts, shared);
+            self.start(&[*packet], Some(claim), shared);
             return self.newest[&Key::of(packet)];
         }
-        self.count(slot, packet, attempts, shared);
+        self.count(slot, packet, shared);
         slot
     }
 
-    fn claim(&mut self, packet: &Rtp, attempts: &Attempts) -> Option<Claim> {
+    fn claim(&mut self, packet: &Rtp) -> Option<Claim> {
         let open = &self.open;
-        self.claims.find((packet.path, packet.sample.time), attempts, |call, wanted| {
+        self.claims.find((packet.path, packet.sample.time), &self.sessions, |call, wanted| {
             call.streams.iter().any(|&slot| wanted(open[slot as usize].path))
         })
     }
 
+    fn is_expected(&self, packet: &Rtp, claim: Claim) -> bool {
+        self.sessions.format_of(packet.sample.header.payload_type, packet.path, Some(claim)).is_some()
+    }
+
     /// With one end known, a few packets are awaited: the SDP with the other end may be just behind.
     #[inline(never)]
-    fn add_candidate(&mut self, packet: &Rtp, attempts: &mut Attempts, shared: &mut Shared) {
+    fn add_candidate(&mut self, packet: &Rtp, shared: &mut Shared) {
         let key = Key::of(packet);
         let mut packets = self.candidates.remove(&key).unwrap_or_default();
         packets.push(*packet);
-        let claim = self.claim(packet, attempts);
-        let certain = claim.is_some_and(|claim| claim.certain && is_expected(packet, claim, attempts));
+        let claim = self.claim(packet);
+        let certain = claim.is_some_and(|claim| claim.certain && self.is_expected(packet, claim));
         if certain || (packets.len() >= PROOF && looks_like_rtp(&packets, claim.is_some())) {
-            self.start(&packets, claim, attempts, shared);
+            self.start(&packets, claim, shared);
         } else if packets.len() < CANDIDATE_PACKETS && self.candidates.len() < CANDIDATE_STREAMS {
             self.candidates.insert(key, packets);
         } else {
@@ -253,7 +287,7 @@ impl Streams {
     }
 
     /// Decides on flows that sent too little to prove themselves; on all, without `now`.
-    pub fn settle_candidates(&mut self, now: Option<Nanos>, attempts: &mut Attempts, shared: &mut Shared) {
+    pub fn settle_candidates(&mut self, now: Option<Nanos>, shared: &mut Shared) {
         let is_over = |packets: &[Rtp]| {
             now.is_none_or(|now| (now - packets[packets.len() - 1].sample.time).abs() > CANDIDATE_PATIENCE)
         };
@@ -261,20 +295,23 @@ impl Streams {
             self.candidates.extract_if(|_, packets| is_over(packets)).map(|(_, packets)| packets).collect();
         over.sort_unstable_by_key(|packets| packets[0].frame);
         for packets in over {
-            match self.claim(&packets[0], attempts).filter(|&claim| is_expected(&packets[0], claim, attempts))
-            {
-                Some(claim) => self.start(&packets, Some(claim), attempts, shared),
+            match self.claim(&packets[0]).filter(|&claim| self.is_expected(&packets[0], claim)) {
+                Some(claim) => self.start(&packets, Some(claim), shared),
                 None => shared.counts.not_rtp += packets.len() as u64,
             }
         }
     }
 
-    fn start(&mut self, packets: &[Rtp], claim: Option<Claim>, attempts: &mut Attempts, shared: &mut Shared) {
+    fn start(&mut self, packets: &[Rtp], claim: Option<Claim>, shared: &mut Shared) {
         if self.open.len() >= OPEN_STREAMS {
             shared.counts.over_stream_limit += 1;
             return;
         }
-        let claim = claim.filter(|claim| attempts[claim.call].streams.len() < STREAMS_IN_A_CALL);
+        let claim = claim.filter(|claim| self.sessions[claim.call].streams.len() < STREAMS_IN_A_CALL);
+        // Media that share a port are told apart by payload type (RFC 8843 §9.2).
+        let format = self.sessions.format_of(packets[0].sample.header.payload_type, packets[0].path, claim);
+        let claim =
+            claim.map(|claim| Claim { is_audio: format.map_or(claim.is_audio, |one| one.is_audio), ..claim });
         let mut stream = Stream::new(self.next_number, &packets[0], claim);
         let (slot, Path { src, dst }) = (self.open.vacant_key() as u32, stream.path);
         self.next_number += 1;
@@ -283,8 +320,8 @@ impl Streams {
         self.open.insert(stream);
         match claim {
             Some(claim) => {
-                attempts[claim.call].streams.push(slot);
-                self.find_upstreams(&attempts[claim.call]);
+                self.sessions[claim.call].streams.push(slot);
+                self.find_upstreams(claim.call);
             }
             None => self.unsignalled.set(packets[0].sample.time + UNSIGNALLED_IDLE, slot),
         }
@@ -292,7 +329,7 @@ impl Streams {
             if self.open[slot as usize].source.take_copy(&packet.sample, self.copy_window) {
                 shared.counts.rtp_copies += 1;
             } else {
-                self.count(slot, packet, attempts, shared);
+                self.count(slot, packet, shared);
             }
         }
         if let Some(older) =
@@ -309,9 +346,10 @@ impl Streams {
     }
 
     /// A relayed stream comes from one that runs the same way on an earlier stretch of the media path.
-    fn find_upstreams(&mut self, call: &Attempt) {
+    fn find_upstreams(&mut self, call: AttemptRef) {
+        let call = &self.sessions[call];
         let progress = |claim: Claim| {
-            let depth = i32::from(call.legs[usize::from(claim.leg)].depth);
+            let depth = i32::from(claim.depth);
             if claim.forward { depth } else { -depth }
         };
         let recent = &call.streams[call.streams.len().saturating_sub(16)..];
@@ -343,38 +381,28 @@ impl Streams {
         }
     }
 
-    pub fn last_packet(&self, call: &Attempt) -> Nanos {
-        call.streams.iter().map(|&slot| self.open[slot as usize].source.last_time).max().unwrap_or(0)
+    pub fn last_packet(&self, call: AttemptRef) -> Nanos {
+        let slots = self.sessions.get(call).map_or(&[][..], |session| &session.streams);
+        slots.iter().map(|&slot| self.open[slot as usize].source.last_time).max().unwrap_or(0)
     }
 
-    pub fn audio_of(&self, call: &Attempt) -> Audio {
-        let audio = || call.descriptions.iter().filter(|one| one.medium.is_audio);
-        let depth = |leg: u8| 1u32 << call.legs[usize::from(leg)].depth.min(31);
-        let described = |from_caller| {
-            let own = audio().filter(|one| one.from_caller == from_caller && one.medium.endpoint.is_some());
-            own.fold(0, |depths, one| depths | depth(one.leg)).count_ones() as u8
-        };
-        let seen = |forward| {
-            let claims = call.streams.iter().filter_map(|&slot| self.open[slot as usize].claim);
-            let own = claims.filter(|claim| claim.is_audio && claim.forward == forward);
-            own.fold(0, |depths, claim| depths | depth(claim.leg)).count_ones() as u8
-        };
-        let ends_two_way = |from_caller| {
-            audio().rfind(|one| one.from_caller == from_caller).is_some_and(|one| one.medium.two_way)
-        };
-        let hops = described(true).min(described(false));
-        Audio {
-            expected: hops > 0 && [true, false].into_iter().all(ends_two_way),
-            hops,
-            forward: seen(true),
-            backward: seen(false),
-        }
+    /// See `Tracker::warm`.
+    pub fn warm_for_closing(&self, calls: impl Iterator<Item = AttemptRef>) {
+        let first = calls.filter_map(|call| self.sessions.get(call)?.descriptions.first());
+        std::hint::black_box(first.fold(0, |all, one| all ^ one.depth));
     }
 
-    pub fn close_call(&mut self, call: &Attempt, shared: &mut Shared) {
-        for &slot in &call.streams {
-            self.remove(slot).close(Some(call), &mut shared.tables);
+    /// `end` is how long the capture was watched.
+    pub fn close_call(&mut self, call: AttemptRef, owner: Owner, end: Nanos, shared: &mut Shared) -> Audio {
+        if !self.open.is_empty() && self.sessions.get(call).is_some() {
+            self.neighbours.sort_out(call, end, &self.claims, &mut self.sessions, &mut self.open);
         }
+        let Some(session) = self.sessions.close(call) else { return Audio::default() };
+        let audio = Audio::of(&session, &self.open, end);
+        for &slot in &session.streams {
+            self.remove(slot).close(Some(owner), &mut shared.tables);
+        }
+        audio
     }
 
     /// Closes the idle streams that belong to no call; all of them, without `now`.
@@ -406,10 +434,6 @@ impl Streams {
         }
         stream
     }
-}
-
-fn is_expected(packet: &Rtp, claim: Claim, attempts: &Attempts) -> bool {
-    format_of(packet.sample.header.payload_type, packet.path, Some(claim), attempts).is_some()
 }
 
 /// RFC 3550 A.1's probation, made stricter: other protocols also start with the bits of version 2.

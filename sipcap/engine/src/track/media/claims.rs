@@ -1,40 +1,22 @@
 //! Which call a new RTP stream belongs to, by the addresses in SDP. SDP says where its author receives
 //! (RFC 3264 §5.1); load generators give one port to all their calls, and relays use ports again.
 
-use super::attempts::{Attempt, AttemptRef, Attempts};
-use super::leg::Leg;
-use crate::decode::events::Medium;
+use super::session::{Claim, Description, Session, Sessions};
 use crate::hash::Map;
 use crate::net::{Endpoint, Path};
 use crate::time::{MILLISECOND, Nanos};
+use crate::track::shared::AttemptRef;
 
 /// How many of an endpoint's calls are weighed, newest first.
 const CANDIDATES: usize = 512;
+/// How many calls before and after one are its neighbours.
+const NEIGHBOURS: usize = 16;
 /// How soon after an answer its media begins, at the latest.
-const MEDIA_START: Nanos = 300 * MILLISECOND;
+pub const MEDIA_START: Nanos = 300 * MILLISECOND;
 /// A tick of a generator's timer.
 const START_SLACK: Nanos = 10 * MILLISECOND;
 /// Descriptions kept for one call; re-INVITEs can go on for ever.
 const DESCRIPTIONS: usize = 64;
-
-/// One party's medium, as first seen in a call.
-pub struct Description {
-    pub medium: Medium,
-    pub from_caller: bool,
-    pub leg: u8,
-}
-
-#[derive(Clone, Copy)]
-pub struct Claim {
-    pub call: AttemptRef,
-    pub leg: u8,
-    pub forward: bool,
-    pub is_audio: bool,
-    /// Both ends are in this call's SDP.
-    pub certain: bool,
-    /// The call is not over, and has no such stream yet.
-    pub vacant: bool,
-}
 
 #[derive(Default)]
 pub struct Claims {
@@ -48,43 +30,48 @@ pub struct Claims {
 }
 
 impl Claims {
-    /// Gives whether the medium went on or off hold.
-    pub fn add(&mut self, call: AttemptRef, new: Description, attempts: &mut Attempts) -> bool {
-        let descriptions = &mut attempts[call].descriptions;
+    pub fn add(&mut self, call: AttemptRef, new: Description, sessions: &mut Sessions) {
+        let descriptions = &mut sessions[call].descriptions;
         let same_party = |old: &Description| {
             (old.from_caller, old.medium.is_audio) == (new.from_caller, new.medium.is_audio)
         };
-        let was_two_way = descriptions.iter().rev().find(|old| same_party(old)).map(|old| old.medium.two_way);
-        let hold_changed = was_two_way.is_some_and(|was| was != new.medium.two_way);
         match descriptions
             .iter()
             .position(|old| same_party(old) && old.medium.endpoint == new.medium.endpoint)
         {
             Some(known) => {
-                let leg = descriptions.remove(known).leg;
-                descriptions.push(Description { leg, ..new });
+                let first = descriptions.remove(known);
+                descriptions.push(Description { medium: new.medium, ..first });
             }
             None => {
                 if descriptions.len() >= DESCRIPTIONS {
                     descriptions.remove(0);
                 }
-                self.fresh.extend(new.medium.endpoint.map(|endpoint| (endpoint, call)));
+                self.fresh.extend(
+                    [new.medium.endpoint, new.signalled].into_iter().flatten().map(|end| (end, call)),
+                );
                 descriptions.push(new);
                 self.added += 1;
             }
         }
         if self.added > self.kept.max(4096) {
-            self.forget_closed(attempts);
+            self.forget_closed(sessions);
         }
-        hold_changed
+    }
+
+    /// The calls that named an endpoint at about the same time as this one.
+    pub fn calls_around(&self, endpoint: Endpoint, call: AttemptRef) -> impl Iterator<Item = AttemptRef> {
+        let calls = self.calls.get(&endpoint).map_or(&[][..], Vec::as_slice);
+        let place = calls.partition_point(|other| other.key < call.key);
+        calls[place.saturating_sub(NEIGHBOURS)..].iter().copied().take(2 * NEIGHBOURS + 1)
     }
 
     /// `has_stream` says whether a call already has a stream on some kind of path.
     pub fn find(
         &mut self,
         (path, now): (Path, Nanos),
-        attempts: &Attempts,
-        has_stream: impl Fn(&Attempt, &dyn Fn(Path) -> bool) -> bool,
+        sessions: &Sessions,
+        has_stream: impl Fn(&Session, &dyn Fn(Path) -> bool) -> bool,
     ) -> Option<Claim> {
         for (endpoint, call) in self.fresh.drain(..) {
             self.calls.entry(endpoint).or_default().push(call);
@@ -98,23 +85,20 @@ impl Claims {
         let (mut best, mut next_in_line, mut in_line) = (None, None, 0);
         'lists: for list in [rare, common] {
             for &call in list.iter().rev().take(CANDIDATES) {
-                let Some(attempt) = attempts.get(call) else { continue };
-                let described =
-                    |endpoint| attempt.descriptions.iter().find(|one| one.medium.endpoint == Some(endpoint));
-                let (receiver, sender) = (described(path.dst), described(path.src));
-                let Some(description) = receiver.or(sender) else { continue };
+                let Some(session) = sessions.get(call) else { continue };
+                let (receiver, sender) = (session.described(path.dst), session.described(path.src));
+                let Some((description, _)) = receiver.or(sender) else { continue };
+                let named = [receiver, sender].into_iter().flatten().any(|(_, outright)| outright);
                 let claim = Claim {
                     call,
-                    leg: description.leg,
+                    depth: description.depth,
                     forward: description.from_caller != receiver.is_some(),
                     is_audio: description.medium.is_audio,
                     certain: receiver.is_some() && sender.is_some(),
-                    vacant: !attempt.ended && !has_stream(attempt, &|other| other.dst == path.dst),
+                    vacant: session.ended.is_none() && !has_stream(session, &|other| other.dst == path.dst),
                 };
-                let answer = attempt.legs.iter().find_map(Leg::answer);
-                let answered = answer.is_some();
                 // Media follows answers in their order, so of the calls just answered the first is next.
-                if let Some(waited) = answer.map(|answer| now - answer.time) {
+                if let Some(waited) = session.answered.map(|time| now - time) {
                     if next_in_line.is_some() && waited >= patience {
                         break 'lists;
                     }
@@ -123,8 +107,15 @@ impl Claims {
                     }
                 }
                 // Behind NAT a sender is answered at the address that it sends from (RFC 4961).
-                let is_reply = claim.vacant && has_stream(attempt, &|other| other == path.reversed());
-                let merit = (!attempt.ended, claim.certain, is_reply, claim.vacant, answered);
+                let is_reply = claim.vacant && has_stream(session, &|other| other == path.reversed());
+                let merit = (
+                    session.ended.is_none(),
+                    claim.certain,
+                    named,
+                    is_reply,
+                    claim.vacant,
+                    session.answered.is_some(),
+                );
                 if best.is_none_or(|(best, _)| merit > best) {
                     best = Some((merit, claim));
                 }
@@ -140,13 +131,50 @@ impl Claims {
         Some(claim)
     }
 
-    fn forget_closed(&mut self, attempts: &Attempts) {
-        self.fresh.retain(|&(_, call)| attempts.get(call).is_some());
+    fn forget_closed(&mut self, sessions: &Sessions) {
+        self.fresh.retain(|&(_, call)| sessions.get(call).is_some());
         (self.added, self.kept) = (0, self.fresh.len());
         self.calls.retain(|_, calls| {
-            calls.retain(|&call| attempts.get(call).is_some());
+            calls.retain(|&call| sessions.get(call).is_some());
             self.kept += calls.len();
             !calls.is_empty()
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::decode::events::Medium;
+
+    const NEAR: Endpoint = Endpoint { host: 1, port: 4000 };
+    const FAR: Endpoint = Endpoint { host: 2, port: 6000 };
+
+    /// The call that a stream from NEAR to FAR goes to, among calls answered at these times.
+    fn owner(answers: &[Nanos], now: Nanos, behind_nat: bool) -> Option<u32> {
+        let (mut claims, mut sessions) = (Claims::default(), Sessions::default());
+        for (key, &answered) in (0..).zip(answers) {
+            let call = AttemptRef { slot: key, key };
+            sessions.open(call).answered = Some(answered * MILLISECOND);
+            for (end, from_caller) in [(NEAR, true), (FAR, false)] {
+                let named = if behind_nat { Endpoint { host: end.host + 10, ..end } } else { end };
+                let medium = Medium { endpoint: Some(named), is_audio: true, two_way: true, formats: 0 };
+                let signalled = behind_nat.then_some(end);
+                claims.add(call, Description { medium, signalled, from_caller, depth: 0 }, &mut sessions);
+            }
+        }
+        let claim = claims.find((Path { src: NEAR, dst: FAR }, now * MILLISECOND), &sessions, |_, _| false);
+        claim.filter(|claim| claim.forward && claim.certain).map(|claim| claim.call.key)
+    }
+
+    #[test]
+    fn the_first_call_in_line_gets_the_stream_unless_it_is_overdue() {
+        assert_eq!(owner(&[0, 10], 20, false), Some(0));
+        assert_eq!(owner(&[0, 1000], 1020, false), Some(1));
+    }
+
+    #[test]
+    fn behind_nat_the_signalling_addresses_stand_in() {
+        assert_eq!(owner(&[0], 20, true), Some(0));
     }
 }

@@ -1,7 +1,6 @@
 //! One RTP source on one path in one call.
 
-use super::attempts::{Attempt, Attempts};
-use super::claims::Claim;
+use super::session::{Claim, Sessions};
 use crate::decode::events::Rtp;
 use crate::net::Path;
 use crate::rtp::formats::{Format, Role};
@@ -11,6 +10,13 @@ use crate::rtp::sequence::Order;
 use crate::rtp::source::{Mean, Meaning, Source, Tally};
 use crate::tables::{StreamRow, StreamSecondRow, Tables};
 use crate::time::{MILLISECOND, Nanos, SECOND, millis};
+
+/// What a stream's row says of its call.
+#[derive(Clone, Copy)]
+pub struct Owner<'a> {
+    pub key: Option<u32>,
+    pub call_id: &'a str,
+}
 
 /// What its receiver said in RTCP.
 #[derive(Default)]
@@ -37,7 +43,7 @@ pub struct Stream {
     pub path: Path,
     pub ssrc: u32,
     pub claim: Option<Claim>,
-    start: Nanos,
+    pub start: Nanos,
     frame: u64,
     /// The first payload type that carried media.
     main: Option<(u8, Option<Format>)>,
@@ -70,7 +76,7 @@ impl Stream {
 
     /// `transit` is how long ago the packet went into the relay that now sends it.
     #[inline]
-    pub fn add(&mut self, packet: &Rtp, transit: Option<Nanos>, attempts: &Attempts, tables: &mut Tables) {
+    pub fn add(&mut self, packet: &Rtp, transit: Option<Nanos>, sessions: &Sessions, tables: &mut Tables) {
         let header = packet.sample.header;
         if packet.sample.time >= (self.second + 1) * SECOND {
             self.close_second(tables);
@@ -78,7 +84,7 @@ impl Stream {
         }
         let meaning = match self.current {
             Some((payload_type, meaning)) if payload_type == header.payload_type => meaning,
-            _ => self.change_payload_type(header, attempts),
+            _ => self.change_payload_type(header, sessions),
         };
         self.source.add(&packet.sample, meaning);
         self.last_frame = packet.frame;
@@ -100,16 +106,20 @@ impl Stream {
 
     /// New SDP may give a payload type a new meaning.
     pub fn renegotiate(&mut self) {
-        (self.current, self.source.renegotiated) = (None, true);
+        self.current = None;
+        self.source.renegotiate();
     }
 
     #[cold]
-    fn change_payload_type(&mut self, header: Header, attempts: &Attempts) -> Meaning {
-        let format = format_of(header.payload_type, self.path, self.claim, attempts);
+    fn change_payload_type(&mut self, header: Header, sessions: &Sessions) -> Meaning {
+        let format = sessions.format_of(header.payload_type, self.path, self.claim);
+        let is_audio = self.claim.is_none_or(|claim| claim.is_audio);
         let meaning = match &format {
-            Some(format) => Meaning { clock_hz: format.clock_hz, role: format.role },
-            None if header.event_sized => Meaning { clock_hz: 0, role: Role::TelephoneEvent },
-            None => Meaning { clock_hz: 0, role: Role::Media },
+            Some(format) => {
+                Meaning { clock_hz: format.clock_hz, role: format.role, is_audio: format.is_audio }
+            }
+            None if header.event_sized => Meaning { clock_hz: 0, role: Role::TelephoneEvent, is_audio },
+            None => Meaning { clock_hz: 0, role: Role::Media, is_audio },
         };
         let has_media =
             |format: &Option<Format>| format.as_ref().is_some_and(|format| format.role == Role::Media);
@@ -155,7 +165,7 @@ impl Stream {
         self.total.absorb(tally);
     }
 
-    pub fn close(mut self, call: Option<&Attempt>, tables: &mut Tables) {
+    pub fn close(mut self, call: Option<Owner>, tables: &mut Tables) {
         self.close_second(tables);
         let (payload_type, format) = self.main.unwrap_or_default();
         let clock_hz = format.as_ref().map(|format| format.clock_hz).filter(|&clock| clock > 0);
@@ -164,8 +174,8 @@ impl Stream {
         tables.streams.push(StreamRow {
             stream: self.number,
             upstream: self.upstream.map(|(_, number)| number),
-            key: call.and_then(Attempt::public_key),
-            call_id: call.map(|call| &*call.legs[0].call_id),
+            key: call.and_then(|call| call.key),
+            call_id: call.map(|call| call.call_id),
             forward: self.claim.map(|claim| claim.forward),
             start: self.start,
             end: source.last_time,
@@ -203,19 +213,4 @@ impl Stream {
 
 fn mean_millis(nanos: Mean) -> Option<f64> {
     nanos.value().map(|mean| mean / MILLISECOND as f64)
-}
-
-/// The receiver's SDP numbers the payload types (RFC 3264 §5.1); any of the call's will do without it.
-pub fn format_of(payload_type: u8, path: Path, claim: Option<Claim>, attempts: &Attempts) -> Option<Format> {
-    let call = claim.and_then(|claim| attempts.get(claim.call));
-    let descriptions = || call.into_iter().flat_map(|call| call.descriptions.iter().rev());
-    let at = |endpoint| descriptions().filter(move |one| one.medium.endpoint == Some(endpoint));
-    let mut formats = at(path.dst)
-        .chain(at(path.src))
-        .chain(descriptions())
-        .flat_map(|one| attempts.formats[one.medium.formats as usize].iter());
-    formats
-        .find(|format| format.payload_type == payload_type)
-        .cloned()
-        .or_else(|| Format::standard(payload_type))
 }

@@ -2,15 +2,17 @@
 
 use slab::Slab;
 
-use super::attempts::{Attempts, Place};
-use super::leg::{Response, Role};
-use super::timers::Timers;
-use super::{Shared, Timing, WARM_AHEAD};
-use crate::decode::events::{Batch, INVITE, Method, Sip};
+use super::attempts::{Attempts, Ending};
+use super::errors::{Errors, Unanswered};
+use super::leg::Role;
+use super::response::Response;
+use crate::decode::events::{Batch, INVITE, Method, Sip, TransportError};
 use crate::hash::Map;
 use crate::net::{Path, Transport};
 use crate::tables::{MissedRequestRow, TransactionRow};
 use crate::time::{Nanos, SECOND, millis};
+use crate::track::shared::{Place, Shared, Timing, WARM_AHEAD};
+use crate::track::timers::Timers;
 
 /// Transactions that may share a key: one request seen on several hops.
 const LONGEST_CHAIN: usize = 64;
@@ -20,20 +22,20 @@ const CLOCK_SKEW: Nanos = SECOND;
 const LONGEST_RINGING: Nanos = 3600 * SECOND;
 const WAITING_RESPONSES: usize = 100_000;
 
-pub struct Transaction {
+struct Transaction {
     key: u64,
     /// An older transaction with the same key.
     older: Option<u32>,
     variant: u32,
     place: Option<Place>,
-    pub role: Role,
+    role: Role,
     /// None where it is its attempt's.
     call_id: Option<Box<str>>,
-    pub method: Method,
-    pub cseq: u32,
+    method: Method,
+    cseq: u32,
     path: Path,
     transport: Transport,
-    pub start: Nanos,
+    start: Nanos,
     frame: u64,
     last_message: Nanos,
     first_response: Option<Nanos>,
@@ -51,7 +53,7 @@ impl Transaction {
         if self.method == INVITE { self.first_response } else { self.last.map(|(time, _)| time) }
     }
 
-    pub fn timed_out(&self, now: Nanos, timing: Timing) -> bool {
+    fn timed_out(&self, now: Nanos, timing: Timing) -> bool {
         self.satisfied().unwrap_or(now) - self.start >= timing.timeout
     }
 
@@ -72,6 +74,7 @@ pub struct Transactions {
     newest: Map<u64, u32>,
     timers: Timers<u32>,
     orphans: Map<u64, Orphans>,
+    errors: Errors,
 }
 
 /// Responses whose request has not been seen, yet.
@@ -129,7 +132,7 @@ impl Transactions {
             // Half of T1 is ample for a response to get from the capture point to its client.
             let needless = known.satisfied().is_some_and(|time| arrival.time - time > shared.timing.t1 / 2);
             if let Some(place) = known.place {
-                attempts.leg(place).add_retransmission(arrival, needless);
+                attempts.open.leg(place).add_retransmission(arrival, needless);
             }
             return (known.place, true);
         }
@@ -142,7 +145,7 @@ impl Transactions {
             variant: request.variant,
             place,
             role: joined.map_or(Role::Other, |(_, role)| role),
-            call_id: match place.map(|place| &attempts[place.attempt]) {
+            call_id: match place.map(|place| &attempts.open[place.attempt]) {
                 Some(attempt)
                     if attempt.public_key().is_some()
                         && attempt.legs[0].call_id_digest == request.call_id =>
@@ -171,7 +174,7 @@ impl Transactions {
             for (response, variant) in early.unwrap_or_default() {
                 shared.counts.orphan_responses -= 1;
                 shared.counts.early_responses += 1;
-                self.respond(index, response, variant, attempts, shared);
+                self.respond(index, response, (variant, 0), attempts, shared);
             }
         }
         (place, false)
@@ -193,6 +196,7 @@ impl Transactions {
                 server.host == path.src.host,
                 server == path.src,
                 known.last.is_none(),
+                client == path.dst,
             )
         };
         let best = self.with_key(message.transaction).max_by_key(|(_, known)| closeness(known));
@@ -203,9 +207,9 @@ impl Transactions {
                 let waiting = &mut self.orphans.entry(message.transaction).or_insert(first).responses;
                 waiting.extend((waiting.len() < 8).then_some((response, message.variant)));
             }
-            return (attempts.find_dialog(message), false);
+            return (attempts.open.find_dialog(message), false);
         };
-        let repeated = self.respond(index, response, message.variant, attempts, shared);
+        let repeated = self.respond(index, response, (message.variant, message.clue), attempts, shared);
         (self.open[index].place, repeated)
     }
 
@@ -214,7 +218,7 @@ impl Transactions {
         &mut self,
         index: usize,
         response: Response,
-        variant: u32,
+        (variant, nonce): (u32, u64),
         attempts: &mut Attempts,
         shared: &mut Shared,
     ) -> bool {
@@ -224,6 +228,9 @@ impl Transactions {
         if known.responses.contains(&variant) {
             known.response_retransmissions += 1;
             shared.counts.response_retransmissions += 1;
+            if let Some(place) = known.place {
+                attempts.add_repeated_response(place, known.role, response);
+            }
             return true;
         }
         known.responses.copy_within(..5, 1);
@@ -234,9 +241,14 @@ impl Transactions {
             known.last.get_or_insert((response.time, response.status));
         }
         if let Some(place) = known.place {
-            attempts.add_response(place, known, response, shared.timing);
+            let too_late = known.timed_out(response.time, shared.timing);
+            attempts.add_response(place, known.role, response, nonce, too_late);
         }
         false
+    }
+
+    pub fn add_error(&mut self, error: TransportError) {
+        self.errors.add(error);
     }
 
     pub fn expire(&mut self, now: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
@@ -249,7 +261,7 @@ impl Transactions {
                     let next =
                         due[position..].iter().take(WARM_AHEAD).map(|&index| &self.open[index as usize]);
                     let touched = next.map(|one| {
-                        let open = one.place.and_then(|place| attempts.get(place.attempt)).is_some();
+                        let open = one.place.and_then(|place| attempts.open.get(place.attempt)).is_some();
                         usize::from(self.newest.contains_key(&one.key)) + usize::from(open)
                     });
                     std::hint::black_box(touched.sum::<usize>());
@@ -259,18 +271,19 @@ impl Transactions {
                     _ => {
                         let transaction = self.open.remove(index as usize);
                         self.unlink(index, &transaction);
-                        close(&transaction, now, attempts, shared);
+                        close(&transaction, &self.errors, now, attempts, shared);
                     }
                 }
             }
         }
+        self.errors.expire(now, shared.timing);
     }
 
     pub fn close_all(&mut self, end: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
-        let Self { open, orphans, .. } = std::mem::take(self);
+        let Self { open, orphans, errors, .. } = std::mem::take(self);
         orphans.values().for_each(|orphans| orphans.give_up(shared));
         for (_, transaction) in open {
-            close(&transaction, end, attempts, shared);
+            close(&transaction, &errors, end, attempts, shared);
         }
     }
 
@@ -289,16 +302,26 @@ impl Transactions {
     }
 }
 
-fn close(transaction: &Transaction, now: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
-    let Transaction { path, start, last, .. } = *transaction;
-    let timed_out = transaction.timed_out(now, shared.timing);
+fn close(
+    transaction: &Transaction,
+    errors: &Errors,
+    now: Nanos,
+    attempts: &mut Attempts,
+    shared: &mut Shared,
+) {
+    let Transaction { key, path, start, last, last_message, first_response, role, .. } = *transaction;
+    let unanswered = last.is_none().then_some(Unanswered { key, path, start, last_message, first_response });
+    let unreachable = unanswered.and_then(|request| errors.ending(&request, shared.timing));
+    // A transport error stops the timers (§17.1.4). A BYE's runs on, since RFC 6076 §4.5.2 needs it.
+    let timed_out = transaction.timed_out(now, shared.timing) && (unreachable.is_none() || role == Role::Bye);
+    let abandoned = last.is_none() && !transaction.rang && now - start >= shared.timing.timeout;
+    let ending = Ending { start, timed_out, abandoned, unreachable };
+    shared.counts.transport_errors += u64::from(unreachable.is_some() && first_response.is_none());
     shared.counts.timeouts += u64::from(timed_out);
     shared.counts.transactions += 1;
     shared.counts.answered_transactions += u64::from(transaction.first_response.is_some());
     shared.tables.transactions.push(TransactionRow {
-        key: transaction
-            .place
-            .and_then(|place| attempts.close_transaction(place, transaction.role, timed_out, now)),
+        key: transaction.place.and_then(|place| attempts.close_transaction(place, role, &ending, now)),
         call_id: transaction.call_id.as_deref(),
         method: transaction.method,
         cseq: transaction.cseq,

@@ -1,0 +1,87 @@
+//! Which media the parties have agreed to send both ways (RFC 3264), on each hop of a call.
+
+use crate::decode::events::Medium;
+
+/// Deeper hops share the last place.
+const HOPS: usize = 4;
+/// A party's two-way lines as bits, by their order among the audio lines and among the others.
+type Lines = u32;
+const AUDIO: Lines = 0xffff;
+
+#[derive(Clone, Copy)]
+struct Hop {
+    /// The callee's, and the caller's.
+    latest: [Lines; 2],
+    agreed: [Lines; 2],
+}
+
+pub struct Negotiation([Hop; HOPS]);
+
+impl Default for Negotiation {
+    fn default() -> Self {
+        Self([Hop { latest: [Lines::MAX; 2], agreed: [Lines::MAX; 2] }; HOPS])
+    }
+}
+
+impl Negotiation {
+    fn hop(&mut self, depth: u8) -> &mut Hop {
+        &mut self.0[usize::from(depth).min(HOPS - 1)]
+    }
+
+    /// An offer counts at once, since its sender may stop sending at once.
+    pub fn describe(&mut self, depth: u8, from_caller: bool, media: &[Medium]) {
+        let lines = |is_audio| {
+            let own = media.iter().filter(|medium| medium.is_audio == is_audio).take(16);
+            own.enumerate().fold(0, |lines, (place, medium)| lines | Lines::from(medium.two_way) << place)
+        };
+        self.hop(depth).latest[usize::from(from_caller)] = lines(true) | lines(false) << 16;
+    }
+
+    pub fn accept(&mut self, depth: u8) {
+        let hop = self.hop(depth);
+        hop.agreed = hop.latest;
+    }
+
+    /// A refused offer leaves the session as it was (RFC 3261 §14.1).
+    pub fn refuse(&mut self, depth: u8) {
+        let hop = self.hop(depth);
+        hop.latest = hop.agreed;
+    }
+
+    /// Whether the other media, and audio, have a line that is two-way on every hop.
+    pub fn two_way(&self) -> [bool; 2] {
+        [!AUDIO, AUDIO].map(|kind| self.0.iter().all(|hop| hop.latest[0] & hop.latest[1] & kind != 0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn audio(two_way: bool) -> Medium {
+        Medium { endpoint: None, is_audio: true, two_way, formats: 0 }
+    }
+
+    fn answered(offer: &[Medium], answer: &[Medium]) -> Negotiation {
+        let mut negotiation = Negotiation::default();
+        negotiation.describe(0, true, offer);
+        negotiation.describe(0, false, answer);
+        negotiation.accept(0);
+        negotiation
+    }
+
+    #[test]
+    fn a_refused_hold_changes_nothing() {
+        let mut negotiation = answered(&[audio(true)], &[audio(true)]);
+        negotiation.describe(0, true, &[audio(false)]);
+        assert!(!negotiation.two_way()[1]);
+        negotiation.refuse(0);
+        assert!(negotiation.two_way()[1]);
+    }
+
+    #[test]
+    fn both_parties_must_keep_the_same_line() {
+        assert!(answered(&[audio(true); 2], &[audio(false), audio(true)]).two_way()[1]);
+        assert!(!answered(&[audio(true), audio(false)], &[audio(false), audio(true)]).two_way()[1]);
+    }
+}

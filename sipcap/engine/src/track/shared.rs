@@ -1,0 +1,65 @@
+//! What signalling and media both go by.
+
+use crate::tables::Tables;
+use crate::time::{Nanos, SECOND};
+
+/// See `Tracker::warm`.
+pub const WARM_AHEAD: usize = 32;
+
+#[derive(Default)]
+pub struct Counts {
+    pub retransmissions: u64,
+    pub ack_retransmissions: u64,
+    pub response_retransmissions: u64,
+    pub timeouts: u64,
+    pub transactions: u64,
+    pub answered_transactions: u64,
+    /// Transactions that ICMP or the end of a connection ended, without any response.
+    pub transport_errors: u64,
+    pub orphan_responses: u64,
+    pub early_responses: u64,
+    pub rtp_copies: u64,
+    pub not_rtp: u64,
+    /// What was dropped or closed early for a limit: open transactions and calls, legs, and streams.
+    pub over_open_limit: u64,
+    pub over_leg_limit: u64,
+    pub over_stream_limit: u64,
+}
+
+/// RFC 3261 §17's timers, from T1.
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub t1: Nanos,
+    /// Timers B and F.
+    pub timeout: Nanos,
+    /// Timer C: how long a call may ring.
+    pub ringing: Nanos,
+}
+
+/// What every part of the tracker writes to or goes by.
+pub struct Shared {
+    pub timing: Timing,
+    pub tables: Tables,
+    pub counts: Counts,
+}
+
+impl Shared {
+    pub fn new(t1: Nanos) -> Self {
+        let timeout = 64 * t1;
+        let timing = Timing { t1, timeout, ringing: timeout.max(180 * SECOND) };
+        Self { timing, tables: Tables::default(), counts: Counts::default() }
+    }
+}
+
+/// A slot, and the key that tells whether the same attempt is still in it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct AttemptRef {
+    pub slot: u32,
+    pub key: u32,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Place {
+    pub attempt: AttemptRef,
+    pub leg: u8,
+}

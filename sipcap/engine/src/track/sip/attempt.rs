@@ -1,0 +1,258 @@
+//! The record of a call, registration or other request, and the store of those that are open.
+
+use std::ops::{Index, IndexMut};
+
+use slab::Slab;
+
+use super::leg::Leg;
+use super::response::Response;
+use crate::decode::events::{Batch, Binding, INVITE, Method, Opening, REGISTER, Sip};
+use crate::hash::{Map, digest};
+use crate::net::Endpoint;
+use crate::time::{Nanos, SECOND};
+use crate::track::shared::{AttemptRef, Place, Timing};
+
+/// A PBX may answer first and dial out after. Only a number or an id can vouch for so late a link.
+const AFTER_ANSWER: Nanos = 5 * SECOND;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Call,
+    Registration,
+    /// Any other request outside a dialog, such as MESSAGE, SUBSCRIBE or OPTIONS.
+    Request(Method),
+    /// A call that began before the capture. It is no attempt, but its media can be named.
+    InProgress,
+    /// A device's own session with a recorder, which is no attempt either.
+    Recording,
+}
+
+impl Kind {
+    /// Of the request that opens it; None for what is no attempt.
+    pub fn method(self) -> Option<Method> {
+        match self {
+            Self::Call => Some(INVITE),
+            Self::Registration => Some(REGISTER),
+            Self::Request(method) => Some(method),
+            Self::InProgress | Self::Recording => None,
+        }
+    }
+}
+
+/// The ways to look an attempt up.
+#[derive(Hash)]
+pub enum Name {
+    /// Call-ID and the caller's tag.
+    Dialog(u64, u64),
+    /// Call-ID and address of record.
+    Client(Kind, u64, u64),
+    CallId(Kind, u64),
+    /// A Session-ID, X-Call-ID or charging id.
+    Correlation(u64),
+}
+
+/// The REGISTER that came just before a call.
+pub struct Opener {
+    pub key: u32,
+    pub start: Nanos,
+    pub last: Option<Response>,
+    pub retransmissions: u32,
+    pub shares_call_id: bool,
+}
+
+pub struct Attempt {
+    pub key: u32,
+    pub kind: Kind,
+    pub legs: Vec<Leg>,
+    /// Caller and callee, one after the other.
+    parties: Box<str>,
+    caller_length: u32,
+    pub user: u64,
+    pub binding: Binding,
+    pub opener: Option<Box<Opener>>,
+    pub opened_call: bool,
+    /// A BYE or a refusal has passed.
+    pub ended: bool,
+    names: Vec<u64>,
+    pub open_transactions: u32,
+    pub last_message: Nanos,
+    pub reminder: Option<Nanos>,
+}
+
+impl Attempt {
+    pub fn public_key(&self) -> Option<u32> {
+        self.kind.method().map(|_| self.key)
+    }
+
+    /// See `Tracker::warm`.
+    fn touch(&self) -> u64 {
+        let legs = self.legs.iter().take(2).fold(0, |all, leg| all ^ leg.touch());
+        legs ^ self.last_message as u64 ^ u64::from(self.open_transactions)
+    }
+
+    pub fn children(&self, parent: u8) -> impl Iterator<Item = &Leg> + Clone {
+        self.legs.iter().filter(move |leg| leg.parent == Some(parent))
+    }
+
+    pub fn is_pending(&self, leg: &Leg, now: Nanos, timing: Timing) -> bool {
+        match leg.last {
+            None if leg.responded => now - leg.rang_at.unwrap_or(leg.tried_at) < timing.ringing,
+            None => now - leg.tried_at < timing.timeout,
+            Some(last) => {
+                self.kind == Kind::Call && last.is_success() && !self.ended && now - last.time < AFTER_ANSWER
+            }
+        }
+    }
+
+    /// Whether a request to `receiver` would go where the call has already been, other than from `parent`.
+    pub fn repeats_a_hop(&self, parent: u8, receiver: Endpoint) -> bool {
+        self.legs.iter().any(|other| other.receiver == receiver && other.parent != Some(parent))
+    }
+
+    /// The first 2xx that reached the caller.
+    pub fn callers_answer(&self) -> Option<Response> {
+        self.legs.iter().filter(|leg| leg.depth == 0).filter_map(Leg::answer).min_by_key(|answer| answer.time)
+    }
+
+    pub fn caller_and_callee(&self) -> (&str, &str) {
+        self.parties.split_at(self.caller_length as usize)
+    }
+}
+
+#[derive(Default)]
+pub struct OpenAttempts {
+    slots: Slab<Attempt>,
+    named: Map<u64, AttemptRef>,
+    next_key: u32,
+}
+
+impl Index<AttemptRef> for OpenAttempts {
+    type Output = Attempt;
+    fn index(&self, attempt: AttemptRef) -> &Attempt {
+        &self.slots[attempt.slot as usize]
+    }
+}
+
+impl IndexMut<AttemptRef> for OpenAttempts {
+    fn index_mut(&mut self, attempt: AttemptRef) -> &mut Attempt {
+        &mut self.slots[attempt.slot as usize]
+    }
+}
+
+impl OpenAttempts {
+    pub fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// None once the attempt has been closed.
+    pub fn get(&self, attempt: AttemptRef) -> Option<&Attempt> {
+        self.slots.get(attempt.slot as usize).filter(|found| found.key == attempt.key)
+    }
+
+    pub fn leg_at(&self, place: Place) -> &Leg {
+        &self[place.attempt].legs[usize::from(place.leg)]
+    }
+
+    pub fn leg(&mut self, place: Place) -> &mut Leg {
+        &mut self[place.attempt].legs[usize::from(place.leg)]
+    }
+
+    #[inline(always)]
+    pub fn find(&self, name: &Name) -> Option<AttemptRef> {
+        self.named.get(&digest(name)).copied()
+    }
+
+    /// See `Tracker::warm`.
+    pub fn touch(&self, message: &Sip, also: impl FnOnce(AttemptRef) -> u64) -> u64 {
+        if message.status != 0 {
+            return 0;
+        }
+        let dialog = self.find(&Name::Dialog(message.call_id, message.from_tag));
+        let kinds = [Kind::Call, Kind::Registration].into_iter().filter(|_| message.opening.is_some());
+        let named = kinds.filter_map(|kind| self.find(&Name::CallId(kind, message.call_id))).count();
+        dialog.map_or(0, |attempt| self[attempt].touch() ^ also(attempt)) ^ named as u64
+    }
+
+    pub fn name(&mut self, attempt: AttemptRef, name: &Name) {
+        let name = digest(name);
+        if !self[attempt].names.contains(&name) {
+            self[attempt].names.push(name);
+            self.named.insert(name, attempt);
+        }
+    }
+
+    /// The leg that a message inside a dialog travels on. Without record-routing it skips hops, and counts
+    /// as on the caller's.
+    pub fn find_dialog(&self, message: &Sip) -> Option<Place> {
+        let dialog = |tag| self.find(&Name::Dialog(message.call_id, tag)).map(|attempt| (attempt, tag));
+        let (attempt, caller_tag) = dialog(message.from_tag).or_else(|| dialog(message.to_tag))?;
+        let from_caller = (caller_tag == message.from_tag) == (message.status == 0);
+        let path = if from_caller { message.path } else { message.path.reversed() };
+        let port = if from_caller { message.listening_port } else { 0 };
+        let fit = |leg: &Leg| {
+            let near =
+                2 * u8::from(leg.is_sender(path.src, port)) + u8::from(leg.path.src.host == path.src.host);
+            let far = u8::from(leg.receiver == path.dst) + u8::from(leg.receiver.host == path.dst.host);
+            let answer =
+                leg.last.is_some_and(|last| [message.to_tag, message.from_tag].contains(&last.to_tag));
+            (near + far, answer)
+        };
+        let legs =
+            self[attempt].legs.iter().enumerate().rev().filter(|(_, leg)| leg.has_call_id(message.call_id));
+        let (leg, _) = legs.max_by_key(|(_, leg)| fit(leg))?;
+        Some(Place { attempt, leg: leg as u8 })
+    }
+
+    pub fn create(&mut self, kind: Kind, opening: Option<&Opening>, batch: &Batch) -> AttemptRef {
+        let (caller, callee) =
+            opening.map(|one| (batch.text(one.caller), batch.text(one.callee))).unwrap_or_default();
+        let key = self.next_key;
+        self.next_key = key.wrapping_add(1);
+        let slot = self.slots.insert(Attempt {
+            key,
+            kind,
+            legs: Vec::with_capacity(if kind == Kind::Call { 2 } else { 1 }),
+            parties: [&*caller, &*callee].concat().into(),
+            caller_length: caller.len() as u32,
+            user: opening.map_or(0, |opening| opening.caller_user),
+            binding: opening.map_or(Binding::Add, |opening| opening.binding),
+            opener: None,
+            opened_call: false,
+            ended: false,
+            names: Vec::new(),
+            open_transactions: 0,
+            last_message: 0,
+            reminder: None,
+        });
+        AttemptRef { slot: slot as u32, key }
+    }
+
+    pub fn remove(&mut self, reference: AttemptRef) -> Attempt {
+        let attempt = self.slots.remove(reference.slot as usize);
+        for name in &attempt.names {
+            // A later attempt may have taken the name over.
+            let owner = self.named.remove(name).filter(|&owner| owner != reference);
+            self.named.extend(owner.map(|owner| (*name, owner)));
+        }
+        attempt
+    }
+
+    pub fn remove_all(&mut self) -> impl Iterator<Item = (AttemptRef, Attempt)> + use<> {
+        let all = std::mem::replace(self, Self { next_key: self.next_key, ..Self::default() });
+        all.slots
+            .into_iter()
+            .map(|(slot, attempt)| (AttemptRef { slot: slot as u32, key: attempt.key }, attempt))
+    }
+
+    /// See `Tracker::warm`.
+    pub fn warm_for_closing(&self, due: impl Iterator<Item = AttemptRef> + Clone) {
+        let next = || due.clone().filter_map(|reference| self.get(reference));
+        let touched = next().map(|one| {
+            one.touch() ^ u64::from(one.parties.bytes().next().unwrap_or(0)) ^ one.names.first().unwrap_or(&0)
+        });
+        std::hint::black_box(touched.fold(0, |all, one| all ^ one));
+        std::hint::black_box(
+            next().flat_map(|one| &one.names).filter(|name| self.named.contains_key(name)).count(),
+        );
+    }
+}

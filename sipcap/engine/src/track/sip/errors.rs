@@ -1,0 +1,60 @@
+//! Transport errors, kept until the transactions that they may concern have ended (RFC 3261 §18.4).
+
+use crate::decode::events::{Subject, TransportError};
+use crate::hash::{Map, digest};
+use crate::net::Path;
+use crate::time::Nanos;
+use crate::track::shared::Timing;
+
+/// A request that had no final response.
+pub struct Unanswered {
+    pub key: u64,
+    pub path: Path,
+    pub start: Nanos,
+    /// When it was last sent or answered.
+    pub last_message: Nanos,
+    pub first_response: Option<Nanos>,
+}
+
+#[derive(Default)]
+pub struct Errors {
+    /// In the order of the capture.
+    times: Map<u64, Vec<Nanos>>,
+    last_cleared: Nanos,
+}
+
+impl Errors {
+    pub fn add(&mut self, TransportError { path, time, subject }: TransportError) {
+        self.times.entry(digest((path.dst, path.src, subject))).or_default().push(time);
+    }
+
+    /// When the error came that ended this request. A response after it shows that it ended nothing.
+    pub fn ending(&self, request: &Unanswered, timing: Timing) -> Option<Nanos> {
+        let Unanswered { key, path, start, last_message, first_response } = *request;
+        let first = |subject, from: Nanos, to: Nanos| {
+            let times = self.times.get(&digest((path.dst, path.src, subject)))?;
+            let from = from.max(first_response.unwrap_or(from));
+            times.get(times.partition_point(|&time| time < from)).copied().filter(|&time| time <= to)
+        };
+        let deadline = if first_response.is_some() { Nanos::MAX } else { start + timing.timeout };
+        let found = [
+            first(Subject::Request(key), start, deadline),
+            first(Subject::Datagram, start, start + timing.t1),
+            first(Subject::Datagram, last_message, deadline.min(last_message + timing.t1)),
+            first(Subject::Reset, start, deadline),
+            // A server that has responded may close an idle connection, and open another (§18.2.2).
+            first(Subject::Closed, start, deadline).filter(|_| first_response.is_none()),
+        ];
+        found.into_iter().flatten().min()
+    }
+
+    pub fn expire(&mut self, now: Nanos, timing: Timing) {
+        if (now - self.last_cleared).abs() > timing.timeout {
+            self.last_cleared = now;
+            self.times.retain(|_, times| {
+                times.retain(|time| (now - time).abs() < timing.ringing + 4 * timing.timeout);
+                !times.is_empty()
+            });
+        }
+    }
+}
