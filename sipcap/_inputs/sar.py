@@ -68,7 +68,7 @@ def _in_named_zone(
 ) -> list[float]:
     """A name such as CST stands for several zones, and sadf may write the winter's name all year."""
     clocks = [datetime.fromtimestamp(end, UTC) for end in as_utc]
-    seasons = [datetime(clocks[0].year, month, 15) for month in (1, 7)]  # noqa: DTZ001
+    seasons = [datetime(clocks[0].year, month, 15) for month in (1, 7)]
     by_offsets = defaultdict(list)
     for zone in map(ZoneInfo, sorted(available_timezones())):
         if names <= {zone.tzname(season) for season in seasons}:

@@ -48,7 +48,7 @@ def of_vantage(facts: Facts) -> Iterator[tuple[str, str]]:
         )
     elif lag := facts.reading.copy_lag_ns or facts.totals.get("copy_lag"):
         effect = (
-            "The later ones were left out, but packets that only one host saw may be timed wrongly by as much."
+            "The later ones were left out, but packets that only one host saw may be that far off."
             if facts.reading.copy_lag_ns
             else "A pipe cannot be read again to leave them out, so they count twice."
         )

@@ -24,7 +24,7 @@ def outside(container, host, ports=None):
 
 
 def on_the_host(sent, container, translate, far=None):
-    """Each packet on both sides of the NAT in front of a container. `far` is how the container sees others."""
+    """Each packet on both sides of a container's NAT. `far` is how the container sees others."""
     seen = []
     for packet in packets(sent):
         if (IPv6 if packet.is_ipv6 else IP)(packet.data).src == container:

@@ -2,10 +2,10 @@
 
 /// Declares an enum together with the names that users see.
 macro_rules! coded_enum {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident = $text:literal,)* }) => {
+    ($(#[$doc:meta])* $name:ident { $($(#[$mark:meta])* $variant:ident = $text:literal,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq, Debug)]
-        pub enum $name { $($variant,)* }
+        pub enum $name { $($(#[$mark])* $variant,)* }
 
         impl $name {
             pub const NAMES: &[&str] = &[$($text,)*];

@@ -87,17 +87,12 @@ pub struct Opening {
 
 coded_enum! {
     /// What a REGISTER asks for (RFC 3261 §10.2).
+    #[derive(Default)]
     Binding {
+        #[default]
         Add = "new",
         Remove = "remove",
         Query = "query",
-    }
-}
-
-#[cfg(test)]
-impl Default for Binding {
-    fn default() -> Self {
-        Self::Add
     }
 }
 
