@@ -67,6 +67,18 @@ def test_registrations_alone(analyze):
     assert run.capacity.load == pytest.approx(100, rel=0.01)
 
 
+def unanswered():
+    script = "INVITE 0, again 500, again 1500, again 3500, again 7500, again 15500, again 31500"
+    return [message for n in range(300) for message in Leg(f"c{n}", start=n * 70).play(script)]
+
+
+@pytest.mark.parametrize("seconds", [3, -3600])
+def test_the_timers_of_resent_requests_show_a_step(analyze, seconds):
+    run = analyze(stepped(unanswered(), (HALF_WAY_MS, seconds * 1000)))
+    assert f"{abs(seconds):,.1f} s" in warnings(run)["clock_step"]
+    assert run.calls["start"].diff().drop_nulls().dt.total_microseconds().unique().to_list() == [70_000]
+
+
 def one_call_with_audio():
     near, far = CALLER.at(4000), DUT.at(6000)
     leg = Leg(offer=sdp(near), answer=sdp(far)).play("INVITE 0, 200 50, BYE 10200, 200 10210")
@@ -92,6 +104,8 @@ REAL_SILENCES = {
     "a pause between steps": lambda: calls([*STEADY[:200], *STEADY[400:]]),
     "pauses as long as a call": lambda: calls([t for t in STEADY if t % 6000 < 3000], srd=5, hold=6000),
     "frozen hosts that catch up": lambda: held_back(calls(STEADY), HALF_WAY_MS, 5000),
+    "frozen timers that catch up": lambda: held_back(unanswered(), HALF_WAY_MS, 700),
+    "a hole among resends": lambda: [one for one in unanswered() if not 15_020 < one.ms < 17_020],
     "frozen RTP that catches up": lambda: held_back(one_call_with_audio(), 5003, 2000),
     "a hole in the capture": lambda: [one for one in calls(STEADY) if not 15_020 < one.ms < 17_000],
     "a hole in RTP": lambda: [one for one in one_call_with_audio() if not 5003 < one.ms < 7000],

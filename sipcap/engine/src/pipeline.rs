@@ -65,7 +65,7 @@ fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>)
             batches.into_iter().all(|(name, rows)| deliveries.send(Delivery::Rows(name, rows)).is_ok());
         sent.then_some(()).ok_or_else(|| Error::new("interrupted"))
     };
-    let (mut clock, mut tracker) = (Clock::default(), Tracker::new(options));
+    let (mut clock, mut tracker) = (Clock::new(options.t1), Tracker::new(options));
     for next in full.into_iter().map(Some).chain([None]) {
         let is_last = next.map(|(batch, jumps)| clock.add(batch, jumps)).is_none();
         while let Some(batch) = clock.take(is_last) {
@@ -129,7 +129,7 @@ pub fn run_in_memory(capture: Vec<u8>, options: &Options) -> Result<(Batches, To
     }
     decoder.finish();
     let (mut packets, mut output) = (decoder.counts, decoder.output);
-    let (mut clock, mut tracker) = (Clock::default(), Tracker::new(options));
+    let (mut clock, mut tracker) = (Clock::new(options.t1), Tracker::new(options));
     let (batch, jumps) = take_batch(&mut output, &mut finder, Batch::default());
     clock.add(batch, jumps);
     while let Some(batch) = clock.take(true) {

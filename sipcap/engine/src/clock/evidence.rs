@@ -17,7 +17,8 @@ const SPAN: Nanos = SECOND;
 const FEWEST_REQUESTS: usize = 8;
 /// With 24 random arrivals on each side, chance gives this ratio of paces once in 4,000.
 const PACE_RATIO: f64 = 3.0;
-const FEWEST_CALLS: usize = 3;
+/// Of calls or resent requests, since one alone can fit by chance.
+const FEWEST_WITNESSES: usize = 3;
 /// RTP that was last seen longer before the jump than this had already stopped.
 const PACKET_TIME: Nanos = 100 * MILLISECOND;
 /// How many packets of a stream show its pace.
@@ -50,6 +51,20 @@ enum Finding {
     Step(Nanos),
     TimePassed,
     Nothing,
+}
+
+impl Finding {
+    /// One objection is enough. The first witness is the more exact.
+    fn agreed(findings: [Self; 2]) -> Self {
+        match findings {
+            [Self::TimePassed, _] | [_, Self::TimePassed] => Self::TimePassed,
+            [Self::Nothing, finding] | [finding, _] => finding,
+        }
+    }
+
+    fn only_if(self, condition: bool) -> Self {
+        if condition { self } else { Self::Nothing }
+    }
 }
 
 impl<'a> Before<'a> {
@@ -105,26 +120,19 @@ impl<'a> Before<'a> {
         after
     }
 
-    /// The size of the step, if it was one.
-    pub fn step(&self, after: &After) -> Option<Nanos> {
-        let findings = if self.messages.is_empty() {
-            vec![self.by_rtp(after)]
-        } else {
-            match (self.by_rtp(after), self.keeps_pace(after)) {
-                (rtp, true) => vec![rtp, self.by_transactions(after), self.by_calls(after)],
-                (rtp, false) => vec![rtp],
+    /// The size of the step, if it was one. `t1` is RFC 3261's.
+    pub fn step(&self, after: &After, t1: Nanos) -> Option<Nanos> {
+        let keeps_pace = self.keeps_pace(after);
+        // The senders' own clocks are believed first, since under overload no delay or length is usual.
+        let by_senders = [self.by_rtp(after), self.by_timers(after, t1).only_if(keeps_pace)];
+        let finding = match Finding::agreed(by_senders) {
+            Finding::Nothing if keeps_pace => {
+                Finding::agreed([self.by_transactions(after), self.by_calls(after)])
             }
+            finding => finding,
         };
-        let mut size = None;
-        for finding in findings {
-            match finding {
-                Finding::Step(found) => size = size.or(Some(found)),
-                Finding::TimePassed => return None,
-                Finding::Nothing => {}
-            }
-        }
         // The two packets keep their order.
-        size.map(|size| size.min(self.jump.size()))
+        if let Finding::Step(size) = finding { Some(size.min(self.jump.size())) } else { None }
     }
 
     /// Whether something that took `excess` longer than usual did so by the length of the jump.
@@ -172,6 +180,25 @@ impl<'a> Before<'a> {
         }
     }
 
+    /// Requests are sent again after T1 or a doubling of it (RFC 3261 §17.1), plus the jump.
+    fn by_timers(&self, after: &After, t1: Nanos) -> Finding {
+        let requests = after.messages.iter().rev().filter(|one| one.is_request() && one.over_udp);
+        let mut next: Map<u64, Nanos> = requests.map(|one| (one.transaction, one.time)).collect();
+        let earlier = self.history.messages.iter().rev().filter(|one| one.is_request());
+        let waits: Vec<_> =
+            earlier.filter_map(|one| Some(next.remove(&one.transaction)? - one.time)).collect();
+        let timer_near = |wait: Nanos| (0..6).map(|n| t1 << n).find(|timer| (wait - timer).abs() < t1 / 8);
+        let on_time = waits.iter().filter(|&&wait| timer_near(wait).is_some()).count();
+        let mut excesses: Vec<_> =
+            waits.iter().filter_map(|wait| Some(wait - timer_near(wait - self.jump.size())?)).collect();
+        let is_most = |count: usize| count >= FEWEST_WITNESSES && 3 * count > 2 * waits.len();
+        match (is_most(on_time), is_most(excesses.len())) {
+            (true, false) => Finding::TimePassed,
+            (false, true) => median(&mut excesses).map_or(Finding::Nothing, Finding::Step),
+            _ => Finding::Nothing,
+        }
+    }
+
     /// Requests that were waiting are answered in the usual time plus the jump, and none was sent again.
     fn by_transactions(&self, after: &After) -> Finding {
         let (mut waiting, mut delays) = (Map::<u64, Message>::default(), Vec::new());
@@ -207,7 +234,7 @@ impl<'a> Before<'a> {
             messages.iter().rev().filter(|one| one.is_bye).map(|one| (one.call_id, one.time)).collect()
         };
         let mut sides = [(byes(&self.messages), Vec::new()), (byes(&after.messages), Vec::new())];
-        if sides.iter().any(|(ends, _)| ends.len() < FEWEST_CALLS) {
+        if sides.iter().any(|(ends, _)| ends.len() < FEWEST_WITNESSES) {
             return Finding::Nothing;
         }
         for (call_id, start) in self.history.call_starts.iter().rev() {
@@ -224,7 +251,7 @@ impl<'a> Before<'a> {
         };
         // Calls of random length say nothing about a jump that is short beside them.
         let spread = usual[usual.len() * 3 / 4] - usual[usual.len() / 4];
-        if usual.len().min(spanning.len()) < FEWEST_CALLS || self.jump.is_rivalled_by(spread) {
+        if usual.len().min(spanning.len()) < FEWEST_WITNESSES || self.jump.is_rivalled_by(spread) {
             return Finding::Nothing;
         }
         match self.finding(new - old) {

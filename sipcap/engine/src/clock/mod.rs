@@ -84,6 +84,7 @@ impl JumpFinder {
 
 #[derive(Default)]
 pub struct Clock {
+    t1: Nanos,
     waiting: VecDeque<Batch>,
     jumps: VecDeque<Jump>,
     /// How many events have been corrected: in all, and in the first waiting batch.
@@ -94,6 +95,10 @@ pub struct Clock {
 }
 
 impl Clock {
+    pub fn new(t1: Nanos) -> Self {
+        Self { t1, ..Self::default() }
+    }
+
     pub fn add(&mut self, batch: Batch, jumps: Vec<Jump>) {
         self.waiting.push_back(batch);
         self.jumps.extend(jumps);
@@ -162,7 +167,7 @@ impl Clock {
             if !(after.is_whole || is_last || at_hand >= most) {
                 return None;
             }
-            if let Some(size) = before.step(&after) {
+            if let Some(size) = before.step(&after, self.t1) {
                 self.steps.push(Step { frame: jump.frame, time: jump.to, size, offset: offset + size });
             }
         }
