@@ -73,6 +73,13 @@ def analyze(
             progress=progress,
             stop=stop,
         )
+    is_partial = run.summary["capture"]["partial"]
+    if out is not None and is_partial and stop.is_set():
+        from sipcap._results.folder import holds_whole_result
+
+        if holds_whole_result(out):
+            complain(f"{out}: holds a whole result, so this partial one is printed but not saved there.")
+            out = None
     if out is not None:
         run.save(out, table_format)
     if as_json:
@@ -84,7 +91,7 @@ def analyze(
 
         print_screen(run.summary, captures, out, details)
     if stop.is_set():
-        if run._facts.totals["interrupted"] and not as_json:
+        if is_partial and not as_json:
             complain("Reading was interrupted, so this result is partial.")
         raise typer.Exit(130)
     held = run.capacity.load

@@ -10,11 +10,11 @@ from sipcap._charts.theme import AnyChart
 from sipcap._report.markup import TEMPLATES, Html
 
 
-def render_page(title: str, body: Html, charts: Mapping[str, AnyChart]) -> str:
-    """Each chart is drawn into the element whose id is its key."""
+def render_page(title: str, body: str, charts: Mapping[str, AnyChart]) -> str:
+    """`title` is text and `body` is HTML. Each chart is drawn into the element whose id is its key."""
     specs = {key: chart.to_dict(validate=False) for key, chart in charts.items()}
     return TEMPLATES.get_template("page.html").render(
-        title=title, body=body, specs=specs, vega=specs and _vega()
+        title=title, body=Html(body), specs=specs, vega=specs and _vega()
     )
 
 

@@ -49,6 +49,14 @@ def check_target(folder: Path, table_format: str) -> None:
     check_replaceable(folder, ["summary.json", "report.html", f"calls.{table_format}"], _own_files)
 
 
+def holds_whole_result(folder: Path) -> bool:
+    """As opposed to none, or one whose reading was interrupted."""
+    try:
+        return not _read_json(folder / "summary.json")["capture"].get("partial")
+    except (SipcapError, KeyError, TypeError):
+        return False
+
+
 def save_folder(folder: Path, table_format: str, result: Result, report: Callable[[], str]) -> None:
     check_format(table_format)
     check_target(folder, table_format)

@@ -11,7 +11,7 @@ from sipcap._load.plan import step_of
 # Of a longer stretch in which nothing happens, the rest is left out: a clock may have jumped by years.
 _LONGEST_IDLE_S = 3600
 # Beyond this many idle seconds, the longest stretches are left out too, so that size follows the traffic.
-_MOST_IDLE_S = 100_000
+_MOST_IDLE_S = 300_000
 _COUNTS = [
     "attempts",
     "calls",

@@ -106,12 +106,14 @@ def test_ctrl_c_on_a_pipe_gives_the_result_so_far(stream, pack, writer_ends):
 
 
 @pytest.mark.slow
-def test_a_partial_result_stays_marked(stream, tmp_path):
-    with started("analyze", "-", "--out", tmp_path) as process:
-        feed(process, stream)
-        process.send_signal(signal.SIGINT)
-        assert b"partial" in process.stdout.read()
-        assert process.wait(PATIENCE_S) == 130
+def test_a_partial_result_stays_marked_and_gives_way_to_the_next(stream, tmp_path):
+    for data in (stream[: len(stream) // 2], stream):
+        with started("analyze", "-", "--out", tmp_path) as process:
+            feed(process, data)
+            process.send_signal(signal.SIGINT)
+            assert b"partial" in process.stdout.read().splitlines()[1]
+            assert process.wait(PATIENCE_S) == 130
+    assert sipcap.load(tmp_path).calls.height == CALLS
     assert "partial" in warnings(sipcap.analyze(tmp_path))["interrupted"]
     assert "This result is partial" in (tmp_path / "report.html").read_text(encoding="utf-8")
 

@@ -272,5 +272,5 @@ def test_packets_of_a_saved_result_need_the_capture_unchanged(save, tmp_path):
 def test_without_scapy_the_extra_is_named(analyze, monkeypatch):
     run = analyze(Leg().play(ANSWERED))
     monkeypatch.setitem(sys.modules, "scapy.all", None)
-    with pytest.raises(sipcap.SipcapError, match=r"sipcap\[scapy\]"):
+    with pytest.raises(sipcap.SipcapError, match=r"pip install 'scapy>="):
         run.packets("call")

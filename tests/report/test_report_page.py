@@ -1,5 +1,8 @@
 """report.html and the notebook display, as a browser shows them."""
 
+from copy import deepcopy
+from dataclasses import replace
+
 import polars as pl
 import pytest
 from builder import ANSWERED, Leg, pcap
@@ -92,18 +95,16 @@ def test_a_loaded_folder_gives_the_same_text(full_run, tmp_path, table_format):
     assert "sipcap show" in before and after == before
 
 
-def test_the_report_stays_small_with_many_calls_steps_and_days(full_run, tmp_path, visit):
-    full_run.save(tmp_path)
+def test_the_report_stays_small_with_many_calls_steps_and_days(full_run, visit):
     row = pl.int_range(pl.len())
     calls = full_run.calls.sample(200_000, with_replacement=True, seed=1)
     calls = calls.with_columns(step=row // 100 + 1, srd_ms=1.01 ** (row * 37 % 1100))
-    calls.write_parquet(tmp_path / "calls.parquet")
     seconds = full_run.timeline.sample(7 * 86_400, with_replacement=True, seed=1)
     seconds = seconds.with_columns(
         time=full_run.timeline["time"][0] + pl.duration(seconds=row, time_unit="ns")
     )
-    seconds.write_parquet(tmp_path / "timeline.parquet")
-    run = sipcap.load(tmp_path)
+    tables = {**full_run._result.tables, "calls": calls.lazy, "timeline": seconds.lazy}
+    run = sipcap.Run(replace(full_run._result, summary=deepcopy(full_run.summary), tables=tables))
     last = run.summary["steps"][-1]
     run.summary["steps"] += [last | {"step": n, "load": 30 + n / 10} for n in range(4, 2001)]
     html = render_report(run._result)

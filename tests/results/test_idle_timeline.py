@@ -14,7 +14,7 @@ def test_idle_seconds_have_rows(analyze):
     assert analyze(pcap(bulk_frames(refreshes(10, 1800)))).timeline.height == 9 * 1800 + 1
 
 
-@pytest.mark.parametrize(("count", "every_s"), [(500, 1800), (2000, 120)])
+@pytest.mark.parametrize(("count", "every_s"), [(500, 1800), (2000, 180)])
 def test_days_of_them_are_left_out_but_short_pauses_stay(analyze, count, every_s):
     soon_after = Leg("soon", start=5000).play("REGISTER 0, 200 3")
     timeline = analyze(pcap(bulk_frames([*refreshes(count, every_s), *soon_after]))).timeline

@@ -62,7 +62,7 @@ def test_without_tshark_it_says_what_to_install(sample, monkeypatch):
 
 def test_without_pyshark_it_says_what_to_install(sample, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyshark.tshark.tshark", None)
-    with pytest.raises(sipcap.SipcapError, match=r"sipcap\[wireshark\]"):
+    with pytest.raises(sipcap.SipcapError, match=r"pip install 'pyshark>="):
         sipcap.validate(sample("proxy_steps")[0], wireshark=True)
 
 
