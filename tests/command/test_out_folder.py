@@ -11,6 +11,7 @@ from builder.running import cli
 import sipcap
 
 TABLES = ["calls", "legs", "registrations", "transactions", "streams", "timeline", "steps"]
+TABLES += ["requests", "incidents"]
 
 
 def files(folder):

@@ -44,11 +44,12 @@ def round_trip(run, folder, table_format):
 def test_a_run_opens_whole(analyze, tmp_path, table_format, traffic):
     run, folder = analyze(traffic(), messages=True), tmp_path / "new" / "result"
     round_trip(run, folder, table_format)
-    names = {"summary.json", "report.html", *(f"{table}.{table_format}" for table in TABLES)}
+    tables = [*TABLES, "requests", "incidents"]
+    names = {"summary.json", "report.html", *(f"{table}.{table_format}" for table in tables)}
     assert {path.name for path in folder.iterdir() if path.is_file()} == names
     assert json.loads((folder / "summary.json").read_text()) == run.summary
     read = pl.read_csv if table_format == "csv" else pl.read_parquet
-    for table in TABLES:
+    for table in tables:
         assert read(folder / f"{table}.{table_format}").columns == getattr(run, table).columns
 
 
