@@ -4,7 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sipcap._assess.trials import Assessment, assess
+from sipcap._assess.assessment import Assessment, assess
+from sipcap._assess.failed_requests import FailureGroup, group_failures
+from sipcap._assess.nodes import Contrast, Node, find_contrasts, find_nodes, with_the_duts_limit
+from sipcap._assess.open_call_limit import find_open_call_limit
 from sipcap._assess.verdict import Verdict, reach_verdict
 from sipcap._attempts.attempts import gather_attempts
 from sipcap._attempts.dut import Dut, find_dut
@@ -24,6 +27,10 @@ class Analysis:
     plan: Plan
     assessment: Assessment
     verdict: Verdict
+    failures: list[FailureGroup]
+    nodes: list[Node]
+    contrasts: list[Contrast]
+    open_call_limit: int | None
 
 
 def work_out(facts: Facts, judging: Judging) -> Analysis:
@@ -32,4 +39,14 @@ def work_out(facts: Facts, judging: Judging) -> Analysis:
     streams = gather_streams(facts, dut, attempts)
     plan = find_plan(facts, dut, attempts, streams, judging)
     assessment = assess(facts, dut, plan, streams, judging)
-    return Analysis(facts, judging, dut, streams, plan, assessment, reach_verdict(plan, dut, assessment))
+    verdict = reach_verdict(plan, dut, assessment)
+    nodes = with_the_duts_limit(
+        find_nodes(facts, dut, plan, assessment, judging), verdict.node, assessment, plan
+    )
+    return Analysis(
+        *(facts, judging, dut, streams, plan, assessment, verdict),
+        group_failures(facts, plan, assessment),
+        nodes,
+        find_contrasts(nodes, assessment),
+        find_open_call_limit(plan, verdict.bracket.broke),
+    )

@@ -6,6 +6,8 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from datetime import datetime
+from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +19,7 @@ from sipcap._options import (
     Time,
     check_axis,
     check_dut,
+    check_headers,
     check_limits,
     check_reading,
 )
@@ -30,7 +33,7 @@ File = str | os.PathLike[str]
 
 
 def analyze(
-    capture: File | Iterable[File] | Run,
+    capture: File | Run | Iterable[File | Run],
     *,
     dut: str | Iterable[str] | None = None,
     alias: Aliases | None = None,
@@ -43,6 +46,7 @@ def analyze(
     t1: float | None = None,
     sar: File | None = None,
     messages: bool = False,
+    headers: str | Iterable[str] | None = None,
     progress: Callable[[int], None] | None = None,
     stop: threading.Event | None = None,
 ) -> Run:
@@ -50,7 +54,8 @@ def analyze(
 
     Args:
         capture: A file, several files that form one capture, "-" for standard input, a result folder or a
-            Run. A result keeps the options that it was made with, unless they are given again.
+            Run, or several of those to be judged as one.
+            A result keeps the options that it was made with, unless they are given again.
         dut: "ADDRESS[:PORT]", several of them, or "none". By default it is inferred.
         alias: "ADDRESS=ADDRESS", several of them, or a mapping: the first address is read as the second.
             "none" turns off the search for address translation.
@@ -64,28 +69,43 @@ def analyze(
         t1: RFC 3261's T1 in milliseconds; 500 by default.
         sar: The DUT's `sadf -d` or `sar` text.
         messages: Whether to keep the table of SIP messages.
+        headers: Names of headers. Each becomes a column of `calls`, `registrations` and `requests`.
         progress: Called now and then with the number of bytes read.
         stop: Once it is set, a pipe is read no further, and the result has the warning `interrupted`.
 
     Raises:
         SipcapError: For a wrong option or unreadable input.
     """
+    _check_types(
+        dut=(dut, "an address or a list of them", (str, Iterable)),
+        alias=(alias, "ADDRESS=ADDRESS, a list of those or a mapping", (str, Iterable)),
+        headers=(headers, "a name or a list of them", (str, Iterable)),
+        filter=(filter, "text", (str,)),
+        axis=(axis, "text", (str,)),
+        from_time=(from_time, "seconds, ISO 8601 text or a datetime", (str, Real, datetime)),
+        to_time=(to_time, "seconds, ISO 8601 text or a datetime", (str, Real, datetime)),
+        steps=(steps, "the path of a CSV file", (str, os.PathLike)),
+        sar=(sar, "a path", (str, os.PathLike)),
+        limits=(limits, "a dictionary of names and values", (Mapping,)),
+        t1=(t1, "a number of milliseconds", (Real,)),
+    )
     changes = Judging(
         dut=check_dut(dut or []), axis=check_axis(axis or "auto"), limits=check_limits(limits or {})
     )
     for path in (steps, sar):
         if path is not None and not Path(path).exists():
             raise SipcapError(f"{path}: no such file. Check the name and the folder.")
-    source = _source(capture)
-    if isinstance(source, list):
-        facts, earlier = (
-            _read(check_reading(source, t1, filter, from_time, to_time, messages, alias), progress, stop),
-            Judging(),
-        )
+    names, paths, results = check_headers(headers or []), *_sources(capture)
+    if paths:
+        reading = check_reading(paths, t1, filter, from_time, to_time, messages, alias)
+        facts, earlier = _read(replace(reading, headers=names), progress, stop), Judging()
     else:
-        facts, earlier = source._facts, source._judging
+        from sipcap._results.joining import join_results
+
+        facts, earlier = join_results([run._result for run in results], changes, axis is not None)
         wanted = {"--filter": filter, "--from": from_time, "--to": to_time, "--t1": t1}
         wanted["--alias"] = "given" if alias else None
+        wanted["--header"] = "given" if not set(names) <= set(facts.reading.headers) else None
         wanted["--messages"] = True if messages and not facts.reading.messages else None
         if flags := [flag for flag, value in wanted.items() if value is not None]:
             raise SipcapError(
@@ -107,23 +127,43 @@ def load(folder: File) -> Run:
     """Opens a folder written by `Run.save` or `--out`, with its figures as they were saved."""
     from sipcap._run import Run
 
+    _check_types(folder=(folder or 0, "a path", (str, os.PathLike)))
     return Run._open(Path(folder))
 
 
-def _source(capture: File | Iterable[File] | Run) -> list[str] | Run:
-    if isinstance(capture, str | os.PathLike):
-        capture = [capture]
-    if not isinstance(capture, Iterable):
-        return capture
+def _check_types(**arguments: tuple[object, str, tuple[type, ...]]) -> None:
+    """Each is a value, what it should be, and the types of that. A list must hold text."""
+    for name, (value, wanted, types) in arguments.items():
+        items = value if isinstance(value, list | tuple | set | Mapping) else []
+        if value is not None and not (
+            isinstance(value, types) and all(isinstance(one, str) for one in items)
+        ):
+            raise SipcapError(f"{name}={value!r}: give {wanted}.")
+
+
+def _sources(capture: File | Run | Iterable[File | Run]) -> tuple[list[str], list[Run]]:
+    """Capture files, or else results."""
+    given = (
+        [capture] if isinstance(capture, str | bytes) or not isinstance(capture, Iterable) else list(capture)
+    )
+    if wrong := [
+        one for one in given if not isinstance(one, str | os.PathLike) and not hasattr(one, "_result")
+    ]:
+        raise SipcapError(f"{wrong[0]!r} is no capture. Give a path, a Run, or a list of them.")
     # A file named twice would count its packets twice.
-    by_identity = {os.path.realpath(path): os.fspath(path) for path in capture}
-    paths = list(by_identity.values())
-    if not paths:
+    files = {os.path.realpath(one): os.fspath(one) for one in given if isinstance(one, str | os.PathLike)}
+    folders = [path for path in files.values() if path != "-" and Path(path).is_dir()]
+    paths = [path for path in files.values() if path not in folders]
+    runs = list(dict.fromkeys(one for one in given if not isinstance(one, str | os.PathLike)))
+    if not given:
         raise SipcapError("No capture was given. Check the pattern that should have named the files.")
-    folders = [path for path in paths if path != "-" and Path(path).is_dir()]
-    if folders and len(paths) > 1:
-        raise SipcapError(f"{folders[0]}: is a folder. Give either one result folder, or capture files.")
-    return load(folders[0]) if folders else paths
+    if paths and (folders or runs):
+        raise SipcapError(
+            f"{folders[0] if folders else 'A Run'}: is a folder or result, and "
+            f"{paths[0]} a capture. Give either "
+            "results, or capture files."
+        )
+    return paths, [*runs, *map(load, folders)]
 
 
 def _read(reading: Reading, progress: Callable[[int], None] | None, stop: threading.Event | None) -> Facts:

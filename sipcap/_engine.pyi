@@ -25,8 +25,8 @@ class Pass:
 
 def extract_packets(
     request: Reading, wanted: Sequence[tuple[int, int, int, int, int, int, int | None]]
-) -> list[tuple[int, int, int, bytes]]:
-    """From (first frame, last frame, src, port, dst, port, SSRC) to (ns, link type, wire length, bytes)."""
+) -> list[tuple[int, int, int, int, bytes]]:
+    """From (first frame, last frame, src, port, dst, port, SSRC) to (frame, ns, link, length, bytes)."""
 
 def partition(
     points: Sequence[tuple[float, float, float]], ends: Sequence[int], level: float, line: float | None

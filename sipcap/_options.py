@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -50,12 +51,40 @@ LIMIT_OF_CRITERION = {
     "sdd": "sdd_p95_ms",
 }
 
+# Limits with no default, on any other figure of a step. The ratios that measure success are floors.
+FLOORS = ("ser_pct", "seer_pct", "scr_pct", "success_pct", "mos")
+TIMES = (
+    "srd",
+    "failed_srd",
+    "answer_delay",
+    "first_response",
+    "sdd",
+    "dut_delay",
+    "callee_delay",
+    "rrd",
+    "request",
+    "max_delta",
+    "jitter",
+)
+STATISTICS = ("mean", "p50", "p95", "p99", "p99_99", "max")
+FIGURE_LIMITS = [
+    *FLOORS,
+    *("isa_pct", "ira_pct"),
+    *(
+        name
+        for time in TIMES
+        for statistic in STATISTICS
+        if (name := f"{time}_{statistic}_ms") not in DEFAULT_LIMITS
+    ),
+]
+
 Limit = float | Literal["off"]
 Time = float | str | datetime
 Aliases = str | Iterable[str] | Mapping[str, str]
 
 # 2001-09-09. No capture is 31 years long, so a larger number of seconds is a date.
 _EPOCH_SECONDS = 1e9
+_MOST_HEADERS = 32
 
 
 @dataclass(frozen=True)
@@ -75,6 +104,7 @@ class Reading:
     clock_offsets_ns: list[int] = field(default_factory=list)
     # How far apart the clocks are of two hosts whose packets were merged into one file.
     copy_lag_ns: int | None = None
+    headers: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -166,6 +196,19 @@ def _bound(flag: str, time: Time | None) -> tuple[int, bool] | None:
     return round(seconds * 1e6) * 1000, relative
 
 
+def check_headers(headers: str | Iterable[str]) -> list[str]:
+    names = {
+        name.strip().lower(): name.strip() for name in ([headers] if isinstance(headers, str) else headers)
+    }
+    for name in names.values():
+        if not re.fullmatch(r"[\w.!%*+`'~-]+", name, re.ASCII):  # RFC 3261 §25.1's token
+            raise SipcapError(f"--header {name}: give a header's name alone, such as X-Test-Id.")
+    if len(names) > _MOST_HEADERS:
+        raise SipcapError(f"--header: give at most {_MOST_HEADERS} names.")
+    # Every column of sipcap's own is in small letters, so a capital keeps a header's apart.
+    return [name.title() if name.islower() else name for name in names.values()]
+
+
 def check_axis(axis: str) -> str:
     if axis not in AXES:
         raise SipcapError(f"--axis {axis} is not one of {', '.join(AXES)}.")
@@ -178,9 +221,11 @@ def check_limits(limits: Mapping[str, float | str | None]) -> dict[str, Limit]:
         name = given_name.strip().lower()
         turned_off = value is None or str(value).strip().lower() == "off"
         name = LIMIT_OF_CRITERION.get(name, name) if turned_off else name
-        if name not in DEFAULT_LIMITS:
+        if name not in DEFAULT_LIMITS and name not in FIGURE_LIMITS:
             raise SipcapError(
-                f"--limit {given_name}: no such limit. The names are {', '.join(DEFAULT_LIMITS)}."
+                f"--limit {given_name}: no such limit. The names are {', '.join(DEFAULT_LIMITS)}, "
+                f"{', '.join(FLOORS)}, isa_pct and ira_pct; or a time and a statistic, as in srd_p99_ms. "
+                f"The times are {', '.join(TIMES)}, and the statistics {', '.join(STATISTICS)}."
             )
         if turned_off:
             checked[name] = "off"
@@ -189,8 +234,17 @@ def check_limits(limits: Mapping[str, float | str | None]) -> dict[str, Limit]:
             number = float(str(value))
         except ValueError:
             number = math.nan
-        if not 0 <= number <= (100 if name.endswith("_pct") and name != "retransmission_pct" else 1e12):
-            unit = "a percentage" if name.endswith("_pct") else "milliseconds"
+        highest = (
+            5 if name == "mos" else 100 if name.endswith("_pct") and name != "retransmission_pct" else 1e12
+        )
+        if not 0 <= number <= highest:
+            unit = (
+                "a score up to 5"
+                if name == "mos"
+                else "a percentage"
+                if name.endswith("_pct")
+                else "milliseconds"
+            )
             raise SipcapError(f"--limit {given_name}={value}: give {unit} as a plain number, or 'off'.")
         checked[name] = number
     return checked
@@ -205,7 +259,7 @@ def check_dut(dut: str | Iterable[str]) -> list[str]:
     return [format_endpoint(*parse_endpoint(one)) for one in given]
 
 
-def parse_endpoint(text: str) -> tuple[str, int | None]:
+def parse_endpoint(text: str, flag: str = "--dut") -> tuple[str, int | None]:
     address, port = text.strip(), ""
     if "]:" in address or address.count(":") == 1:
         address, _, port = address.rpartition(":")
@@ -215,7 +269,8 @@ def parse_endpoint(text: str) -> tuple[str, int | None]:
         return str(ipaddress.ip_address(address.strip("[]"))), int(port) if port else None
     except ValueError:
         raise SipcapError(
-            f"--dut {text} is not an address. Write 192.0.2.1, 192.0.2.1:5060, [2001:db8::1]:5060 or none."
+            f"{flag} {text} is not an address. Write 192.0.2.1, 192.0.2.1:5060 or [2001:db8::1]:5060"
+            + (", or none." if flag == "--dut" else ".")
         ) from None
 
 

@@ -16,6 +16,7 @@ from sipcap._present.health import refuse_unreadable
 from sipcap._present.summary import summarise
 from sipcap._results.folder import open_folder, save_folder
 from sipcap._results.result import Result
+from sipcap._results.summary_tables import find_step
 from sipcap._results.tables import public_tables
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class Capacity:
     workload: str | None = None
     node: str | None = None
     peak_goodput_per_s: float | None = None
+    open_call_limit: int | None = None
 
 
 class Run:
@@ -77,6 +79,13 @@ class Run:
     def capacity(self) -> Capacity:
         return Capacity(**self.summary["capacity"])
 
+    def step(self, number: int | None = None, *, load: float | None = None) -> dict[str, Any]:
+        """One step of the summary, by its number or by the load that it was meant to have.
+
+        Loads are measured, so `load=30` finds the step at 29.9. Of several at that load, it gives the first.
+        """
+        return find_step(self.summary, number, load)
+
     def scan(self, table: str) -> pl.LazyFrame:
         """A table as a lazy frame, for one that is too large to hold."""
         return self._result.scan(table)
@@ -110,6 +119,16 @@ class Run:
     def incidents(self) -> pl.DataFrame:
         """Outages, failovers, pauses and slow spells: trouble in time, and not with load."""
         return self._table("incidents")
+
+    @property
+    def failures(self) -> pl.DataFrame:
+        """What failed in each step, who said so or stayed silent, and the first frame of it."""
+        return self._table("failures")
+
+    @property
+    def nodes(self) -> pl.DataFrame:
+        """Each server of the DUT and each callee in each step, with its own limit."""
+        return self._table("nodes")
 
     @property
     def transactions(self) -> pl.DataFrame:

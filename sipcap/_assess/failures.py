@@ -50,6 +50,14 @@ class Counts:
     def decided(self) -> int:
         return self.attempts - self.incomplete - self.finals_missed
 
+    @property
+    def failed_after_answer(self) -> int:
+        return self.dropped + self.acks_lost + self.failed_in_call
+
+    @property
+    def failed_set_ups(self) -> int:
+        return self.failed - self.failed_hang_ups - self.failed_after_answer
+
     def refused_by(self, party: Party) -> int:
         return self.refused_beyond if party is Party.CALLEE else self.refused - self.refused_beyond
 

@@ -20,6 +20,8 @@ class Criterion(StrEnum):
     BURST_TIMEOUTS = auto()
     RETRANSMISSIONS = auto()
     FIRST_RESPONSE = auto()
+    # Any other figure that the user gave a limit.
+    FIGURE = auto()
 
 
 SLOWNESS = {Criterion.SRD, Criterion.RRD, Criterion.REQUEST_DELAY, Criterion.SDD, Criterion.BACKLOG}
@@ -81,6 +83,11 @@ class Finding:
     share: Share | None = None
     value: float = 0.0
     reference: float = 0.0
+    figure: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.figure or self.criterion.value
 
 
 @dataclass(frozen=True)

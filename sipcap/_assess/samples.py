@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from sipcap._assess.figures import figure_samples
 from sipcap._assess.findings import Criterion
 from sipcap._attempts.attempts import (
     BYE_FAILED,
@@ -41,12 +42,14 @@ class Samples:
     outcomes: pl.LazyFrame
     delays: dict[Criterion, pl.LazyFrame]
     media_delays: dict[Criterion, pl.LazyFrame]
+    figures: dict[str, pl.LazyFrame]
     streams: pl.LazyFrame | None
 
     def without(self, stretches: list[tuple[int, int]]) -> "Samples":
         outside = place_in(pl.col("time"), stretches).is_null()
         delays = {criterion: rows.filter(outside) for criterion, rows in self.delays.items()}
-        return replace(self, outcomes=self.outcomes.filter(outside), delays=delays)
+        figures = {name: rows.filter(outside) for name, rows in self.figures.items()}
+        return replace(self, outcomes=self.outcomes.filter(outside), delays=delays, figures=figures)
 
 
 def gather_samples(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Judging) -> Samples:
@@ -81,7 +84,13 @@ def gather_samples(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Jud
         rows.lazy()
         for rows in pl.collect_all([pl.concat(outcomes, how="vertical_relaxed"), *delays.values()])
     ]
-    return Samples(frames[0], dict(zip(delays, frames[1:], strict=True)), media_delays, stretches)
+    return Samples(
+        frames[0],
+        dict(zip(delays, frames[1:], strict=True)),
+        media_delays,
+        figure_samples(plan, streams, stretches, judging),
+        stretches,
+    )
 
 
 def _delay(rows: pl.LazyFrame, time: pl.Expr, total: pl.Expr, parts: dict[str, pl.Expr]) -> pl.LazyFrame:
@@ -102,14 +111,14 @@ def _within_steps(time: pl.Expr, plan: Plan) -> pl.Expr:
 
 def _has_waited(since: pl.Expr, facts: Facts) -> pl.Expr:
     """Unanswered for three times T1, a request has been sent twice more; it is not merely on its way."""
-    return facts.last_time - since > 3 * facts.reading.t1_ns
+    return facts.watched_until(since) - since > 3 * facts.reading.t1_ns
 
 
 def _set_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
     unanswered = pl.col("first_response_ms").is_null() | pl.col("final_status").is_null() & ~pl.col("rang")
     missed = pl.col("final_response_missed")
     return plan.load.drop_nulls("step").select(
-        *("step", "retransmissions", "needless_retransmissions"),
+        *("key", "step", "retransmissions", "needless_retransmissions"),
         node=pl.coalesce("retried_from", "node"),
         failed_beyond=pl.col("failed_beyond") & ~RETRIED,
         time="offered",
@@ -146,6 +155,7 @@ def _hang_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
         .with_columns(counted=pl.col("paused") | _within_steps(time, plan))
         .select(
             *(
+                "key",
                 "step",
                 "time",
                 "counted",

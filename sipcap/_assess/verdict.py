@@ -7,9 +7,10 @@ from itertools import accumulate
 
 import polars as pl
 
+from sipcap._assess.assessment import Assessment
 from sipcap._assess.findings import Cause, Criterion, Judgement, Party, Trial
 from sipcap._assess.incidents import commonest_node
-from sipcap._assess.trials import Assessment, Measures
+from sipcap._assess.trials import Measures
 from sipcap._attempts.dut import Dut
 from sipcap._load.plan import Axis, Plan, Restraint
 from sipcap._tuning import CLEARLY_MORE, NEEDLESS_SHARE, RARE_GAP, SAME_LOAD
@@ -39,7 +40,7 @@ class Bracket:
 class Limit:
     """One criterion's own bracket. `gave_out` is the lowest step above it that failed, whoever made it."""
 
-    criterion: Criterion
+    criterion: str
     bracket: Bracket
     gave_out: Trial | None
 
@@ -86,7 +87,11 @@ def reach_verdict(plan: Plan, dut: Dut, assessment: Assessment) -> Verdict:
         node = dut.endpoints[0] if len(dut.endpoints) == 1 else node or _slowest_node(assessment, gave_out)
     return Verdict(
         bracket,
-        [limit for criterion in Criterion if (limit := _limit(criterion, trials, plan.axis))],
+        [
+            limit
+            for criterion in (*Criterion, *assessment.samples.figures)
+            if (limit := _limit(criterion, trials, plan.axis))
+        ],
         party,
         gave_out,
         node,
@@ -149,7 +154,10 @@ def find_bracket(trials: list[Trial], axis: Axis) -> Bracket:
     if lowest < highest:
         safe = next((index for index, (_, weight) in enumerate(evidence) if weight < 0), lowest)
         held = evidence[safe - 1][0] if safe else None
-        return Bracket(Status.INCONCLUSIVE, held, broke, tuple(t for t, _ in evidence[safe:highest]))
+        disputed = tuple(trial for trial, _ in evidence[safe:highest])
+        # A ramp's slices are too small to contradict each other: they only blur its knee.
+        blurred = held and broke and all(trial.step.ramp for trial in disputed)
+        return Bracket(Status.FOUND if blurred else Status.INCONCLUSIVE, held, broke, disputed)
     unsure = tuple(t for t in between if t.judgement is Judgement.UNSURE and t.doubt is not Cause.RAMP_LAG)
     if held and broke:
         return Bracket(Status.FOUND, held, broke, unsure)
@@ -194,14 +202,14 @@ def _slowest_node(assessment: Assessment, trial: Trial) -> int | None:
     return None
 
 
-def _limit(criterion: Criterion, trials: list[Trial], axis: Axis) -> Limit | None:
+def _limit(criterion: str, trials: list[Trial], axis: Axis) -> Limit | None:
     own = [
         Trial(trial.step, finding.judgement, (finding,))
         for trial in trials
         for finding in trial.findings
-        if finding.criterion is criterion and (trial.doubt is None or finding.judgement is Judgement.PASSED)
+        if finding.name == criterion and (trial.doubt is None or finding.judgement is Judgement.PASSED)
     ]
-    if criterion is Criterion.BACKLOG and own:  # it has no passes of its own
+    if criterion == Criterion.BACKLOG and own:  # it has no passes of its own
         own = _by_load(own + [Trial(t.step, t.judgement) for t in trials if t.judgement is Judgement.PASSED])
     if not own:
         return None

@@ -1,5 +1,6 @@
 """RFC 6076's figures, for a whole capture or for each step. docs/metrics.md has the definitions."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -17,7 +18,7 @@ _BYE_UNDECIDED = (
 _ENDED_IN_FAILURE = outcome_is(Outcome.REJECTED, Outcome.SERVER_ERROR, Outcome.CANCELLED)
 
 # §4.3, §4.5: the delays of successes and of failures are never pooled.
-_CALL_DELAYS = {
+CALL_DELAYS = {
     "srd_ms": pl.when(SUCCEEDED).then("srd_ms"),
     "failed_srd_ms": pl.when(_ENDED_IN_FAILURE).then("srd_ms"),
     "answer_delay_ms": pl.when(SUCCEEDED).then("final_ms"),
@@ -29,6 +30,30 @@ _CALL_DELAYS = {
     "callee_delay_ms": pl.when(SUCCEEDED).then(pl.col("beyond_ms").cast(pl.Float64)),
 }
 
+_DECIDED = ~outcome_is(Outcome.INCOMPLETE)
+_NOT_REDIRECTED = _DECIDED & ~outcome_is(Outcome.REDIRECTED)
+# Each ratio's attempts, and those of them that it counts.
+CALL_RATIOS = {
+    "ser_pct": (_NOT_REDIRECTED, SUCCEEDED),  # §4.6
+    "seer_pct": (_NOT_REDIRECTED, SUCCEEDED | _STATUS.is_in([480, 486, 600, 603])),  # §4.7
+    "isa_pct": (_DECIDED, TIMED_OUT | UNREACHABLE | _STATUS.is_in([408, 500, 503, 504])),  # §4.8
+    "scr_pct": (_DECIDED & ~(SUCCEEDED & _BYE_UNDECIDED), pl.col("bye_status") < 300),  # §4.9
+}
+REGISTRATION_RATIOS = {"ira_pct": (_DECIDED, _ENDED_IN_FAILURE | TIMED_OUT | UNREACHABLE)}  # §4.2
+
+
+def _ratios(ratios: dict[str, tuple[pl.Expr, pl.Expr]]) -> list[pl.Expr]:
+    return [
+        part.sum().alias(f"{name}.{role}")
+        for name, (among, counted) in ratios.items()
+        for role, part in (("among", among), ("counted", among & counted))
+    ]
+
+
+def _read_ratios(row: dict[str, Any], names: Iterable[str]) -> dict[str, float | None]:
+    return {name: share_pct(row.get(f"{name}.counted", 0), row.get(f"{name}.among", 0)) for name in names}
+
+
 _COUNTS = [
     pl.len().alias("attempts"),
     pl.col("retransmissions").cast(pl.Int64).sum(),
@@ -37,21 +62,18 @@ _COUNTS = [
 
 CALL_FIGURES = [
     *_COUNTS,
-    *(figure for name in _CALL_DELAYS for figure in stats(name)),
-    (SUCCEEDED | _STATUS.is_in([480, 486, 600, 603])).sum().alias("effective"),
-    (TIMED_OUT | UNREACHABLE | _STATUS.is_in([408, 500, 503, 504])).sum().alias("ineffective"),
-    (pl.col("bye_status") < 300).sum().alias("completed"),
-    (SUCCEEDED & _BYE_UNDECIDED).sum().alias("still_up"),
+    *(figure for name in CALL_DELAYS for figure in stats(name)),
+    *_ratios(CALL_RATIOS),
     pl.col("late_answer").sum().alias("late_answers"),
     pl.col("invites").cast(pl.Int64).sum(),
 ]
 # Of registrations too.
-REQUEST_FIGURES = [*_COUNTS, *stats("delay_ms")]
+REQUEST_FIGURES = [*_COUNTS, *stats("delay_ms"), *_ratios(REGISTRATION_RATIOS)]
 
 
 def call_samples(calls: pl.LazyFrame, counted: pl.Expr | bool = True) -> pl.LazyFrame:
     """Ready for CALL_FIGURES. Only `counted` rows give delays; all give counts."""
-    return calls.with_columns(**{name: pl.when(counted).then(delay) for name, delay in _CALL_DELAYS.items()})
+    return calls.with_columns(**{name: pl.when(counted).then(delay) for name, delay in CALL_DELAYS.items()})
 
 
 def request_samples(requests: pl.LazyFrame, counted: pl.Expr) -> pl.LazyFrame:
@@ -68,32 +90,20 @@ def _counts(row: dict[str, Any], names: list[str]) -> dict[str, Any]:
 
 
 def describe_calls(row: dict[str, Any]) -> dict[str, Any]:
-    counts = _counts(row, CALL_OUTCOMES)
-    outcomes = counts["outcomes"]
-    decided = counts["attempts"] - outcomes["incomplete"]
-    not_redirected = decided - outcomes["redirected"]
     return {
-        **counts,
+        **_counts(row, CALL_OUTCOMES),
         "invites": row.get("invites", 0),
         "late_answers": row.get("late_answers", 0),
-        **{name: read_stats(row, name) for name in _CALL_DELAYS},
-        "ser_pct": share_pct(outcomes["answered"], not_redirected),  # §4.6
-        "seer_pct": share_pct(row.get("effective", 0), not_redirected),  # §4.7
-        "isa_pct": share_pct(row.get("ineffective", 0), decided),  # §4.8
-        "scr_pct": share_pct(row.get("completed", 0), decided - row.get("still_up", 0)),  # §4.9
+        **{name: read_stats(row, name) for name in CALL_DELAYS},
+        **_read_ratios(row, CALL_RATIOS),
     }
 
 
 def describe_registrations(row: dict[str, Any]) -> dict[str, Any]:
-    counts = _counts(row, REGISTRATION_OUTCOMES)
-    outcomes = counts["outcomes"]
-    ineffective = sum(
-        outcomes[name] for name in ("rejected", "server_error", "cancelled", "timeout", "unreachable")
-    )
     return {
-        **counts,
+        **_counts(row, REGISTRATION_OUTCOMES),
         "rrd_ms": read_stats(row, "delay_ms"),  # §4.1
-        "ira_pct": share_pct(ineffective, counts["attempts"] - outcomes["incomplete"]),  # §4.2
+        **_read_ratios(row, REGISTRATION_RATIOS),
     }
 
 

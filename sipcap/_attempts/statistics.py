@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-_PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99, "p99_99": 0.9999}
+PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99, "p99_99": 0.9999}
 _SAMPLES_FOR_P99_99 = 10_000
 
 
@@ -16,14 +16,14 @@ def percentile(values: pl.Expr, share: float) -> pl.Expr:
 def stats(column: str) -> list[pl.Expr]:
     values = pl.col(column)
     figures = {"count": values.count(), "mean": values.mean(), "sd": values.std(), "min": values.min()}
-    figures |= {name: percentile(values, share) for name, share in _PERCENTILES.items()}
+    figures |= {name: percentile(values, share) for name, share in PERCENTILES.items()}
     return [figure.alias(f"{column}.{name}") for name, figure in (figures | {"max": values.max()}).items()]
 
 
 def read_stats(row: dict[str, Any], column: str) -> dict[str, Any]:
     """Gathers what `stats` computed. An empty row gives the statistics of nothing."""
     count = row.get(f"{column}.count") or 0
-    names = ["mean", "sd", "min", *_PERCENTILES, "max"]
+    names = ["mean", "sd", "min", *PERCENTILES, "max"]
     figures = {name: rounded(row.get(f"{column}.{name}")) for name in names}
     if count < _SAMPLES_FOR_P99_99:
         figures["p99_99"] = None

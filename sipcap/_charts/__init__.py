@@ -92,7 +92,11 @@ class Charts:
             Panel(
                 "Attempts that failed",
                 "%",
-                [Series("failed", "failed_pct", ORANGE), Series("timed out", "timed_out_pct", BROKE)],
+                [
+                    Series("set-up failed", "failed_pct", ORANGE),
+                    Series("of which timed out", "timed_out_pct", BROKE),
+                    Series("hang-up failed", "failed_byes_pct", BLUE),
+                ],
                 limit_of(self._summary, "burst_timeouts" if of_bursts else "failures"),
                 "timeout" if of_bursts else "",
             ),

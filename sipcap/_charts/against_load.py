@@ -61,6 +61,7 @@ def _with_shares(step: Row) -> Row:
         "offered_per_s": step["attempts"] / (step["end"] - step["start"]),
         "resent_per_100": 100 * step["retransmissions"] / attempts if attempts else None,
         "failed_pct": 100 * step["failed"] / attempts if attempts else None,
+        "failed_byes_pct": 100 * step["failed_byes"] / attempts if attempts and step["cps"] else None,
         "timed_out_pct": 100 * step["timeouts"] / attempts if attempts else None,
     }
 

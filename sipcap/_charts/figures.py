@@ -5,7 +5,7 @@ from sipcap._present.step_table import Row
 
 
 def limit_of(summary: Row, criterion: str) -> float | None:
-    value = summary["settings"]["limits"].get(LIMIT_OF_CRITERION.get(criterion))
+    value = summary["settings"]["limits"].get(LIMIT_OF_CRITERION.get(criterion, criterion))
     return None if value in (None, "off") else float(value)
 
 

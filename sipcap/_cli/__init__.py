@@ -10,6 +10,7 @@ import typer
 
 from sipcap._cli.analyze import analyze
 from sipcap._cli.compare import compare
+from sipcap._cli.extract import extract
 from sipcap._cli.show import show
 from sipcap._cli.streams import guard_streams
 from sipcap._cli.terminal import complain
@@ -21,7 +22,7 @@ from sipcap.errors import SipcapError
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for _command in (analyze, show, validate, compare):
+for _command in (analyze, show, extract, validate, compare):
     app.command()(_command)
 
 

@@ -45,6 +45,9 @@ def analyze(
     sar: Annotated[
         str | None, typer.Option(metavar="FILE", help="The DUT's `sadf -d` or `sar` text.")
     ] = None,
+    header: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Keep this header as a column; may be repeated.")
+    ] = None,
     messages: Annotated[bool, typer.Option("--messages", help="Also keep a table of SIP messages.")] = False,
 ) -> None:
     """Find the load steps in a capture, and the load that the device held."""
@@ -72,6 +75,7 @@ def analyze(
             t1=t1,
             sar=sar,
             messages=messages,
+            headers=header,
             progress=progress,
             stop=stop,
         )

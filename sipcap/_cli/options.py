@@ -11,7 +11,14 @@ Captures = Annotated[
     typer.Argument(
         metavar="CAPTURE...",
         help="pcap or pcapng files, compressed or not, that form one capture; - for standard input; "
-        "or a folder written by --out.",
+        "or folders written by --out.",
+    ),
+]
+CaptureFiles = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="CAPTURE...",
+        help="pcap or pcapng files, compressed or not, that form one capture; - for standard input.",
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document, and nothing else.")]

@@ -10,13 +10,13 @@ from rich.text import Text
 
 from sipcap._cli.steps_table import steps_table
 from sipcap._cli.terminal import console, printable
-from sipcap._present import totals, words
+from sipcap._present import failures, totals, words
 from sipcap._present.step_table import Row
 
 _STATUS_STYLES = {"found": "bold green", "not_reached": "bold cyan", "below_first_step": "bold red"}
 # The steps table already says these.
 _IN_THE_TABLE = {"thin_steps"}
-_MOST_LISTED = 3
+_MOST_LISTED, _MOST_DETAILED = 3, 20
 
 
 def print_screen(summary: Row, captures: list[str], out: Path | None, details: bool) -> None:
@@ -37,6 +37,8 @@ def print_screen(summary: Row, captures: list[str], out: Path | None, details: b
     evidence = [f"{one['what']} (frame {one['frame']})." for one in verdict["evidence"]]
     sections = {
         "Why it failed": [verdict["first_to_go"], verdict["fault"], *(evidence if details else [])],
+        **_what_failed(summary, details),
+        "Nodes": verdict["nodes"],
         "Incidents": _some(verdict["incidents"], details),
         "Steps that neither passed nor failed": _some(list(_undecided(summary)), details),
         "Limits": totals.limits(summary) if details else [],
@@ -72,6 +74,25 @@ def _paragraph(screen: Console, text: str | None, first: str = "", rest: str = "
 def _some(lines: list[str], details: bool) -> list[str]:
     hidden = 0 if details or len(lines) <= _MOST_LISTED + 1 else len(lines) - _MOST_LISTED
     return [*lines[:_MOST_LISTED], f"There are {hidden:,} more."] if hidden else lines
+
+
+def _what_failed(summary: Row, details: bool) -> dict[str, list[str]]:
+    """In the lightest step with any failures that failed; with details, in every step."""
+    steps = sorted(
+        {one["step"] for one in summary["failures"]},
+        key=lambda n: (summary["steps"][n - 1]["passed"] is not False, summary["steps"][n - 1]["load"]),
+    )
+    unit, sections = words.unit(summary["capacity"]["axis"], summary["capacity"]["workload"]), {}
+    for number in steps[: _MOST_DETAILED if details else 1]:
+        own = sorted(
+            (one for one in summary["failures"] if one["step"] == number), key=lambda one: -one["count"]
+        )
+        lines = _some([f"{failures.counted(one)}: {one['what']}" for one in own], details)
+        first = min(own, key=lambda one: one["first_time"])
+        frame = f" (frame {first['first_frame']})" if first["first_frame"] else ""
+        title = f"What failed at {words.load(summary['steps'][number - 1]['load'])} {unit} (step {number})"
+        sections[title] = [*lines, f"The first was at {words.clock(first['first_time'])} UTC{frame}."]
+    return sections
 
 
 def _undecided(summary: Row) -> Iterator[str]:

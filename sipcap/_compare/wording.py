@@ -39,7 +39,7 @@ def capacity_detail(group: Part, baseline: str) -> str:
     capacity, parts = group["capacity"], []
     if group["name"] != baseline and capacity["pct_of_baseline"] is not None:
         parts.append(f"{share(capacity['pct_of_baseline'])} of {baseline}.")
-    causes = words.listed([words.CRITERIA[name] for name in capacity["limited_by"]])
+    causes = words.listed([words.criterion(name) for name in capacity["limited_by"]])
     if capacity["next_load"] is not None:
         averaged = " on average" if capacity["repeats_agree"] is False and capacity["n"] > 1 else ""
         parts.append(f"Gave out at {words.load(capacity['next_load'])}{averaged} ({causes}).")

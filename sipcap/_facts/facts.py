@@ -38,6 +38,13 @@ class Facts:
         found = [(hosts[alias], hosts[host]) for alias, host in self.totals.get("aliases", [])]
         return [(alias, host) for alias, host in (*self.reading.aliases, *found)]
 
+    def watched_until(self, time: pl.Expr) -> pl.Expr:
+        """The end of the recording that a time is in."""
+        ends = pl.Series([*self.totals.get("recording_ends", []), self.last_time], dtype=pl.Int64)
+        if len(ends) == 1:
+            return pl.lit(self.last_time)
+        return pl.lit(ends).gather(pl.lit(ends).search_sorted(time, "left").clip(0, len(ends) - 1))
+
     def endpoint_name(self, endpoint: int) -> str:
         return format_endpoint(self.totals["hosts"][endpoint >> 16], endpoint & 0xFFFF)
 

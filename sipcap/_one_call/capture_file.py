@@ -12,11 +12,13 @@ from sipcap.errors import SipcapError
 _SNAP_LENGTH = 262_144
 _MICROSECOND_MAGIC, _NANOSECOND_MAGIC = 0xA1B2C3D4, 0xA1B23C4D
 _SECTION_BLOCK, _INTERFACE_BLOCK, _PACKET_BLOCK = 0x0A0D0D0A, 1, 6
+_COMMENT_OPTION, _LONGEST_OPTION = 1, 65_535
 # if_tsresol of 9, then the end of the options.
 _IN_NANOSECONDS = struct.pack("<HHB3x4x", 9, 1, 9)
 
 
 class Packet(NamedTuple):
+    frame: int
     time: int
     link_type: int
     wire_length: int
@@ -40,16 +42,17 @@ def _is_same_file(path: Path, capture: str) -> bool:
         return False
 
 
-def write_capture(path: Path, packets: list[Packet]) -> str:
-    """All at once or not at all. Gives the format: pcapng if the name says so, or pcap cannot hold them."""
+def write_capture(path: Path, packets: list[Packet], comments: dict[int, str] | None = None) -> str:
+    """All at once or not at all. Gives the format: pcapng if the name says so, pcap cannot hold them, or
+    there are `comments` for frames."""
     fits_pcap = len({one.link_type for one in packets}) == 1 and all(
         one.time < 2**32 * SECOND for one in packets
     )
-    is_pcap = fits_pcap and path.suffix.lower() != ".pcapng"
+    is_pcap = fits_pcap and comments is None and path.suffix.lower() != ".pcapng"
     target = path.resolve()
     try:
         with drafts(target.parent) as place:
-            (place / "draft").write_bytes(_as_pcap(packets) if is_pcap else as_pcapng(packets))
+            (place / "draft").write_bytes(_as_pcap(packets) if is_pcap else as_pcapng(packets, comments))
             (place / "draft").replace(target)
     except OSError as error:
         raise SipcapError(
@@ -70,7 +73,7 @@ def _as_pcap(packets: list[Packet]) -> bytes:
     return b"".join(parts)
 
 
-def as_pcapng(packets: list[Packet]) -> bytes:
+def as_pcapng(packets: list[Packet], comments: dict[int, str] | None = None) -> bytes:
     """With an interface for each link type."""
     links = list(dict.fromkeys(one.link_type for one in packets))
     parts = [_block(_SECTION_BLOCK, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))]
@@ -78,11 +81,18 @@ def as_pcapng(packets: list[Packet]) -> bytes:
         parts.append(_block(_INTERFACE_BLOCK, struct.pack("<HHI", link, 0, _SNAP_LENGTH) + _IN_NANOSECONDS))
     for one in packets:
         fields = (links.index(one.link_type), *divmod(one.time, 2**32), len(one.data), one.wire_length)
-        parts.append(_block(_PACKET_BLOCK, struct.pack("<5I", *fields) + one.data))
+        body = _padded(struct.pack("<5I", *fields) + one.data)
+        if comment := (comments or {}).get(one.frame, "").encode(errors="replace")[:_LONGEST_OPTION]:
+            body += _padded(struct.pack("<HH", _COMMENT_OPTION, len(comment)) + comment) + bytes(4)
+        parts.append(_block(_PACKET_BLOCK, body))
     return b"".join(parts)
 
 
+def _padded(data: bytes) -> bytes:
+    return data + bytes(-len(data) % 4)
+
+
 def _block(kind: int, body: bytes) -> bytes:
-    body += bytes(-len(body) % 4)
+    body = _padded(body)
     length = struct.pack("<I", len(body) + 12)
     return struct.pack("<I", kind) + length + body + length

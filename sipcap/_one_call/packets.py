@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+import polars as pl
+
 from sipcap import _engine
 from sipcap._extras import missing_extra
 from sipcap._facts.facts import Facts, gather
 from sipcap._one_call.capture_file import Packet, as_pcapng
-from sipcap._one_call.find import Exchange, find_exchanges
+from sipcap._one_call.find import Exchange, Row, find_exchanges
 from sipcap._results.result import Result
 from sipcap.errors import SipcapError
 
@@ -24,14 +26,42 @@ _read_again: WeakKeyDictionary[Result, tuple[list[tuple[int, int]], Facts]] = We
 
 
 def extract(facts: Facts, exchanges: list[Exchange]) -> list[Packet]:
-    wanted = []
-    for exchange in exchanges:
-        spans = [(row, row["first_frame"], row["frame"]) for row in exchange.messages]
-        spans += [(row, row["frame"], row["last_frame"]) for row in exchange.streams]
-        wanted += [
-            (first, last, row["src"], row["src_port"], row["dst"], row["dst_port"], row.get("ssrc"))
-            for row, first, last in spans
-        ]
+    return _packets(
+        facts,
+        [row for one in exchanges for row in one.messages],
+        [row for one in exchanges for row in one.streams],
+    )
+
+
+def packets_of_attempts(chosen_in: Result, chosen: pl.DataFrame, whole: Result) -> list[Packet]:
+    """`chosen` has keys of `chosen_in`, which may have seen only a part of the capture that `whole` read."""
+    key, tables = pl.col("key"), whole.facts.tables
+    own = pl.concat([chosen["key"], chosen["opener"].drop_nulls()]).implode()
+    seen = chosen_in.facts.tables["messages"].filter(key.is_in(own)).select("frame", "call_id")
+    attempts = (
+        tables["messages"]
+        .join(seen, on=["frame", "call_id"], how="semi")
+        .select("key", "call_id")
+        .unique()
+        .collect()
+    )
+    # What the engine tied to no attempt, such as a very late response, goes by its Call-ID.
+    belongs = key.is_in(attempts["key"].drop_nulls().implode()) | key.is_null() & pl.col("call_id").is_in(
+        attempts["call_id"].implode()
+    )
+    messages, streams = (
+        tables[name].filter(belongs).collect().to_dicts() for name in ("messages", "streams")
+    )
+    return _packets(whole.facts, messages, streams)
+
+
+def _packets(facts: Facts, messages: list[Row], streams: list[Row]) -> list[Packet]:
+    spans = [(row, row["first_frame"], row["frame"]) for row in messages]
+    spans += [(row, row["frame"], row["last_frame"]) for row in streams]
+    wanted = [
+        (first, last, row["src"], row["src_port"], row["dst"], row["dst_port"], row.get("ssrc"))
+        for row, first, last in spans
+    ]
     return [Packet(*packet) for packet in _engine.extract_packets(facts.reading, wanted)]
 
 

@@ -28,7 +28,7 @@ def of_trial(trial: Trial, analysis: Analysis) -> str | None:
 
 
 def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
-    share, name = finding.share or Share(0, 1, 0), words.CRITERIA[finding.criterion]
+    share, name = finding.share or Share(0, 1, 0), words.criterion(finding.name)
     value, reference = finding.value, finding.reference
     counts = analysis.assessment.measures.counts.get(trial.step.number, Counts())
     part = words.percent(100 * share.count / max(share.total, 1))
@@ -46,6 +46,8 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
             text += "more than at lighter loads"
         case _, Criterion.FAILURES:
             text = f"{_failures(counts, analysis)} ({limit})"
+        case _, Criterion.FIGURE:
+            text = f"{name} was {value:.4g}, and the limit is {reference:g}"
         case _, Criterion.BURST_TIMEOUTS:
             text = f"{part} of attempts timed out ({limit})"
         case _, Criterion.RETRANSMISSIONS:

@@ -1,5 +1,6 @@
 """Each step as the summary gives it."""
 
+from bisect import bisect_left
 from dataclasses import asdict
 from typing import Any
 
@@ -49,12 +50,14 @@ def describe_steps(analysis: Analysis, messages: int) -> list[Row]:
         plan.load.filter(SUCCEEDED).select(step=step_of(pl.col("decided"), plan.steps)), [pl.len()]
     )
     messages_an_attempt = messages / max(sum(step.attempts for step in plan.steps), 1)
+    seconds = sorted(map(tuple, analysis.facts.totals.get("seconds", [])))
     rows = []
     for trial in assessment.trials:
         step, number = trial.step, trial.step.number
         own = {kind: by_number.get(number, {}) for kind, by_number in figures.items()}
         goodput = successes.get(number, {}).get("len", 0) / step.seconds
         row = _describe(trial, plan.kind, assessment.measures, own, streams.get(number, {}), goodput)
+        row |= _traffic(step, seconds) if seconds else {}
         if drift := assessment.drifts.get(number):
             row["drift"] = {
                 name: rounded(v) if isinstance(v, float) else v for name, v in asdict(drift).items()
@@ -82,7 +85,7 @@ def _describe(
 ) -> Row:
     step, calls = trial.step, figures[Kind.CALLS]
     counts, loss = measures.counts.get(step.number, Counts()), measures.capture_loss.get(step.number)
-    failed, criteria = counts.failed - counts.failed_hang_ups, [one.criterion.value for one in trial.failures]
+    failed, criteria = counts.failed_set_ups, [one.name for one in trial.failures]
     queued = {Criterion.BACKLOG, *SET_UP_DELAYS.values()}.intersection(
         criteria
     ) or step.held_back_by is Restraint.TCP_WINDOW
@@ -104,6 +107,7 @@ def _describe(
         "failed": failed,
         "timeouts": counts.timed_out,
         "failed_byes": counts.failed_hang_ups + counts.refused_hang_ups,
+        "failed_in_call": counts.failed_after_answer,
         "incomplete": counts.attempts - counts.decided,
         "retransmissions": counts.retransmissions,
         "success_pct": share_pct(counts.succeeded, counts.decided),
@@ -112,6 +116,7 @@ def _describe(
         "requests_per_s": rounded(rates[Kind.REQUESTS]),
         "concurrent_calls": rounded(step.concurrent_calls),
         "goodput_per_s": rounded(goodput),
+        **dict.fromkeys(["messages_per_s", "bits_per_s"]),
         "sustained": not queued and failed <= (1 - _CARRIED_SHARE) * counts.attempts,
         "passed": {Judgement.PASSED: True, Judgement.FAILED: False}.get(trial.judgement),
         "judgement": trial.judgement.value,
@@ -127,6 +132,17 @@ def _describe(
         "requests": signalling.describe_requests(figures[Kind.REQUESTS]),
         "media": media.describe_media(streams, calls) | _dut_media(step.number, measures),
     }
+
+
+def _traffic(step: Step, seconds: list[tuple[int, ...]]) -> dict[str, float | None]:
+    """All that the capture holds, on every hop, in the step's whole seconds or else the one that it is in."""
+    first, stop = -(-step.start // SECOND), step.end // SECOND
+    first, stop = (
+        (first, stop) if stop > first else ((middle := (step.start + step.end) // 2 // SECOND), middle + 1)
+    )
+    own = seconds[bisect_left(seconds, (first,)) : bisect_left(seconds, (stop,))]
+    messages, size = (sum(one[column] for one in own) / (stop - first) for column in (1, 2))
+    return {"messages_per_s": rounded(messages), "bits_per_s": rounded(8 * size)}
 
 
 def _dut_media(number: int, measures: Measures) -> dict[str, float | None]:

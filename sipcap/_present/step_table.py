@@ -47,7 +47,7 @@ def _at(path: str) -> Callable[[Row], float | None]:
 
 
 def _refused(step: Row) -> int:
-    return int(step["attempts"] - step["successful"] - step["failed"] - step["incomplete"])
+    return max(int(step["attempts"] - step["successful"] - step["failed"] - step["incomplete"]), 0)
 
 
 def columns(summary: Row) -> list[Column]:
@@ -73,6 +73,7 @@ def columns(summary: Row) -> list[Column]:
         Column("", "calls" if of_calls else "attempts", _at("attempts")),
         Column("set-up" if of_calls else "", "failed", _at("failed")),
         Column("hang-up", "failed", _at("failed_byes" if of_calls else "none")),
+        Column("failed in", "mid-call", unless_zero(_at("failed_in_call"))),
         Column("other", "endings", unless_zero(_refused)),
         Column("set-up time", "(p95)", _at("calls.srd_ms.p95"), delay),
         Column("REGISTER", "time (p95)", _at("registrations.rrd_ms.p95"), delay, not sent),
@@ -103,6 +104,8 @@ def columns(summary: Row) -> list[Column]:
         Column("hang-up", "time (p95)", _at("calls.sdd_ms.p95"), delay, False),
         Column("time in the", "DUT (p95)", _at("calls.dut_delay_ms.p95"), delay, False),
         Column("lost by the", "capture", unless_zero(_at("capture_loss_pct")), percent, False),
+        Column("messages", "per s", _at("messages_per_s"), words.load, False),
+        Column("", "Mbit/s", _at("bits_per_s"), lambda bits: words.load(bits / 1e6), False),
         Column("began", "at", lambda step: step["start"] - first, "{:,.0f} s".format, False),
     ]
     return [column for column in every if any(column.read(step) is not None for step in steps)]
@@ -113,7 +116,7 @@ def result(step: Row) -> tuple[str, str]:
     if step["passed"]:
         return "pass", ""
     if step["passed"] is False:
-        return "FAIL", _FAILED[step["failed_criteria"][0]]
+        return "FAIL", _FAILED.get(name := step["failed_criteria"][0], name)
     if step.get("judgement") == "unsure":
         return "unsure", _DOUBTS.get(step["doubt"], "few samples")
     return "not judged", _DOUBTS.get(step.get("doubt") or "", "")

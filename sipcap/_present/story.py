@@ -10,7 +10,7 @@ from sipcap._assess.findings import SLOWNESS, Cause, Criterion, Judgement, Party
 from sipcap._assess.samples import SET_UP_DELAYS
 from sipcap._assess.verdict import Status
 from sipcap._load.plan import Axis, Workload
-from sipcap._present import reasons, words
+from sipcap._present import failures, reasons, words
 from sipcap._present.rfc7502 import failure_bound_pct
 
 _SIGNS = {
@@ -39,6 +39,7 @@ def tell(analysis: Analysis, peak_goodput: float | None) -> dict[str, Any]:
         "fault": _fault(analysis),
         "evidence": [{"what": _SIGNS[one.sign].format(one.amount), "frame": one.frame} for one in evidence],
         "incidents": [reasons.of_incident(one, analysis) for one in analysis.assessment.incidents],
+        "nodes": failures.of_nodes(analysis, unit_of(analysis)),
         "notes": _notes(analysis),
         "next_loads": advice.loads,
         "next_seconds": advice.seconds if advice.loads else None,
@@ -163,17 +164,6 @@ def _shares_of_blame(trial: Trial, analysis: Analysis) -> list[str]:
         ]
         own_part = f"Requests waited {words.delay(parts[Party.DUT].p95)} (p95) for the DUT"
         sentences.append(f"{words.listed([own_part, *took])}.")
-    counts = measures.counts[number]
-    if (
-        Criterion.FAILURES in criteria
-        and counts.failed
-        and analysis.plan.of_calls
-        and trial.party is not Party.UNKNOWN
-    ):
-        sentences.append(
-            f"{counts.failed - counts.failed_beyond:,} failed in the DUT and "
-            f"{counts.failed_beyond:,} at the callee."
-        )
     if MEDIA_CRITERIA.intersection(criteria) and (sent := measures.media.get(number)) and sent.packets:
         transit = f"; the rest took {words.delay(sent.transit_ms)} to cross it" if sent.transit_ms else ""
         sentences.append(
@@ -203,7 +193,7 @@ def _notes(analysis: Analysis) -> list[str]:
                 f"{words.percent(failure_bound_pct(attempts))}. That is RFC 7502's zero-failure load."
             )
     for limit in verdict.limits:
-        if limit.criterion is Criterion.BURST_TIMEOUTS and limit.bracket.held:
+        if limit.criterion == Criterion.BURST_TIMEOUTS and limit.bracket.held:
             held = f"{'' if limit.bracket.broke else 'at least '}{words.load(limit.bracket.held.step.load)}"
             notes.append(f"Judged only by the share of attempts that timed out, it held {held} clients.")
     scripted = {
@@ -229,4 +219,7 @@ def _next_test(advice: Advice, unit: str) -> str | None:
     length = (
         f", for at least {advice.seconds:,} s{' each' * (len(advice.loads) > 1)}" if advice.seconds else ""
     )
-    return f"Test {loads}{' again' * advice.repeats}{length}, then analyse all the captures together."
+    return (
+        f"Test {loads}{' again' * advice.repeats}{length}, then analyse all the captures, or "
+        "all the result folders, together."
+    )

@@ -14,7 +14,7 @@ from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Axis
 from sipcap._options import DEFAULT_LIMITS, Judging
-from sipcap._present import reasons
+from sipcap._present import failures, reasons
 from sipcap._present.doubts import doubts
 from sipcap._present.health import health
 from sipcap._present.rfc7502 import rfc7502_report
@@ -50,6 +50,8 @@ def summarise(analysis: Analysis) -> Row:
         "steps": steps,
         "capacity": capacity,
         "incidents": [_incident(one, facts) for one in analysis.assessment.incidents],
+        "failures": [failures.describe_failure(group, analysis) for group in analysis.failures],
+        "nodes": [failures.describe_node(node, analysis) for node in analysis.nodes],
         "verdict": tell(analysis, capacity["peak_goodput_per_s"]),
         "rfc7502": rfc7502_report(analysis),
         "warnings": [
@@ -77,6 +79,7 @@ def _settings(facts: Facts, judging: Judging) -> Row:
         "t1_ms": reading.t1_ns / 1e6,
         "sar": judging.sar_file,
         "messages": reading.messages,
+        "headers": reading.headers,
     }
 
 
@@ -126,7 +129,7 @@ def _criterion(limit: Limit, analysis: Analysis) -> Row:
         reason = reasons.of_finding(trial.findings[0], trial, analysis)
         reason += f", through the {trial.party}" if trial.failures and trial is not bracket.broke else ""
     return {
-        "name": limit.criterion.value,
+        "name": str(limit.criterion),
         "status": bracket.status.value,
         "load": _load(bracket.held),
         "next_load": _load(bracket.broke),
@@ -153,11 +156,10 @@ def _capacity(analysis: Analysis, steps: list[Row]) -> Row:
         "status": bracket.status.value,
         "load": _load(bracket.held),
         "next_load": _load(broke),
-        "limited_by": [one.criterion.value for one in broke.failures if one.party is broke.party]
-        if broke
-        else [],
+        "limited_by": [one.name for one in broke.failures if one.party is broke.party] if broke else [],
         "attributed_to": verdict.party and verdict.party.value,
         "node": None if verdict.node is None else analysis.facts.endpoint_name(verdict.node),
+        "open_call_limit": analysis.open_call_limit,
         "zero_failure_load": _load(verdict.zero_failure),
         # A burst is over before its answers come, so a rate within it says nothing.
         "peak_goodput_per_s": None if plan.axis is Axis.BURST_SIZE else _peak_goodput(steps),

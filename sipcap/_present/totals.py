@@ -54,7 +54,7 @@ def limits(summary: Row) -> list[str]:
         known = [f"held {words.load(one['load'])}"] if one["load"] is not None else []
         known += [f"gave out at {words.load(one['next_load'])}"] if one["next_load"] is not None else []
         told = f"{words.listed(known)} {unit}" if known else "could not be judged"
-        lines.append(f"{words.capitalised(words.CRITERIA[one['name']])}: {told}.")
+        lines.append(f"{words.capitalised(words.criterion(one['name']))}: {told}.")
     return lines
 
 

@@ -38,8 +38,14 @@ def unit(axis: str, workload: str | None) -> str:
     return "virtual users" if workload == "closed" and axis == "concurrent_calls" else UNITS[axis]
 
 
+def criterion(name: str) -> str:
+    """A limit on a figure goes by the name that the user gave it."""
+    return CRITERIA.get(name, name)
+
+
 def capitalised(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    """A name such as ser_pct stays as it is typed."""
+    return text if "_" in text.partition(" ")[0] else text[:1].upper() + text[1:]
 
 
 def clock(seconds: float) -> str:

@@ -84,7 +84,7 @@ def _capacity_tiles(capacity: Row) -> list[Html]:
         shown.append(_tile(".broke", "Gave out at", words.load(broke), unit))
     fault = _FAULTS.get(capacity["attributed_to"], "")
     if capacity["limited_by"]:
-        first = words.listed([words.CRITERIA[name] for name in capacity["limited_by"][:2]])
+        first = words.listed([words.criterion(name) for name in capacity["limited_by"][:2]])
         shown.append(_tile(".words", "First to go", words.capitalised(first), fault))
     elif fault:
         party = words.PARTIES.get(capacity["attributed_to"], "test bench")
@@ -140,7 +140,7 @@ def limits(summary: Row) -> Html:
     criteria = sorted(capacity["criteria"], key=lambda one: (one["next_load"] is None, one["next_load"] or 0))
     rows = [
         [
-            tag("span.short", words.capitalised(words.CRITERIA[one["name"]])),
+            tag("span.short", words.capitalised(words.criterion(one["name"]))),
             tag("span.short", _limit(summary, one["name"])),
             number(None) if one["load"] is None else tag("span.held", words.load(one["load"])),
             number(None) if one["next_load"] is None else tag("span.broke", words.load(one["next_load"])),
@@ -156,6 +156,8 @@ def _limit(summary: Row, criterion: str) -> str:
     limit = limit_of(summary, criterion)
     if limit is None:
         return "its ceiling" if criterion == "cpu" else "a sharp rise"
+    if criterion not in LIMIT_OF_CRITERION:
+        return f"{limit:g}"
     return (
         f"p95 {written(limit, 'ms')}"
         if LIMIT_OF_CRITERION[criterion].endswith("_ms")

@@ -6,12 +6,14 @@ from typing import Any
 import polars as pl
 
 from sipcap._analysis import Analysis
+from sipcap._assess.aftermath import is_failure
 from sipcap._attempts import media
-from sipcap._attempts.attempts import SUCCEEDED, Kind
+from sipcap._attempts.attempts import BYE_FAILED, FAILED, SUCCEEDED, Kind, after
 from sipcap._facts import codes
 from sipcap._facts.codes import Outcome, named, outcome_is
 from sipcap._load.plan import step_of
-from sipcap._results.summary_tables import incidents_table, steps_table
+from sipcap._present.failures import describe_node_steps
+from sipcap._results.summary_tables import failures_table, incidents_table, nodes_table, steps_table
 from sipcap._results.timeline import timeline
 
 TIME = pl.Datetime("ns", "UTC")
@@ -36,6 +38,43 @@ def _with_step(rows: pl.LazyFrame, analysis: Analysis) -> pl.LazyFrame:
     return rows.join(steps, on="key", how="left")
 
 
+def _with_fate(rows: pl.LazyFrame, kind: Kind, analysis: Analysis) -> pl.LazyFrame:
+    """Adds the node that served each attempt, whether it failed, and the headers that were asked for.
+
+    Within steps, `failed` is what the `failures` table counts.
+    """
+    attempts, facts, key = analysis.plan.attempts.of(kind), analysis.facts, pl.col("key")
+    by_itself = FAILED | pl.col("retried_from").is_not_null()
+    if kind is Kind.CALLS:
+        faults = analysis.plan.attempts.after_answer.filter(~pl.col("may_be_scripted"))
+        by_itself |= BYE_FAILED | key.is_in(faults["key"].implode())
+    if analysis.plan.steps and kind is analysis.plan.kind:
+        judged = analysis.assessment.samples.outcomes.filter(is_failure(analysis.assessment.trials)).collect()
+        by_itself = (
+            pl.when(pl.col("step").is_null()).then(by_itself).otherwise(key.is_in(judged["key"].implode()))
+        )
+    names = {one: facts.endpoint_name(one) for one in attempts["server"].drop_nulls().unique()}
+    node = pl.col("server").replace_strict(names, default=None, return_dtype=pl.String)
+    rows = rows.join(attempts.lazy().select("key", node=node, failed=by_itself), on="key", how="left")
+    for number in range(len(facts.reading.headers)):
+        values = facts.tables["headers"].filter(header=number).sort("frame").unique("key", keep="first")
+        rows = rows.join(
+            values.select("key", pl.col("value").alias(f"header {number}")), on="key", how="left"
+        )
+    return rows.sort("start", "key")
+
+
+def _fate(analysis: Analysis, end: pl.Expr) -> list[pl.Expr]:
+    headers = (
+        pl.col(f"header {number}").alias(name) for number, name in enumerate(analysis.facts.reading.headers)
+    )
+    return [end.cast(TIME).alias("end"), pl.col("node"), pl.col("failed"), *headers]
+
+
+_DECIDED = after("start", pl.coalesce("final_ms", "unreachable_ms"))
+_HUNG_UP = after("start", pl.col("final_ms") + 1e3 * pl.col("sdt_s") + pl.col("sdd_ms").fill_null(0))
+
+
 def _calls(analysis: Analysis) -> pl.LazyFrame:
     facts, attempts = analysis.facts, analysis.plan.attempts
     own = attempts.calls.lazy().select(
@@ -57,7 +96,7 @@ def _calls(analysis: Analysis) -> pl.LazyFrame:
     rows = facts.tables["calls"].join(own, on="key", how="left").join(worst, on="key", how="left")
     faults = attempts.after_answer.lazy().filter(~pl.col("may_be_scripted")).select("key", "fault")
     rows = rows.join(faults, on="key", how="left")
-    return rows.sort("start", "key").select(
+    return _with_fate(rows, Kind.CALLS, analysis).select(
         "call_id",
         _time("start"),
         *("frame", "step", "caller", "callee"),
@@ -92,6 +131,10 @@ def _calls(analysis: Analysis) -> pl.LazyFrame:
         failed_after_answer=named("fault", codes.FAULTS),
         audio=media.audio(media.expects_audio(not analysis.streams.is_empty(), facts.last_time)),
         **{name: pl.col(name) for name in ("mean_jitter_ms", "max_delta_ms", "loss_pct", "mos")},
+        **{
+            column.meta.output_name(): column
+            for column in _fate(analysis, pl.when(SUCCEEDED).then(_HUNG_UP).otherwise(_DECIDED))
+        },
     )
 
 
@@ -108,12 +151,16 @@ def _legs(analysis: Analysis) -> pl.LazyFrame:
             _transport(),
             named("linked_by", codes.LINKS),
             *("final_status", "retransmissions", "retried_elsewhere"),
+            receiver_delay_ms="inside_ms",
+            next_hop_delay_ms=pl.col("beyond_ms").cast(pl.Float64).round(3),
         )
     )
 
 
 def _registrations(analysis: Analysis) -> pl.LazyFrame:
-    rows = _with_step(analysis.facts.tables["registrations"], analysis).sort("start", "key")
+    rows = _with_fate(
+        _with_step(analysis.facts.tables["registrations"], analysis), Kind.REGISTRATIONS, analysis
+    )
     # The client's last successful change to its binding was to add it.
     changed = pl.when(SUCCEEDED & (pl.col("binding") != codes.BINDINGS.index("query"))).then("binding")
     bound = (changed.shift().forward_fill().over("client") == 0).fill_null(False)
@@ -134,11 +181,12 @@ def _registrations(analysis: Analysis) -> pl.LazyFrame:
         *("final_status", "first_response_ms"),
         pl.when(SUCCEEDED).then("final_ms").alias("rrd_ms"),
         "retransmissions",
+        *_fate(analysis, _DECIDED),
     )
 
 
 def _requests(analysis: Analysis) -> pl.LazyFrame:
-    rows = _with_step(analysis.facts.tables["requests"], analysis).sort("start", "key")
+    rows = _with_fate(_with_step(analysis.facts.tables["requests"], analysis), Kind.REQUESTS, analysis)
     return rows.select(
         "call_id",
         named("method", analysis.facts.totals["methods"]),
@@ -151,6 +199,7 @@ def _requests(analysis: Analysis) -> pl.LazyFrame:
         *("final_status", "first_response_ms"),
         pl.when(SUCCEEDED).then("final_ms").alias("delay_ms"),
         "retransmissions",
+        *_fate(analysis, _DECIDED),
     )
 
 
@@ -224,6 +273,10 @@ def public_tables(analysis: Analysis, summary: dict[str, Any]) -> dict[str, Call
         "streams": _streams,
         "timeline": timeline,
         "steps": lambda _: steps_table(summary),
+        "failures": lambda _: failures_table(summary),
+        "nodes": lambda _: nodes_table(
+            [row for node in analysis.nodes for row in describe_node_steps(node, analysis)]
+        ),
         "incidents": lambda _: incidents_table(summary),
     }
     if analysis.facts.reading.messages:

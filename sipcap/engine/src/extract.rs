@@ -1,4 +1,4 @@
-//! Picks one call's packets out of a capture, by what a first pass found.
+//! Picks calls' packets out of a capture, by what a first pass found.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -42,7 +42,12 @@ impl Wanted {
     }
 }
 
-pub fn extract(sources: Sources, options: &Options, wanted: &[Wanted]) -> Result<Vec<OwnedPacket>, Error> {
+/// By frame number.
+pub fn extract(
+    sources: Sources,
+    options: &Options,
+    wanted: &[Wanted],
+) -> Result<BTreeMap<u64, OwnedPacket>, Error> {
     // Only what spans a frame is asked about it, since a registration can have many thousand messages.
     let (mut coming, mut current) = (wanted.iter().collect::<Vec<_>>(), Vec::<&Wanted>::new());
     coming.sort_by_key(|one| Reverse(one.first_frame));
@@ -68,5 +73,5 @@ pub fn extract(sources: Sources, options: &Options, wanted: &[Wanted]) -> Result
         decoder.output.batch.clear();
         frame < last
     })?;
-    Ok(picked.into_values().collect())
+    Ok(picked)
 }

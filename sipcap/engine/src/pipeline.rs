@@ -108,9 +108,10 @@ fn follow_steps(packets: &mut decode::Counts, output: &mut Output, finder: &Jump
     packets.last_time = finder.previous_time.map(|time| time - clock.offset());
     let steps_back = clock.steps.iter().filter(|step| step.size < 0).count();
     packets.backwards = packets.backwards.saturating_sub(steps_back as u64);
+    let corrected = |second: i64| clock.corrected((second + 1) * SECOND - 1) / SECOND;
+    packets.seconds.iter_mut().for_each(|(second, ..)| *second = corrected(*second));
     let windows = output.closed_windows.iter();
-    output.closed_windows =
-        windows.map(|&(second, at)| (clock.corrected((second + 1) * SECOND - 1) / SECOND, at)).collect();
+    output.closed_windows = windows.map(|&(second, at)| (corrected(second), at)).collect();
 }
 
 /// Moves the capture's span onto the clock of HEP agents, where that differs, and gives its end.

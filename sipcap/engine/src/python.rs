@@ -43,6 +43,7 @@ struct Request {
     start: Option<(i64, bool)>,
     end: Option<(i64, bool)>,
     messages: bool,
+    headers: Vec<String>,
     aliases: Vec<(String, String)>,
     find_aliases: bool,
     /// For each path, if not empty.
@@ -65,6 +66,7 @@ impl Request {
             from,
             to,
             keep_messages: self.messages,
+            headers: self.headers,
             aliases: aliases.collect(),
             copy_lag: self.copy_lag_ns,
             find_aliases: self.find_aliases,
@@ -173,6 +175,9 @@ fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
         ("legs", tracked.over_leg_limit),
         ("open_streams", tracked.over_stream_limit),
     ]);
+    let ends = packets.seconds.iter().skip(1).copied().chain([(0, messages.count, packets.bytes)]);
+    let traffic: Vec<_> =
+        packets.seconds.iter().zip(ends).map(|(a, b)| (a.0, b.1 - a.1, b.2 - a.2)).collect();
     let totals = PyDict::new(py);
     macro_rules! set {
         ($($name:ident: $value:expr,)*) => { $(totals.set_item(stringify!($name), $value)?;)* };
@@ -187,6 +192,8 @@ fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
         agent_clocks: output.agents.clocks.iter().filter_map(|&(host, ahead)| Some((host, ahead.filter(|&ahead| ahead != 0)?))).collect::<Vec<_>>(),
         reported: output.agents.reported,
         copy_lag: copy_lag,
+        recording_ends: tracked.recording_ends,
+        seconds: traffic,
         untimed: files.untimed,
         transport_errors: tracked.transport_errors,
         cut_short: files.cut_short,
@@ -225,8 +232,8 @@ fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
 
 /// First and last frame, source host and port, destination host and port, SSRC.
 type WantedTuple = (u64, u64, u32, u16, u32, u16, Option<u32>);
-/// Time, link type, length on the wire, bytes.
-type PacketTuple = (i64, u32, u32, Vec<u8>);
+/// Frame, time, link type, length on the wire, bytes.
+type PacketTuple = (u64, i64, u32, u32, Vec<u8>);
 
 #[pyfunction]
 fn extract_packets(py: Python, request: Request, wanted: Vec<WantedTuple>) -> PyResult<Vec<PacketTuple>> {
@@ -244,7 +251,7 @@ fn extract_packets(py: Python, request: Request, wanted: Vec<WantedTuple>) -> Py
         if let Some(packets) = receive(py, &receiver)? {
             return Ok(packets?
                 .into_iter()
-                .map(|one| (one.time, one.link, one.wire_length, one.data))
+                .map(|(frame, one)| (frame, one.time, one.link, one.wire_length, one.data))
                 .collect());
         }
     }

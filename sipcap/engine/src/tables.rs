@@ -273,6 +273,15 @@ tables! {
         first_retransmission_frame: Option<u64>,
     }
 
+    /// A header that the user asked for, from each try of an attempt's first hop.
+    headers: Headers of HeaderRow<'a> {
+        key: u32,
+        frame: u64,
+        /// Its place among the names that were given.
+        header: u8,
+        value: &'a str,
+    }
+
     /// A transaction whose response is in the capture and whose request is not.
     missed_requests: MissedRequests of MissedRequestRow {
         time: i64,
@@ -324,6 +333,7 @@ tables! {
         frame: u64,
         first_response_ms: Option<f64>,
         final_response_ms: Option<f64>,
+        final_frame: Option<u64>,
         final_status: Option<u16>,
         retransmissions: u32,
         response_retransmissions: u32,

@@ -149,6 +149,10 @@ pub struct Batch {
     pub openings: Vec<Opening>,
     pub media: Vec<Medium>,
     pub new_formats: Vec<Formats>,
+    /// The headers that the user asked for: the index of an opening, that of the name, and the value.
+    pub headers: Vec<(u32, u8, Text)>,
+    /// The last packets of files after which nothing was being captured.
+    pub recording_ends: Vec<Nanos>,
     text: Vec<u8>,
 }
 
@@ -163,6 +167,8 @@ impl Batch {
         self.openings.clear();
         self.media.clear();
         self.new_formats.clear();
+        self.headers.clear();
+        self.recording_ends.clear();
         self.text.clear();
     }
 

@@ -38,10 +38,13 @@ pub struct MessageReader {
     /// Some SDP has offered it.
     pub media_over_tcp: bool,
     keep_reasons: bool,
+    kept_headers: Vec<String>,
+    /// All that were read.
+    pub count: u64,
 }
 
 impl MessageReader {
-    pub fn new(keep_reasons: bool) -> Self {
+    pub fn new(keep_reasons: bool, kept_headers: &[String]) -> Self {
         Self {
             methods: METHODS.map(String::from).into(),
             requests: vec![0; NAMES + 1],
@@ -52,6 +55,8 @@ impl MessageReader {
             unusual_media: Map::default(),
             media_over_tcp: false,
             keep_reasons,
+            kept_headers: kept_headers.into(),
+            count: 0,
         }
     }
 
@@ -90,6 +95,7 @@ impl MessageReader {
                 (self.method(cseq_method), status, digest((status, to_tag, headers.rseq)) | 1, reason)
             }
         };
+        self.count += 1;
         match status {
             0 => self.requests[usize::from(method)] += 1,
             _ => self.responses[usize::from(status)] += 1,
@@ -109,6 +115,10 @@ impl MessageReader {
         let opens = status == 0 && (method == REGISTER || (to_tag == 0 && !needs_dialog));
         let opening = opens.then(|| {
             let opening = opening(headers, method, [branch, digest_text(Via::parse(below).branch)], batch);
+            for (number, name) in (0..).zip(&self.kept_headers) {
+                let value = message.header(name).map(|value| batch.keep_text(&[&value]));
+                batch.headers.extend(value.map(|value| (batch.openings.len() as u32, number, value)));
+            }
             batch.openings.push(opening);
             batch.openings.len() as u32 - 1
         });

@@ -8,7 +8,7 @@ mod messages;
 mod output;
 mod sightings;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::PathBuf;
 
@@ -28,6 +28,9 @@ use crate::time::{MILLISECOND, Nanos, SECOND};
 /// Network cards with several queues stamp packets a little out of order; more than this is a fault.
 const BACKWARDS: Nanos = 10 * MILLISECOND;
 
+/// Rotated files follow one another at once. After a longer silence, nobody may have been capturing.
+const BETWEEN_RECORDINGS: Nanos = 2 * SECOND;
+
 #[derive(Clone, Copy)]
 pub enum Bound {
     AfterFirstPacket(Nanos),
@@ -42,6 +45,8 @@ pub struct Options {
     pub from: Option<Bound>,
     pub to: Option<Bound>,
     pub keep_messages: bool,
+    /// The names of headers to keep from each attempt's first request.
+    pub headers: Vec<String>,
     /// In each pair, the first address is read as the second.
     pub aliases: Vec<(IpAddr, IpAddr)>,
     pub find_aliases: bool,
@@ -59,6 +64,7 @@ impl Default for Options {
             from: None,
             to: None,
             keep_messages: false,
+            headers: Vec::new(),
             aliases: Vec::new(),
             find_aliases: true,
             clock_offsets: Vec::new(),
@@ -118,6 +124,9 @@ pub struct Counts {
     pub incomplete_datagrams: u64,
     pub over_fragment_limit: u64,
     pub over_flow_limit: u64,
+    /// Each second that has packets, with the SIP messages and the bytes on the wire before it.
+    pub seconds: Vec<(i64, u64, u64)>,
+    pub bytes: u64,
 }
 
 #[derive(Default)]
@@ -143,6 +152,8 @@ pub struct Decoder {
     /// Of the last packet in the time range.
     pub previous_time: Option<Nanos>,
     last_sweep: Nanos,
+    next_second: Nanos,
+    files: BTreeSet<u64>,
     /// What picking out one call's packets needs to know of the last packet.
     pub last: Provenance,
 }
@@ -162,6 +173,8 @@ impl Decoder {
             sctp: Sctp::default(),
             previous_time: None,
             last_sweep: 0,
+            next_second: Nanos::MIN,
+            files: BTreeSet::new(),
             last: Provenance::default(),
         })
     }
@@ -196,8 +209,17 @@ impl Decoder {
     /// Decodes the file's current packet.
     #[inline(always)]
     pub fn add(&mut self, file: &CaptureFile) -> Result<(), Error> {
-        self.output.file = file.id;
+        if file.id != self.output.file {
+            self.change_file(file);
+        }
         self.add_packet(file.packet(), file.is_stray())
+    }
+
+    #[cold]
+    fn change_file(&mut self, file: &CaptureFile) {
+        self.files.insert(std::mem::replace(&mut self.output.file, file.id));
+        let ended = self.previous_time.filter(|time| file.packet().time - time > BETWEEN_RECORDINGS);
+        self.output.batch.recording_ends.extend(ended.filter(|_| !self.files.contains(&file.id)));
     }
 
     #[inline(always)]
@@ -235,6 +257,11 @@ impl Decoder {
         self.counts.truncated += u64::from(cut > 0);
         let frame = self.counts.packets;
         let arrival = Arrival { time: packet.time, spread: 0, first_frame: frame, frame };
+        if packet.time >= self.next_second {
+            self.next_second = (packet.time / SECOND + 1).saturating_mul(SECOND);
+            self.counts.seconds.push((packet.time / SECOND, self.output.messages.count, self.counts.bytes));
+        }
+        self.counts.bytes += u64::from(packet.wire_length);
         match link::open(packet.link, packet.data) {
             Some(typed) => self.typed(typed, layers::Context { arrival, cut, depth: 0 }),
             None if packet.link == link::EXPORTED_PDU => {

@@ -48,7 +48,7 @@ impl Output {
             batch: Batch::default(),
             held: Batch::default(),
             hosts: Hosts::with_aliases(&options.aliases),
-            messages: MessageReader::new(options.keep_messages),
+            messages: MessageReader::new(options.keep_messages, &options.headers),
             closed_windows: BTreeSet::new(),
             skipped_stream_bytes: 0,
             too_long: 0,

@@ -33,6 +33,8 @@ pub struct Headers<'a> {
 pub struct Message<'a> {
     pub start: StartLine<'a>,
     pub headers: Headers<'a>,
+    /// Everything after the start line.
+    lines: &'a [u8],
     pub content_length: Option<u32>,
     /// Whether the blank line was seen.
     pub headers_ended: bool,
@@ -49,6 +51,7 @@ pub fn parse(data: &[u8], partial: bool) -> Option<Message<'_>> {
     let mut message = Message {
         start,
         headers: Headers::default(),
+        lines: &data[first_end + 1..],
         content_length: None,
         headers_ended: false,
         body: &[],
@@ -72,6 +75,39 @@ pub fn parse(data: &[u8], partial: bool) -> Option<Message<'_>> {
     }
     message.content_length = leading_number(message.headers.content_length);
     Some(message)
+}
+
+impl Message<'_> {
+    /// The first value of any header, given in its full or compact form (§7.3.3), with its folds undone.
+    #[cold]
+    pub fn header(&self, name: &str) -> Option<Vec<u8>> {
+        const COMPACT: [(&str, &str); 10] = [
+            ("call-id", "i"),
+            ("contact", "m"),
+            ("content-encoding", "e"),
+            ("content-length", "l"),
+            ("content-type", "c"),
+            ("from", "f"),
+            ("subject", "s"),
+            ("supported", "k"),
+            ("to", "t"),
+            ("via", "v"),
+        ];
+        let short =
+            COMPACT.iter().find(|(full, _)| name.eq_ignore_ascii_case(full)).map_or(name, |pair| pair.1);
+        let mut lines =
+            self.lines.split(|&byte| byte == b'\n').take_while(|line| !matches!(line, [] | [b'\r']));
+        let mut value = lines.find_map(|line| {
+            let (own, value) = line.split_at(find(b':', line)?);
+            let is_named = |name: &str| own.trim_ascii_end().eq_ignore_ascii_case(name.as_bytes());
+            (is_named(name) || is_named(short)).then(|| value[1..].trim_ascii().to_vec())
+        })?;
+        for fold in lines.take_while(|line| matches!(line, [b' ' | b'\t', ..])) {
+            value.push(b' ');
+            value.extend(fold.trim_ascii());
+        }
+        Some(value)
+    }
 }
 
 impl<'a> Headers<'a> {

@@ -20,7 +20,7 @@ use sip::transactions::Transactions;
 use crate::decode::Options;
 use crate::decode::events::{ACK, BYE, Batch, Event, INVITE, Sip, UPDATE};
 use crate::limits::{OPEN_CALLS, OPEN_TRANSACTIONS};
-use crate::tables::{MessageRow, Tables};
+use crate::tables::{HeaderRow, MessageRow, Tables};
 use crate::time::{Nanos, SECOND};
 
 pub struct Tracker {
@@ -50,6 +50,7 @@ impl Tracker {
 
     pub fn add(&mut self, batch: &Batch) {
         self.streams.add_formats(&batch.new_formats);
+        self.shared.counts.recording_ends.extend(&batch.recording_ends);
         for (index, event) in batch.events.iter().enumerate() {
             if index % WARM_AHEAD == 0 {
                 self.warm(&batch.events[index..], batch);
@@ -144,7 +145,8 @@ impl Tracker {
     fn close(&mut self, reference: AttemptRef, attempt: &Attempt, end: Nanos) {
         let owner = Owner { key: attempt.public_key(), call_id: &attempt.legs[0].call_id };
         let audio = self.streams.close_call(reference, owner, end, &mut self.shared);
-        rows::write(attempt, &audio, end, &mut self.shared);
+        let watched = self.shared.watched_until(attempt.last_message, end);
+        rows::write(attempt, &audio, watched, &mut self.shared);
     }
 
     /// Tells the media side what a message means for it.
@@ -182,6 +184,18 @@ impl Tracker {
             (0, _) => self.transactions.add_request(message, batch, attempts, shared),
             _ => self.transactions.add_response(message, attempts, shared),
         };
+        if let Some(place) = place.filter(|place| !batch.headers.is_empty() && !repeated && place.leg == 0) {
+            let own = batch.headers.iter().filter(|(opening, ..)| Some(*opening) == message.opening);
+            for &(_, header, value) in own {
+                let row = HeaderRow {
+                    key: place.attempt.key,
+                    frame: message.arrival.frame,
+                    header,
+                    value: &batch.text(value),
+                };
+                self.shared.tables.headers.push(row);
+            }
+        }
         let changes_call = match message.method {
             INVITE => message.status == 0 || message.status >= 200,
             UPDATE => message.status >= 200,

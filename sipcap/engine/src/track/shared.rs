@@ -24,6 +24,8 @@ pub struct Counts {
     pub over_open_limit: u64,
     pub over_leg_limit: u64,
     pub over_stream_limit: u64,
+    /// When one recording ended, with a gap before the next.
+    pub recording_ends: Vec<Nanos>,
 }
 
 /// RFC 3261 §17's timers, from T1.
@@ -48,6 +50,12 @@ impl Shared {
         let timeout = 64 * t1;
         let timing = Timing { t1, timeout, ringing: timeout.max(180 * SECOND) };
         Self { timing, tables: Tables::default(), counts: Counts::default() }
+    }
+
+    /// For how long something last seen at `last_seen` was watched. Silence between recordings is no timeout.
+    pub fn watched_until(&self, last_seen: Nanos, now: Nanos) -> Nanos {
+        let ends = &self.counts.recording_ends;
+        ends.get(ends.partition_point(|&end| end < last_seen)).map_or(now, |&end| end.min(now))
     }
 }
 

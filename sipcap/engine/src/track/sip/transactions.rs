@@ -41,6 +41,7 @@ struct Transaction {
     first_response: Option<Nanos>,
     rang: bool,
     last: Option<(Nanos, u16)>,
+    final_frame: u64,
     /// Digests of the latest distinct responses.
     responses: [u32; 6],
     retransmissions: u32,
@@ -164,6 +165,7 @@ impl Transactions {
             first_response: None,
             rang: false,
             last: None,
+            final_frame: 0,
             responses: [0; 6],
             retransmissions: 0,
             response_retransmissions: 0,
@@ -238,6 +240,7 @@ impl Transactions {
         known.first_response.get_or_insert(response.time);
         known.rang |= response.status > 100;
         if response.status >= 200 {
+            known.final_frame = if known.last.is_none() { response.frame } else { known.final_frame };
             known.last.get_or_insert((response.time, response.status));
         }
         if let Some(place) = known.place {
@@ -312,9 +315,11 @@ fn close(
     let Transaction { key, path, start, last, last_message, first_response, role, .. } = *transaction;
     let unanswered = last.is_none().then_some(Unanswered { key, path, start, last_message, first_response });
     let unreachable = unanswered.and_then(|request| errors.ending(&request, shared.timing));
+    let watched = shared.watched_until(last_message, now);
     // A transport error stops the timers (§17.1.4). A BYE's runs on, since RFC 6076 §4.5.2 needs it.
-    let timed_out = transaction.timed_out(now, shared.timing) && (unreachable.is_none() || role == Role::Bye);
-    let abandoned = last.is_none() && !transaction.rang && now - start >= shared.timing.timeout;
+    let timed_out =
+        transaction.timed_out(watched, shared.timing) && (unreachable.is_none() || role == Role::Bye);
+    let abandoned = last.is_none() && !transaction.rang && watched - start >= shared.timing.timeout;
     let ending = Ending { start, timed_out, abandoned, unreachable };
     shared.counts.transport_errors += u64::from(unreachable.is_some() && first_response.is_none());
     shared.counts.timeouts += u64::from(timed_out);
@@ -334,6 +339,7 @@ fn close(
         frame: transaction.frame,
         first_response_ms: transaction.first_response.map(|time| millis(time - start)),
         final_response_ms: last.map(|(time, _)| millis(time - start)),
+        final_frame: last.map(|_| transaction.final_frame),
         final_status: last.map(|(_, status)| status),
         retransmissions: transaction.retransmissions,
         response_retransmissions: transaction.response_retransmissions,

@@ -1,0 +1,134 @@
+"""Sets aside the trouble, and the calm, that were not a step's own load's doing."""
+
+import math
+from dataclasses import replace
+from itertools import groupby
+
+import polars as pl
+
+from sipcap._assess import incidents
+from sipcap._assess.delays import (
+    QUARTERS,
+    is_slow,
+    measure_delays,
+)
+from sipcap._assess.findings import SLOWNESS, Cause, Criterion, Judgement, Trial
+from sipcap._assess.incidents import Incident, IncidentKind
+from sipcap._assess.samples import Samples
+from sipcap._assess.trials import Measures, judge_steps
+from sipcap._attempts.dut import Dut
+from sipcap._facts.facts import Facts
+from sipcap._load.plan import Plan
+from sipcap._options import DEFAULT_LIMITS, Judging
+from sipcap._tuning import ABSORBED_WORK_S, QUEUED_WORK_S
+
+
+def is_failure(trials: list[Trial]) -> pl.Expr:
+    """Refusals are failures only in the steps that they failed."""
+    refusing = [t.step.number for t in trials if any(one.cause is Cause.REFUSALS for one in t.failures)]
+    return pl.col("failed") | pl.col("refused") & pl.col("step").is_in(refusing)
+
+
+def find_trouble(samples: Samples, measures: Measures, trials: list[Trial], judging: Judging) -> pl.LazyFrame:
+    bad = is_failure(trials) | pl.col("overdue")
+    node = pl.when(~pl.col("failed_beyond")).then("node")
+    parts = [samples.outcomes.filter(bad).select("step", "time", node, lost=~pl.col("hang_up"))]
+    for criterion, rows in samples.delays.items():
+        if criterion in measures.baselines:
+            limit = judging.limit(criterion) or judging.limit(Criterion.SRD) or DEFAULT_LIMITS["srd_p95_ms"]
+            slow = is_slow(measures.baselines[criterion], limit or 0)
+            node = pl.when((2 * pl.col("dut") > pl.col("total")).fill_null(True)).then("node")
+            parts.append(rows.filter(slow).select("step", "time", node, lost=False))
+    return pl.concat(parts).collect().lazy()
+
+
+def apart_from_episodes(
+    facts: Facts,
+    dut: Dut,
+    plan: Plan,
+    samples: Samples,
+    measures: Measures,
+    trials: list[Trial],
+    trouble: pl.LazyFrame,
+    judging: Judging,
+) -> tuple[list[Trial], list[Incident]]:
+    """Judges the steps again without their incidents and inherited backlogs."""
+    calm = incidents.calm_needed(plan.steps)
+    episodes, found = incidents.find_episodes(trouble, calm), []
+    if episodes:
+        columns = ["time", "node", "status", "succeeded", "first_response_ms"]
+        set_ups = samples.outcomes.filter(~pl.col("hang_up")).select(columns).sort("time").collect()
+        found = incidents.find_incidents(episodes, plan.steps, set_ups, calm, len(dut.endpoints) > 1)
+    queued = {trial.step.number for trial in trials if _left_a_queue(trial, measures)}
+    settled = {number: one.settled or 0 for number, one in measures.counts.items()}
+    inherited = incidents.inherited_backlogs(episodes, plan.steps, queued, settled)
+    if not found and not inherited:
+        return trials, []
+    stretches = [(one.start, (one.end or facts.last_time) + 1) for one in found] + list(inherited.values())
+    rest = samples.without(_merged(stretches))
+    delays = measures.delays | {name: measure_delays(rows, plan.steps) for name, rows in rest.delays.items()}
+    parts = judge_steps(plan, rest, replace(measures, delays=delays), judging)
+    interrupted = {number for one in found for number in one.steps}
+    trials = [
+        _reconsidered(whole, part, whole.step.number in interrupted, inherited.get(whole.step.number))
+        for whole, part in zip(trials, parts, strict=True)
+    ]
+    return trials, _worth_reporting(found, trials)
+
+
+def _left_a_queue(trial: Trial, measures: Measures) -> bool:
+    return any(
+        one.criterion in SLOWNESS or measures.counts[trial.step.number].timed_out for one in trial.failures
+    )
+
+
+def _reconsidered(whole: Trial, part: Trial, interrupted: bool, inherited: tuple[int, int] | None) -> Trial:
+    """`part` is the same step, judged on what is left of it."""
+    if whole.judgement is Judgement.PASSED or whole.doubt:
+        return whole
+    if interrupted:
+        return part if part.failures else replace(whole, judgement=Judgement.UNSURE, doubt=Cause.INCIDENT)
+    if inherited is None:
+        return whole
+    step = whole.step
+    if part.judgement is Judgement.PASSED and QUARTERS * (step.end - inherited[1]) >= step.end - step.start:
+        return replace(part, doubt=Cause.INHERITED_BACKLOG)
+    return Trial(step, Judgement.NOT_JUDGED, doubt=Cause.INHERITED_BACKLOG)
+
+
+def _worth_reporting(found: list[Incident], trials: list[Trial]) -> list[Incident]:
+    """A slow spell that changed no judgement is not, nor is passing trouble in a step that fails anyway."""
+    unsure = {trial.step.number for trial in trials if trial.doubt is Cause.INCIDENT}
+    failing = {trial.step.number for trial in trials if trial.failures}
+    return [
+        one
+        for one in found
+        if unsure.intersection(one.steps)
+        or (one.kind is not IncidentKind.SLOWDOWN and (one.end is None or not failing.issuperset(one.steps)))
+    ]
+
+
+def _merged(stretches: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(stretches):
+        if merged and start <= merged[-1][1]:
+            start, end = merged[-1][0], max(end, merged.pop()[1])
+        merged.append((start, end))
+    return merged
+
+
+def allow_for_ramp_lag(trials: list[Trial]) -> list[Trial]:
+    """A DUT can absorb some excess before it shows. So a slice of a ramp has held only if the passing slices
+    around it brought more excess than that."""
+    results: list[Trial] = []
+    for sound, group in groupby(trials, key=lambda t: t.step.ramp and t.judgement is Judgement.PASSED):
+        run = list(group)
+        after = trials[len(results) + len(run) :][:1]
+        queues = any(one.criterion in SLOWNESS for trial in after for one in trial.failures)
+        for trial in run:
+            load = trial.step.load
+            excess = sum(max(t.step.load - load, 0) * t.step.seconds for t in run) if sound else math.inf
+            if excess < load * (QUEUED_WORK_S if queues else ABSORBED_WORK_S):
+                trial = replace(trial, judgement=Judgement.UNSURE, doubt=Cause.RAMP_LAG)
+            results.append(trial)
+    return results

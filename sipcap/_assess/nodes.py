@@ -1,0 +1,236 @@
+"""Each server of the DUT and each callee: its share of the load, its own delay and failures, and its
+limit."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+
+import polars as pl
+
+from sipcap._assess.assessment import Assessment
+from sipcap._assess.delays import leap_from
+from sipcap._assess.findings import Criterion, Finding, Judgement, Party, Share, Trial, worst
+from sipcap._assess.intervals import judge_share
+from sipcap._assess.samples import SET_UP_DELAYS
+from sipcap._assess.verdict import Bracket, find_bracket
+from sipcap._attempts.attempts import FAILED, RETRIED, SUCCEEDED
+from sipcap._attempts.dut import Dut
+from sipcap._attempts.statistics import percentile
+from sipcap._facts.codes import endpoint
+from sipcap._facts.facts import Facts
+from sipcap._load.plan import Plan, Step
+from sipcap._options import Judging
+from sipcap._tuning import FEWEST_ATTEMPTS, JUDGED_ATTEMPTS, NOTICEABLE_MS, VARIED
+
+
+class Role(StrEnum):
+    DUT = auto()
+    CALLEE = auto()
+
+
+@dataclass(frozen=True)
+class NodeStep:
+    """Delays are the node's own, without its wait for the next hop."""
+
+    step: int
+    attempts: int
+    failed: int
+    delay_p50_ms: float | None
+    delay_p95_ms: float | None
+    timed: int
+    over_limit: int
+    leapt: int
+
+
+@dataclass(frozen=True)
+class Node:
+    """The loads of its `trials` and `bracket` are its own part of the test's. `depth` counts the hops before
+    it."""
+
+    address: int
+    role: Role
+    depth: int
+    steps: list[NodeStep]
+    trials: list[Trial]
+    bracket: Bracket
+
+    @property
+    def attempts(self) -> int:
+        return sum(one.attempts for one in self.steps)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Two nodes that do the same job: one is slower at every load by `amount` ms, or gets `amount` times the
+    load."""
+
+    node: int
+    other: int
+    slower: bool
+    amount: float
+
+
+def find_nodes(facts: Facts, dut: Dut, plan: Plan, assessment: Assessment, judging: Judging) -> list[Node]:
+    if not plan.steps:
+        return []
+    criterion = SET_UP_DELAYS[plan.kind]
+    limit, by_user = judging.limit(criterion), judging.given(criterion) is not None
+    hops, delay = _hops(facts, dut, plan).collect().lazy(), pl.col("delay")
+    figures = (
+        hops.group_by("node", "step")
+        .agg(
+            pl.min("depth"),
+            attempts=pl.len(),
+            failed=pl.sum("failed"),
+            p50=percentile(delay, 0.5),
+            p95=percentile(delay, 0.95),
+            timed=delay.count(),
+        )
+        .collect(engine="in-memory")
+    )
+    unloaded = figures.filter(pl.col("timed") >= FEWEST_ATTEMPTS).group_by("node").agg(pl.min("p50"))
+    leaps = pl.LazyFrame(
+        [(node, leap_from(p50, criterion)) for node, p50 in unloaded.rows()],
+        {"node": pl.Int64, "leap": pl.Float64},
+        orient="row",
+    )
+    # A callee's steady delay is its script, so only a leap counts against it.
+    over = (delay > limit) & pl.col("node").is_in(dut.endpoints) if limit is not None else pl.lit(False)
+    counts = (
+        hops.join(leaps, on="node", how="left")
+        .group_by("node", "step")
+        .agg(over=over.sum(), leapt=((delay > pl.col("leap")) & (not by_user)).sum())
+    )
+    by_node: defaultdict[int, list[NodeStep]] = defaultdict(list)
+    depths: dict[int, int] = {}
+    for node, step, depth, *values in figures.join(counts.collect(), on=["node", "step"]).sort("step").rows():
+        by_node[node].append(NodeStep(step, *values))
+        depths[node] = min(depth, depths.get(node, depth))
+    members, nodes = set(dut.endpoints), []
+    for address, steps in by_node.items():
+        trials = [_trial(one, assessment, criterion, judging) for one in steps]
+        bracket = find_bracket(sorted(trials, key=lambda trial: trial.step.offered_load), plan.axis)
+        nodes.append(
+            Node(
+                address,
+                Role.DUT if address in members else Role.CALLEE,
+                depths[address],
+                steps,
+                trials,
+                bracket,
+            )
+        )
+    return sorted(
+        nodes, key=lambda one: (one.role is Role.CALLEE, one.depth, facts.endpoint_name(one.address))
+    )
+
+
+def _hops(facts: Facts, dut: Dut, plan: Plan) -> pl.LazyFrame:
+    """One row for each hop that an attempt of a step took."""
+    attempts = plan.attempts.of(plan.kind).lazy().drop_nulls("step")
+    legs = facts.tables["legs" if plan.of_calls else "request_legs"]
+    legs = legs.select(
+        "key",
+        "depth",
+        "retried_elsewhere",
+        hop=endpoint("dst"),
+        own_ms="inside_ms",
+        passed_on="failed_beyond",
+    )
+    hop = pl.coalesce("hop", "server")
+    # The failure is this node's if it did not come from beyond it, and the attempt got no further.
+    blamed = (
+        pl.when("failed_beyond")
+        .then(~hop.is_in(dut.endpoints) & ~pl.col("passed_on").fill_null(False))
+        .otherwise(hop == pl.col("node"))
+    )
+    return (
+        attempts.select(
+            "key", "step", "steady", "outcome", "inside_ms", "node", "server", "failed_beyond", "retried_from"
+        )
+        .join(legs, on="key", how="left")
+        .select(
+            "step",
+            pl.col("depth").fill_null(0),
+            node=hop,
+            failed=((FAILED & blamed) | (RETRIED & pl.col("retried_elsewhere"))).fill_null(False),
+            delay=pl.when(SUCCEEDED & pl.col("steady")).then(
+                pl.when(pl.col("hop").is_null()).then("inside_ms").otherwise("own_ms")
+            ),
+        )
+        .drop_nulls("node")
+    )
+
+
+def _trial(one: NodeStep, assessment: Assessment, criterion: Criterion, judging: Judging) -> Trial:
+    whole = assessment.trials[one.step - 1]
+    part = one.attempts / max(assessment.measures.counts[one.step].attempts, 1)
+    step: Step = replace(whole.step, load=whole.step.load * part, offered_load=whole.step.offered_load * part)
+    shares = [
+        (criterion, Share(one.over_limit, one.timed, 0.05)),
+        (criterion, Share(one.leapt, one.timed, 0.5)),
+    ]
+    if (limit := judging.limit(Criterion.FAILURES)) is not None:
+        shares.append((Criterion.FAILURES, Share(one.failed, one.attempts, limit / 100)))
+    findings = tuple(
+        Finding(name, judge_share(share), party=Party.DUT, share=share) for name, share in shares
+    )
+    judgement = worst([finding.judgement for finding in findings])
+    if whole.judgement is Judgement.PASSED:
+        return Trial(step, Judgement.PASSED)
+    if one.attempts < FEWEST_ATTEMPTS or (whole.doubt and judgement is not Judgement.PASSED):
+        return Trial(step, whole.judgement if whole.doubt else Judgement.NOT_JUDGED, doubt=whole.doubt)
+    return Trial(step, judgement, findings)
+
+
+def with_the_duts_limit(
+    nodes: list[Node], blamed: int | None, assessment: Assessment, plan: Plan
+) -> list[Node]:
+    """The node that the verdict names also failed the steps that fail by what is not measured for each node,
+    such as media and hang-ups."""
+    results = []
+    for node in nodes:
+        if node.address == blamed:
+            wholes = [assessment.trials[trial.step.number - 1] for trial in node.trials]
+            trials = [
+                replace(whole, step=own.step) if whole.party in (Party.DUT, Party.UNKNOWN) else own
+                for whole, own in zip(wholes, node.trials, strict=True)
+            ]
+            node = replace(
+                node,
+                trials=trials,
+                bracket=find_bracket(sorted(trials, key=lambda t: t.step.offered_load), plan.axis),
+            )
+        results.append(node)
+    return results
+
+
+def find_contrasts(nodes: list[Node], assessment: Assessment) -> list[Contrast]:
+    """Among the nodes of one role and depth, in the steps that passed."""
+    passed = {trial.step.number for trial in assessment.trials if trial.judgement is Judgement.PASSED}
+    groups: defaultdict[tuple[Role, int], dict[int, dict[int, NodeStep]]] = defaultdict(dict)
+    for node in nodes:
+        if sum(one.attempts for one in node.steps if one.step in passed) >= 2 * JUDGED_ATTEMPTS:
+            groups[node.role, node.depth][node.address] = {
+                one.step: one for one in node.steps if one.step in passed
+            }
+    contrasts = []
+    for peers in (peers for peers in groups.values() if len(peers) > 1):
+        medians = {
+            node: {n: one.delay_p50_ms for n, one in steps.items() if one.delay_p50_ms is not None}
+            for node, steps in peers.items()
+        }
+        quickest, *_, slowest = sorted(peers, key=lambda node: min(medians[node].values(), default=0))
+        lags = [
+            delay - medians[quickest][n] for n, delay in medians[slowest].items() if n in medians[quickest]
+        ]
+        if lags and min(lags) > NOTICEABLE_MS:
+            contrasts.append(Contrast(slowest, quickest, True, sorted(lags)[len(lags) // 2]))
+        counts = {node: sum(one.attempts for one in steps.values()) for node, steps in peers.items()}
+        idlest, *_, busiest = sorted(counts, key=lambda node: counts[node])
+        if (
+            judge_share(Share(counts[busiest], counts[busiest] + counts[idlest], VARIED / (1 + VARIED)))
+            is Judgement.FAILED
+        ):
+            contrasts.append(Contrast(busiest, idlest, False, counts[busiest] / counts[idlest]))
+    return contrasts
