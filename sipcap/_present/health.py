@@ -175,7 +175,8 @@ def _of_traffic(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]
         elif totals["truncated"]:
             advice = "The snap length may have cut it too short to read."
         yield "no_sip", f"No SIP in {totals['packets']:,} packets, so there are no calls. {advice}"
-    elif totals["answered_transactions"] + totals.get("transport_errors", 0) <= _MATCHED_SHARE * (
+    # Hosts limit how many ICMP errors they send, and one is enough to show the way back.
+    elif not totals.get("transport_errors") and totals["answered_transactions"] <= _MATCHED_SHARE * (
         totals["transactions"] + totals["orphan_responses"]
     ):
         yield (
