@@ -67,7 +67,8 @@ STREAMS = {
     (246353583, 15580): {"packets": 3848, "lost": 0, "max_delta_ms": 173.431, **jitter(UNCHECKED, 15.523)},
     # tshark leaves marker packets out of its mean. Frames are 100 ms apart, and one is 224 ms late.
     (1417866464, 57128): jitter(17.659, 32.186) | {"max_delta_ms": 244.072},
-    (5702, 6000): jitter(0.844, 1.431),
+    # Frames are 63 to 78 ms apart by their timestamps, and none is late.
+    (5702, 6000): jitter(0.844, 1.431) | {"max_delta_ms": 20},
     (548288517, 12720): jitter(12.540, 24.327),
     # The sender restarts its timestamps, or those and its sequence numbers, which is not jitter.
     (400097588, 16756): {"max_delta_ms": 286.074, **jitter(UNCHECKED, 15.333)},
