@@ -10,15 +10,14 @@ from typing import Annotated
 import typer
 
 from sipcap._cli import options
+from sipcap._cli.config import apply_config, configured_limits
 from sipcap._cli.terminal import complain, print_json, progress_bar
 from sipcap._signals import first_ctrl_c_noted
 from sipcap.errors import SipcapError
 
-# Loads are measured, so a step of 50 reads as 49.9.
-_REQUIRED_SHARE = 0.98
-
 
 def analyze(
+    context: typer.Context,
     captures: options.Captures,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write summary.json, report.html and the tables here.")
@@ -31,7 +30,21 @@ def analyze(
         bool, typer.Option("--details", help="Print every figure, and not only the answer.")
     ] = False,
     require: Annotated[
-        float | None, typer.Option(metavar="LOAD", help="Exit with 1 unless the DUT held this load.")
+        float | None,
+        typer.Option(
+            metavar="LOAD", help="Exit with 1 unless the capture shows that the device held this load."
+        ),
+    ] = None,
+    junit: options.Junit = None,
+    markdown: options.Markdown = None,
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Take options from this TOML file. The command line overrules it.",
+            is_eager=True,
+            callback=apply_config,
+        ),
     ] = None,
     dut: options.Dut = None,
     alias: options.Alias = None,
@@ -49,7 +62,12 @@ def analyze(
 ) -> None:
     """Find the load steps in a capture, and the load that the device held."""
     import sipcap
+    from sipcap._cli.gate_files import GateFiles, announce
+    from sipcap._gates.required_load import require_gates
+    from sipcap._gates.steps_table import steps_table
 
+    gate_files = GateFiles("analyze", junit, markdown)
+    gate_files.begin([*captures, config, steps, sar])
     if require is not None and not 0 < require < math.inf:
         raise SipcapError(f"--require {require:g}: give a load above 0.")
     if out is not None or table_format != "parquet":
@@ -68,7 +86,7 @@ def analyze(
             to_time=to_time,
             axis=axis,
             steps=steps,
-            limits=options.parse_limits(limits),
+            limits=configured_limits(context) | options.parse_limits(limits),
             t1=t1,
             sar=sar,
             messages=messages,
@@ -82,8 +100,10 @@ def analyze(
         if holds_whole_result(out):
             complain(f"{out}: holds a whole result, so this partial one is printed but not saved there.")
             out = None
+    gates = run.summary["gates"] = [] if require is None else require_gates(run.summary, require)
     if out is not None:
         run.save(out, table_format)
+    gate_files.write(run.summary, [run.summary["verdict"]["headline"]], steps_table(run.summary))
     if as_json:
         for warning in run.summary["warnings"]:
             complain(f"warning: {warning['message']}")
@@ -96,10 +116,9 @@ def analyze(
         if is_partial and not as_json:
             complain("Reading was interrupted, so this result is partial.")
         raise typer.Exit(130)
-    held = run.capacity.load
-    if require is not None and (held is None or held < _REQUIRED_SHARE * require):
-        shown = "no load that was held" if held is None else f"only {held:.4g} held"
-        complain(f"--require {require:g} is not met: the capture shows {shown}.")
+    for gate in gates:
+        announce(gate, f"--require {require:g}" if gate is gates[0] else f"The limit {gate['name']}")
+    if not all(gate["passed"] for gate in gates):
         raise typer.Exit(1)
 
 

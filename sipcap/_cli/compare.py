@@ -19,8 +19,8 @@ def compare(
         list[str],
         typer.Argument(
             metavar="[NAME=]RUN...",
-            help="A capture, a quoted pattern of files that form one capture, or a folder written by "
-            "`analyze --out`. Runs under one NAME are repeats.",
+            help="A capture, a quoted pattern of files that form one capture, a folder written by "
+            "`analyze --out`, or its summary.json. Runs under one NAME are repeats.",
         ),
     ],
     baseline: Annotated[
@@ -33,6 +33,15 @@ def compare(
         ),
     ] = None,
     as_json: options.Json = False,
+    max_drop: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PCT",
+            help="Exit with 1 if a group lost more than this percentage of the baseline's capacity.",
+        ),
+    ] = None,
+    junit: options.Junit = None,
+    markdown: options.Markdown = None,
     jobs: Annotated[int, typer.Option(metavar="N", help="Analyse this many captures at once.")] = 1,
     scheduler: Annotated[
         str | None,
@@ -43,12 +52,16 @@ def compare(
     limits: options.Limits = None,
     t1: options.T1 = None,
 ) -> None:
-    """Set groups of runs against a baseline, load by load."""
+    """Compare groups of runs with a baseline, load by load."""
     import logging
 
     import sipcap
+    from sipcap._cli.gate_files import GateFiles, announce
+    from sipcap._compare import wording
     from sipcap._compare.sources import parse_arguments
 
+    gate_files = GateFiles("compare", junit, markdown)
+    gate_files.begin([*runs, *(run.partition("=")[2] for run in runs)])
     if scheduler is not None and not os.environ.get("SIPCAP_TRACEBACK"):
         logging.disable()  # dask logs tracebacks of what sipcap reports in a sentence
     with _progress_bar() as progress, warnings.catch_warnings():
@@ -57,6 +70,7 @@ def compare(
         summary = sipcap.compare(
             parse_arguments(runs),
             baseline=baseline,
+            max_drop=max_drop,
             jobs=jobs,
             scheduler=scheduler,
             out=out,
@@ -66,6 +80,13 @@ def compare(
             t1=t1,
             progress=progress,
         ).summary
+    answer = [
+        f"Capacity of {group['name']} in {wording.unit(summary)}: {wording.held(group)}. "
+        + wording.capacity_detail(group, summary["baseline"])
+        for group in summary["groups"]
+    ]
+    answer += [f"Left out of {one['group']}: {one['message']}" for one in summary["failures"]]
+    gate_files.write(summary, answer, wording.steps_table(summary))
     if as_json:
         for warning in summary["warnings"]:
             complain(f"warning: {warning['message']}")
@@ -76,8 +97,12 @@ def compare(
         print_comparison(summary, out)
     for failure in summary["failures"]:
         complain(f"left out of {failure['group']}: {failure['message']}")
+    for gate in summary["gates"]:
+        announce(gate, f"--max-drop {max_drop:g}")
     if summary["failures"]:
         raise typer.Exit(2)
+    if not all(gate["passed"] for gate in summary["gates"]):
+        raise typer.Exit(1)
 
 
 @contextlib.contextmanager

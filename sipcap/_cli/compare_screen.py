@@ -25,7 +25,7 @@ _MOST_LOADS, _SAMPLED_LOADS = 24, 12
 
 def print_comparison(summary: Summary, out: Path | None) -> None:
     screen, groups = console(), summary["groups"]
-    screen.print(Text(f"Capacity in {words.UNITS[summary['axis']]}", "bold"))
+    screen.print(Text(f"Capacity in {wording.unit(summary)}", "bold"))
     names = _aligned([Text(printable(group["name"])) for group in groups], left=True)
     loads = _aligned([Text(wording.held(g), _STATUS_STYLES.get(g["capacity"]["status"], "")) for g in groups])
     for group, name, load in zip(groups, names, loads, strict=True):
@@ -37,7 +37,7 @@ def print_comparison(summary: Summary, out: Path | None) -> None:
         for line in _tables(summary, shown, screen.width):
             line.rstrip()
             screen.print(line, soft_wrap=True)
-        part = f"{len(shown)} of {len(rows)} loads; --json and --out have all. " if shown != rows else ""
+        part = f"This shows {len(shown)} of {len(rows)} loads; --json has all. " if shown != rows else ""
         if key := (part + wording.key(summary)).strip():
             _hanging(screen, Text(), key, "dim")
     if summary["warnings"]:

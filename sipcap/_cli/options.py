@@ -1,5 +1,6 @@
 """Arguments and options that several commands take."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -63,6 +64,10 @@ Limits = Annotated[
 T1 = Annotated[
     float | None,
     typer.Option("--t1", metavar="MS", help="RFC 3261's T1; timeouts are 64 times it. Default: 500."),
+]
+Junit = Annotated[Path | None, typer.Option(metavar="FILE", help="Write each gate's result as JUnit XML.")]
+Markdown = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Write the gates and the steps as Markdown.")
 ]
 
 

@@ -1,6 +1,5 @@
 """The one-screen answer of `sipcap analyze`."""
 
-import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,6 +10,7 @@ from rich.text import Text
 from sipcap._cli.steps_table import steps_table
 from sipcap._cli.terminal import console, printable
 from sipcap._present import totals, words
+from sipcap._present.commands import NEED_PACKETS, command, options_in_force, show_command
 from sipcap._present.step_table import Row
 
 _STATUS_STYLES = {"found": "bold green", "not_reached": "bold cyan", "below_first_step": "bold red"}
@@ -96,14 +96,11 @@ def _capture_line(summary: Row) -> str:
 
 
 def _commands(summary: Row, captures: list[str], out: Path | None) -> Iterator[tuple[str, str]]:
-    def named(files: list[str]) -> str:
-        return shlex.join(files) if len(files) <= 3 and "-" not in files else "CAPTURE..."
-
     if worst := summary["verdict"]["worst_call"]:
-        call = f"--call={worst['call_id']}" if worst["call_id"].startswith("-") else worst["call_id"]
-        flag = "" if call.startswith("--call=") else "--call "
-        yield "Worst call", f"sipcap show {named(summary['capture']['files'])} {flag}{shlex.quote(call)}"
+        yield "Worst call", show_command(summary, worst["call_id"])
     if out is not None:
         yield "Report", str(out / "report.html")
     elif summary["steps"]:
-        yield "Report", f"sipcap analyze {named(captures)} --out results/"
+        saved = any(name != "-" and Path(name).is_dir() for name in captures)
+        kept = options_in_force(summary["settings"], without=NEED_PACKETS if saved else ())
+        yield "Report", command("analyze", captures, [*kept, "--out", "results/"])

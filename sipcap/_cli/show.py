@@ -42,6 +42,8 @@ def show(
     packet_filter: options.Filter = None,
     from_time: options.FromTime = None,
     to_time: options.ToTime = None,
+    axis: options.Axis = None,
+    steps: options.Steps = None,
     t1: options.T1 = None,
 ) -> None:
     """Draw one call's ladder, with every leg and stream."""
@@ -64,6 +66,8 @@ def show(
                 filter=packet_filter,
                 from_time=from_time,
                 to_time=to_time,
+                axis=axis,
+                steps=steps,
                 t1=t1,
                 messages=True,
                 progress=progress,

@@ -18,6 +18,7 @@ def compare(
     groups: Groups,
     *,
     baseline: str | None = None,
+    max_drop: float | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
     out: File | None = None,
@@ -32,9 +33,10 @@ def compare(
     A run that cannot be read is left out with a RuntimeWarning, and listed in `summary["failures"]`.
 
     Args:
-        groups: By name, a run or a list of its repeats. A run is a Run, a result folder, a capture, or a
-            pattern of files that form one capture; among repeats, also a list of such files.
+        groups: By name, a run or a list of its repeats. A run is a Run, a result folder, a summary.json,
+            a capture, or a pattern of files that form one capture; among repeats, also a list of such files.
         baseline: A group's name; the first by default.
+        max_drop: The percentage of the baseline's capacity that a group may lose. See `summary["gates"]`.
         jobs: How many captures to analyse at once, each in its own process.
         scheduler: The address of a dask scheduler whose workers can read the same paths.
         out: A folder to save the comparison in. Finished runs are kept there and not analysed again.
@@ -58,12 +60,18 @@ def compare(
     baseline = sources[0].group if baseline is None else baseline
     if baseline not in groups:
         raise SipcapError(f"--baseline {baseline}: no such group. The groups are {', '.join(groups)}.")
+    if max_drop is not None and not (isinstance(max_drop, int | float) and 0 <= max_drop < 100):
+        raise SipcapError(f"--max-drop {max_drop}: give a percentage from 0 to under 100, such as 10.")
+    if max_drop is not None and len(groups) < 2:
+        raise SipcapError(
+            "--max-drop needs a baseline and another group, as in old=summary.json new=test.pcap."
+        )
     _check_workers(jobs, scheduler)
     folder = None if out is None else Path(out)
     if folder is not None:
         check_target(folder)
     outcomes = run_campaign(sources, options, jobs, scheduler, folder, progress)
-    comparison = Comparison(summarize(sources, outcomes, baseline))
+    comparison = Comparison(summarize(sources, outcomes, baseline, max_drop))
     if folder is not None:
         comparison.save(folder)
     for failure in comparison.summary["failures"]:

@@ -18,6 +18,8 @@ Progress = Callable[[int, int], None]
 
 _SHARED_AXES = {
     frozenset({"cps", "concurrent_calls"}): "cps",
+    frozenset({"cps", "ringing_calls"}): "cps",
+    frozenset({"concurrent_calls", "ringing_calls"}): "cps",
     frozenset({"registrations_per_s", "burst_size"}): "registrations_per_s",
 }
 
@@ -33,12 +35,14 @@ def run_campaign(
     """One outcome for each source, in their order."""
     by_content = {source.content: source for source in sources}
     outcomes: dict[Paths | Run, Outcome] = {}
-    axes: dict[str, Source] = {}
+    axes: dict[tuple[str, str], Source] = {}
 
     def finish(content: Paths | Run, outcome: Outcome) -> None:
         outcomes[content] = outcome
         if "digest" in outcome and outcome["digest"]["steps"]:
-            axes.setdefault(outcome["digest"]["capacity"]["axis"], by_content[content])
+            capacity = outcome["digest"]["capacity"]
+            unit = words.unit(capacity["axis"], capacity["workload"])
+            axes.setdefault((capacity["axis"], unit), by_content[content])
         # At once, and not after hours more of a campaign that cannot be compared.
         if len(axes) > 1:
             raise _different_axes(dict(sorted(axes.items(), key=lambda pair: sources.index(pair[1]))))
@@ -77,14 +81,14 @@ def _analysed(
     return ((paths, attempt(list(paths), options)) for paths in runs)
 
 
-def _different_axes(axes: dict[str, Source]) -> SipcapError:
-    first, second = (f"{source.label} is in {words.UNITS[axis]} ({axis})" for axis, source in axes.items())
-    shared = _SHARED_AXES.get(frozenset(axes))
-    advice = (
-        f"Put them on one axis with --axis {shared}, or compare them apart."
-        if shared
-        else "One tests calls and the other registrations; compare them apart."
-    )
+def _different_axes(axes: dict[tuple[str, str], Source]) -> SipcapError:
+    first, second = (f"{source.label} is in {unit} ({axis})" for (axis, unit), source in axes.items())
+    if any(unit != words.UNITS[axis] for axis, unit in axes):
+        advice = "Virtual users slow down when the device does, and a set load does not; compare them apart."
+    elif shared := _SHARED_AXES.get(frozenset(axis for axis, _ in axes)):
+        advice = f"Put them on one axis with --axis {shared}, or compare them apart."
+    else:
+        advice = "They test different kinds of request; compare them apart."
     return SipcapError(
         f"Runs on different axes cannot be compared: the load of {first}, and that of {second}. {advice}"
     )

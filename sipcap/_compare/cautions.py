@@ -19,14 +19,16 @@ _RUN_WARNINGS = {
     "interrupted": "reading was interrupted",
     "file_cut_short": "the file is cut short",
     "capture_drops": "the capture dropped packets",
+    "damaged_file": "the file is damaged, and was not read to its end",
+    "limit_not_checked": "a limit that was given had nothing to be checked against",
     "snaplen": "packets were cut by the snap length",
     "missing_fragments": "IP fragments are missing",
     "encrypted": "some traffic is encrypted",
     "one_direction": "only one direction was captured",
     "ended_early": "the capture ended before the test did",
-    "generator_limited": "the generator gave out",
-    "throttled": "the DUT throttled the load, so the wire shows less than was offered",
-    "short_steps": "steps are short, and longer trials give lower capacities",
+    "generator_limited": "the load generator could not keep up",
+    "throttled": "the device held the load back over TCP, so the capture shows less than was offered",
+    "short_steps": "the steps are short, and longer ones often show a lower capacity",
     "ramp": "the load is a ramp, whose slices are matched to the nearest load",
 }
 
@@ -49,7 +51,12 @@ def cautions(groups: list[dict[str, Any]], baseline: str, runs: Runs, rows: list
     yield from _about_sources([source for source, _ in runs])
     yield from _about_conditions(runs, rows)
     if idle := [source for source, run in runs if not run["steps"]]:
-        yield "no_load", f"{_which(idle, runs)}: no load steps, so nothing to compare."
+        yield "no_load", f"{_which(idle, runs)}: there are no load steps, so there is nothing to compare."
+    if unsure := [source for source, run in runs if run["capacity"]["status"] == "inconclusive"]:
+        yield (
+            "inconclusive",
+            f"{_which(unsure, runs)}: the result is inconclusive. `sipcap analyze` says why.",
+        )
     for code, text in _RUN_WARNINGS.items():
         if warned := [source for source, run in runs if any(one["code"] == code for one in run["warnings"])]:
             yield code, f"{_which(warned, runs)}: {text}."
@@ -84,8 +91,8 @@ def _about_conditions(runs: Runs, rows: list[Row]) -> Iterator[Caution]:
     if unlike := [source for source, run in runs if run["judged_by"] != first["judged_by"]]:
         yield (
             "different_settings",
-            f"{_which(unlike, runs)}: judged with other limits or another T1 than {first_source.label}. "
-            "--limit sets a limit for all runs.",
+            f"{_which(unlike, runs)}: the limits or the SIP timer T1 differ from those of {first_source.label}. "
+            "--limit sets a limit for every capture and result folder, but cannot change a summary.json.",
         )
     if any(run["steps"] and run["capacity"]["axis"] == "burst_size" for _, run in runs):
         return
@@ -95,7 +102,7 @@ def _about_conditions(runs: Runs, rows: list[Row]) -> Iterator[Caution]:
         if max(lengths) > _UNEQUAL_LENGTHS * min(lengths) + 1:
             yield (
                 "different_lengths",
-                f"At {words.load(row.load)}, steps last from {min(lengths):.0f} to {max(lengths):.0f} s. "
-                "Counts are for a whole step, and longer trials give lower capacities.",
+                f"At a load of {words.load(row.load)}, the steps last from {min(lengths):.0f} to {max(lengths):.0f} s. "
+                "Counts are for a whole step, and longer steps often show a lower capacity.",
             )
             return

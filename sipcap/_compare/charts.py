@@ -5,8 +5,8 @@ from typing import Any
 import altair as alt
 
 from sipcap._charts.theme import PALETTE, styled
+from sipcap._compare import wording
 from sipcap._compare.metrics import METRICS
-from sipcap._present import words
 
 # Delays under overload are hundreds of times the rest, which a linear scale would flatten.
 _LOG_RANGE = 30
@@ -32,7 +32,7 @@ def metric_chart(summary: dict[str, Any], name: str, width: int = 640) -> alt.La
     title = metric.title + (", log scale" if logarithmic else "")
     legend = alt.Legend(title=None, columns=4)
     base = alt.Chart().encode(
-        x=alt.X("load:Q", title=f"Load ({words.UNITS[summary['axis']]})", axis=alt.Axis(tickCount=8)),
+        x=alt.X("load:Q", title=f"Load ({wording.unit(summary)})", axis=alt.Axis(tickCount=8)),
         color=alt.Color("group:N", scale=_colours(names), legend=legend),
     )
     y = alt.Y("mean:Q", title=title, scale=scale, axis=axis)

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from sipcap._compare.digest import Options, Outcome, attempt
+from sipcap._compare.digest import Options, Outcome
 from sipcap._compare.processes import Paths
 from sipcap._extras import missing_extra
 from sipcap._version import __version__
@@ -94,35 +94,15 @@ def _task() -> Callable[[list[str], dict[str, Any], str], Outcome]:
     # A nested function is pickled whole: the scheduler needs no sipcap, and a worker can say it has none.
     def analyse(paths: list[str], options: dict[str, Any], version: str) -> dict[str, Any]:
         try:
-            import sipcap
+            from sipcap._version import __version__ as installed
 
-            found = f"sipcap {sipcap.__version__}"
+            found = f"sipcap {installed}"
         except ImportError:
             found = "no sipcap"
         if found != f"sipcap {version}":
             return {"error": f"its worker has {found}. Install sipcap {version} on every worker."}
-        from sipcap._compare.cluster import work
+        from sipcap._compare.worker import work
 
         return work(paths, options)
 
     return analyse
-
-
-def work(paths: list[str], options: dict[str, Any]) -> Outcome:
-    """Runs on a worker."""
-    from distributed import get_worker
-
-    worker = get_worker()
-    if missing := [path for path in paths if not Path(path).exists()]:
-        return {
-            "error": f"{missing[0]}: no such file on the worker {worker.address}. "
-            "Check the name, and that the workers see the captures under the same paths."
-        }
-    task = worker.state.tasks[worker.get_current_task()]
-
-    def stop_if_withdrawn(_bytes_read: int) -> None:
-        # dask cannot interrupt a running task; it only marks it.
-        if task.state == "cancelled":
-            raise SipcapError("interrupted")
-
-    return attempt(paths, Options(**options), stop_if_withdrawn)

@@ -11,7 +11,6 @@ import polars as pl
 from sipcap._compare import wording
 from sipcap._compare.folder import save_folder
 from sipcap._compare.metrics import METRICS
-from sipcap._present import words
 from sipcap.errors import SipcapError
 
 if TYPE_CHECKING:
@@ -85,4 +84,4 @@ class Comparison:
 
     def __repr__(self) -> str:
         groups = ", ".join(f"{group['name']}: {wording.held(group)}" for group in self._summary["groups"])
-        return f"<sipcap.Comparison in {words.UNITS[self._summary['axis']]}, {groups}>"
+        return f"<sipcap.Comparison in {wording.unit(self._summary)}, {groups}>"

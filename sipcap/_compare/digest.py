@@ -10,12 +10,17 @@ import polars as pl
 
 from sipcap._api import analyze, load
 from sipcap._compare.metrics import METRICS
+from sipcap._compare.saved_summary import ADVICE, is_summary, read_summary
+from sipcap._gates.required_load import require_gates
+from sipcap._present.commands import given_limits
 from sipcap._run import Run
 from sipcap.errors import SipcapError
 
 Digest = dict[str, Any]
 # {"digest": ...}, or {"error": message}.
 Outcome = dict[str, Any]
+# Raised when a digest's fields change, so that kept runs are analysed again.
+DIGEST_SCHEMA = 2
 
 # Whole attempts in whole seconds vary by up to this much, however evenly they are paced.
 _COUNTING_VARIANCE = 0.25
@@ -38,7 +43,10 @@ def attempt(
 ) -> Outcome:
     """Whatever goes wrong with one run is its outcome, so that the campaign goes on."""
     try:
-        return {"digest": _digest(_open(source, options, progress))}
+        if isinstance(source, list) and len(source) == 1 and is_summary(source[0]):
+            return {"digest": _of_saved_summary(Path(source[0]))}
+        run = _open(source, options, progress)
+        return {"digest": _digest(run.summary, _dispersion(run))}
     except SipcapError as error:
         return {"error": str(error)}
     except OSError as error:
@@ -58,9 +66,17 @@ def _open(source: list[str] | Run, options: Options, progress: Callable[[int], N
     )
 
 
-def _digest(run: Run) -> Digest:
-    summary = run.summary
-    dispersion = _dispersion(run)
+def _of_saved_summary(path: Path) -> Digest:
+    """It has no timeline to show how evenly the load came, so the other runs' noise must serve."""
+    try:
+        return _digest(read_summary(path), 0.0)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise SipcapError(f"{path}: a part of the summary is missing or wrong ({error}). {ADVICE}") from None
+
+
+def _digest(summary: dict[str, Any], dispersion: float) -> Digest:
+    capacity, settings = summary["capacity"], summary["settings"]
+    gates = require_gates(summary, capacity["load"]) if capacity["load"] else []
     steps = [
         {
             "load": step["load"],
@@ -77,9 +93,11 @@ def _digest(run: Run) -> Digest:
     ]
     return {
         "steps": steps,
-        "capacity": summary["capacity"],
+        "capacity": {"workload": "open", "node": None, "peak_goodput_per_s": None} | capacity,
         "warnings": summary["warnings"],
-        "judged_by": {name: summary["settings"][name] for name in ("limits", "t1_ms")},
+        "judged_by": {"limits": given_limits(settings), "t1_ms": settings["t1_ms"]},
+        # Why the run would not pass `--require` even at its own capacity.
+        "failed_gate": next((gate for gate in gates if not gate["passed"]), None),
     }
 
 

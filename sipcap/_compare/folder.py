@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from sipcap._compare.digest import Digest, Options
+from sipcap._compare.digest import DIGEST_SCHEMA, Digest, Options
 from sipcap._results.staging import check_replaceable, staged
 from sipcap._version import __version__
 from sipcap.errors import SipcapError
@@ -101,4 +101,4 @@ def _stamp(paths: tuple[str, ...]) -> dict[str, Any] | None:
         [str(file.resolve()), state.st_size, state.st_mtime_ns]
         for file, state in zip(files, states, strict=True)
     ]
-    return {"version": __version__, "files": described}
+    return {"version": __version__, "digest": DIGEST_SCHEMA, "files": described}

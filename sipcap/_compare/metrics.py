@@ -20,7 +20,7 @@ class Metric:
     def read(self, step: dict[str, Any]) -> float | None:
         value: Any = step
         for name in self.path:
-            value = value[name]
+            value = (value or {}).get(name)  # an earlier release saved fewer figures
         return None if value is None else float(value)
 
 
@@ -31,6 +31,8 @@ METRICS = {
     "srd_p95_ms": Metric("SRD p95", "ms", ("calls", "srd_ms", "p95"), tabled=True),
     "rrd_mean_ms": Metric("RRD mean", "ms", ("registrations", "rrd_ms", "mean")),
     "rrd_p95_ms": Metric("RRD p95", "ms", ("registrations", "rrd_ms", "p95"), tabled=True),
+    "request_mean_ms": Metric("Response mean", "ms", ("requests", "delay_ms", "mean")),
+    "request_p95_ms": Metric("Response p95", "ms", ("requests", "delay_ms", "p95"), tabled=True),
     "mean_jitter_ms": Metric("Jitter", "ms", ("media", "mean_jitter_ms", "mean"), tabled=True),
     "max_delta_ms": Metric("Max delta", "ms", ("media", "max_delta_ms", "max"), tabled=True),
     "loss_pct": Metric("RTP loss", "%", ("media", "loss_pct"), tabled=True),

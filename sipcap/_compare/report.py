@@ -49,7 +49,9 @@ def render_report(summary: Summary) -> str:
         repeated = any(group["runs"] > 1 for group in groups)
         body += [
             tag("h2", "Against load"),
-            tag("p.note", "Means of the runs. Bars are one standard deviation.") if repeated else Html(),
+            tag("p.note", "Each point is the mean of the runs, and its bar is one standard deviation.")
+            if repeated
+            else Html(),
             tag("div.columns", *(tag("figure", tag("div", id=key)) for key in charts), style=_TWO_COLUMNS),
             tag("h2", "Steps"),
             _steps(summary),
@@ -59,7 +61,7 @@ def render_report(summary: Summary) -> str:
 
 
 def _heading(summary: Summary) -> str:
-    return f"Capacity in {words.UNITS[summary['axis']]}"
+    return f"Capacity in {wording.unit(summary)}"
 
 
 def _tile(group: Summary, baseline: str) -> Html:
@@ -70,7 +72,10 @@ def _tile(group: Summary, baseline: str) -> Html:
 
 
 def _doubts(summary: Summary) -> Html:
-    messages = [f"Left out of {one['group']}: {one['message']}" for one in summary["failures"]]
+    messages = [
+        f"The gate {one['name']} failed. {one['reason']}" for one in summary["gates"] if not one["passed"]
+    ]
+    messages += [f"Left out of {one['group']}: {one['message']}" for one in summary["failures"]]
     messages += [one["message"] for one in summary["warnings"]]
     return tag("ul", *(tag("li.doubt", message) for message in messages))
 

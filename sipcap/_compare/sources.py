@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeGuard
 
+from sipcap._compare.saved_summary import is_summary
 from sipcap._run import Run
 from sipcap.errors import SipcapError
 
@@ -14,7 +15,7 @@ File = str | os.PathLike[str]
 Repeat = Run | File | Iterable[File]
 Groups = Mapping[str, Run | File | Iterable[Repeat]]
 
-_SUFFIXES = {".pcap", ".pcapng", ".cap", ".gz", ".xz", ".zst", ".bz2", ".lz4"}
+_SUFFIXES = {".pcap", ".pcapng", ".cap", ".gz", ".xz", ".zst", ".bz2", ".lz4", ".json"}
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,8 @@ def _sources(group: str, repeat: object) -> list[Source]:
         cause = "standard input cannot be compared" if "-" in names else "no file is named"
         raise SipcapError(f"{group}: {cause}. Give a capture file or a result folder.")
     paths = [path for name in names for path in _expanded(name)]
-    # Result folders cannot be parts of one capture, so several are repeats.
-    if len(paths) > 1 and all(Path(path).is_dir() for path in paths):
+    # Saved results cannot be parts of one capture, so several are repeats.
+    if len(paths) > 1 and all(Path(path).is_dir() or is_summary(path) for path in paths):
         return [Source(group, path, (_absolute(path),)) for path in paths]
     return [Source(group, ", ".join(names), tuple(map(_absolute, paths)))]
 

@@ -31,11 +31,11 @@ def describe(values: list[float], baseline: list[float], is_baseline: bool) -> d
         "sd": deviation(values),
         "n": len(values),
         "pct_of_baseline": percent_of(mean(values), mean(baseline)),
-        "beyond_noise": None if is_baseline else _differs(values, baseline),
+        "beyond_noise": None if is_baseline else differs(values, baseline),
     }
 
 
-def _differs(ours: list[float], theirs: list[float]) -> bool | None:
+def differs(ours: list[float], theirs: list[float]) -> bool | None:
     """Welch's t-test. Without repeats on both sides nobody can tell."""
     if min(len(ours), len(theirs)) < 2:
         return None

@@ -5,9 +5,10 @@ from typing import Any
 
 from sipcap._attempts.statistics import rounded
 from sipcap._compare import spread
-from sipcap._compare.capacity import group_capacity
+from sipcap._compare.capacity import Matched, group_capacity
 from sipcap._compare.cautions import cautions
 from sipcap._compare.digest import Digest, Outcome
+from sipcap._compare.gates import Group, drop_gates
 from sipcap._compare.matching import Level, Row, line_up
 from sipcap._compare.metrics import METRICS
 from sipcap._compare.sources import Source
@@ -17,23 +18,35 @@ from sipcap.errors import SipcapError
 SCHEMA = 1
 
 
-def summarize(sources: list[Source], outcomes: list[Outcome], baseline: str) -> dict[str, Any]:
+def summarize(
+    sources: list[Source], outcomes: list[Outcome], baseline: str, max_drop: float | None
+) -> dict[str, Any]:
     pairs = list(zip(sources, outcomes, strict=True))
     failures = [_failure(source, outcome["error"]) for source, outcome in pairs if "error" in outcome]
     runs = [(source, outcome["digest"]) for source, outcome in pairs if "digest" in outcome]
     if not runs:
         raise SipcapError("\n".join(["No run could be read.", *(one["message"] for one in failures)]))
-    axis = next((run for _, run in runs if run["steps"]), runs[0][1])["capacity"]["axis"]
+    first = next((run for _, run in runs if run["steps"]), runs[0][1])["capacity"]
+    axis = first["axis"]
     rows = line_up([run["steps"] for _, run in runs])
     members = {
         name: [index for index, (source, _) in enumerate(runs) if source.group == name]
         for name in dict.fromkeys(source.group for source in sources)
     }
+    sides = {
+        name: Group(
+            name,
+            [(runs[index][0].label, runs[index][1]) for index in indexes],
+            [one["run"] for one in failures if one["group"] == name],
+            _matched(indexes, rows),
+        )
+        for name, indexes in members.items()
+    }
     groups: list[dict[str, Any]] = [
         {
             "name": name,
             "runs": len(indexes),
-            "capacity": _capacity({index: runs[index][1] for index in indexes}, rows, axis),
+            "capacity": group_capacity([runs[i][1]["capacity"] for i in indexes], axis, sides[name].matched),
             "steps": [
                 _step(row, _levels(row, indexes), _levels(row, members[baseline]), name == baseline)
                 for row in rows
@@ -49,10 +62,17 @@ def summarize(sources: list[Source], outcomes: list[Outcome], baseline: str) -> 
         "version": __version__,
         "baseline": baseline,
         "axis": axis,
+        "workload": first["workload"],
         "groups": groups,
         "failures": failures,
         "warnings": [
             {"code": code, "message": text} for code, text in cautions(groups, baseline, runs, rows)
+        ],
+        "gates": [
+            gate
+            for name, side in sides.items()
+            if name != baseline and max_drop is not None
+            for gate in drop_gates(side, sides[baseline], max_drop)
         ],
     }
 
@@ -68,16 +88,14 @@ def _repeat(source: Source, run: Digest) -> dict[str, Any]:
     return {"run": source.label, "capacity": capacity, "warnings": run["warnings"]}
 
 
-def _capacity(runs: dict[int, Digest], rows: list[Row], axis: str) -> dict[str, Any]:
+def _matched(indexes: list[int], rows: list[Row]) -> Matched:
     matched = {
         step["load"]: row_load
         for row, row_load in ((row, row.load) for row in rows)
-        for level in _levels(row, list(runs))
+        for level in _levels(row, indexes)
         for step in level.steps
     }
-    return group_capacity(
-        [run["capacity"] for run in runs.values()], axis, lambda load: matched.get(load, load)
-    )
+    return lambda load: matched.get(load, load)
 
 
 def _relate_capacities(capacities: dict[str, dict[str, Any]], baseline: str) -> None:

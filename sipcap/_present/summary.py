@@ -20,6 +20,7 @@ from sipcap._present.health import health
 from sipcap._present.rfc7502 import rfc7502_report
 from sipcap._present.step_summary import Row, describe_steps
 from sipcap._present.story import tell
+from sipcap._present.unchecked_limits import unchecked_limits
 from sipcap._present.vantage import describe_vantage
 from sipcap._tuning import SHORTEST_RAMP_S
 from sipcap._version import SUMMARY_SCHEMA, __version__
@@ -33,10 +34,12 @@ def summarise(analysis: Analysis) -> Row:
     sip = _sip(facts.totals)
     steps = describe_steps(analysis, sip["messages"])
     capacity = _capacity(analysis, steps)
+    settings = _settings(facts, analysis.judging)
+    warnings = (*health(facts, all_media), *unchecked_limits(settings, capacity), *doubts(analysis))
     return {
         "schema": SUMMARY_SCHEMA,
         "version": __version__,
-        "settings": _settings(facts, analysis.judging),
+        "settings": settings,
         "capture": _capture(facts),
         "dut": dut.names,
         "device": {"inferred": dut.inferred, "transports": dut.transports, "software": dut.software},
@@ -52,9 +55,8 @@ def summarise(analysis: Analysis) -> Row:
         "incidents": [_incident(one, facts) for one in analysis.assessment.incidents],
         "verdict": tell(analysis, capacity["peak_goodput_per_s"]),
         "rfc7502": rfc7502_report(analysis),
-        "warnings": [
-            {"code": code, "message": text} for code, text in (*health(facts, all_media), *doubts(analysis))
-        ],
+        "warnings": [{"code": code, "message": text} for code, text in warnings],
+        "gates": [],
     }
 
 
@@ -74,6 +76,7 @@ def _settings(facts: Facts, judging: Judging) -> Row:
         "axis": judging.axis,
         "steps": judging.steps_file,
         "limits": DEFAULT_LIMITS | judging.limits,
+        "limits_given": sorted(judging.limits),
         "t1_ms": reading.t1_ns / 1e6,
         "sar": judging.sar_file,
         "messages": reading.messages,

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import shlex
-
 import polars as pl
 
 from sipcap._present import words
+from sipcap._present.commands import show_command
 from sipcap._present.step_table import Row
 from sipcap._report.markup import LONGEST_TEXT, Html, clipped, joined, table, tag
 from sipcap._report.numbers import number, share
@@ -24,7 +23,7 @@ def worst_calls(result: Result) -> Html:
     found: dict[str, list[str | None]] = {}
     for kind, frame in zip(queries, pl.collect_all(queries.values()), strict=True):
         for row in frame.to_dicts():
-            command = show_command(summary["capture"]["files"], row["call_id"])
+            command = show_command(summary, row["call_id"])
             cells: list[str | None] = [
                 joined([tag("span.short", _trouble(kind, row)), tag("small.line", _parties(row))]),
                 number(row["step"]),
@@ -90,18 +89,3 @@ def _trouble(kind: str, row: Row) -> str:
 
 def _parties(row: Row) -> str:
     return " to ".join(clipped(row[name], 40) for name in ("caller", "callee", "aor") if row.get(name))
-
-
-def show_command(files: list[str], call_id: str) -> str:
-    names = [_quoted(f"./{name}" if name.startswith("-") else name) for name in files]
-    capture = " ".join(names) if len(files) <= 3 and "-" not in files else "CAPTURE..."
-    return f"sipcap show {capture} --call{'=' if call_id.startswith('-') else ' '}{_quoted(call_id)}"
-
-
-def _quoted(word: str) -> str:
-    """For a POSIX shell. What cannot be printed goes as $'...' escapes, so that it survives being copied."""
-    if word.isprintable():
-        return shlex.quote(word)
-    plain = set(range(0x20, 0x7F)) - set(b"'\\!")
-    octets = word.encode(errors="surrogateescape")
-    return "$'" + "".join(chr(octet) if octet in plain else f"\\{octet:03o}" for octet in octets) + "'"
