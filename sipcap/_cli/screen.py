@@ -10,7 +10,7 @@ from rich.text import Text
 from sipcap._cli.steps_table import steps_table
 from sipcap._cli.terminal import console, printable
 from sipcap._present import totals, words
-from sipcap._present.commands import NEED_PACKETS, command, options_in_force, show_command
+from sipcap._present.commands import NEED_PACKETS, command_line, options_in_force, show_command
 from sipcap._present.step_table import Row
 
 _STATUS_STYLES = {"found": "bold green", "not_reached": "bold cyan", "below_first_step": "bold red"}
@@ -103,4 +103,4 @@ def _commands(summary: Row, captures: list[str], out: Path | None) -> Iterator[t
     elif summary["steps"]:
         saved = any(name != "-" and Path(name).is_dir() for name in captures)
         kept = options_in_force(summary["settings"], without=NEED_PACKETS if saved else ())
-        yield "Report", command("analyze", captures, [*kept, "--out", "results/"])
+        yield "Report", command_line("analyze", captures, [*kept, "--out", "results/"])

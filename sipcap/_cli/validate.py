@@ -38,7 +38,17 @@ def validate(
         typer.Option(metavar="FILE", help="SIPp's -trace_rtt file, or a pattern; may be repeated."),
     ] = None,
     claims: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Any harness's figures: a CSV with one row a step.")
+        str | None,
+        typer.Option(
+            metavar="FILE",
+            help="Any harness's report: a table of steps, a log of calls (JMeter's too) or k6's summary.",
+        ),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="THEIRS=OURS", help="Say what a column of the --claims file holds; may be repeated."
+        ),
     ] = None,
     wireshark: Annotated[
         bool, typer.Option("--wireshark", help="Have Wireshark recount the messages and RTP streams.")
@@ -49,7 +59,7 @@ def validate(
     steps: options.Steps = None,
     t1: options.T1 = None,
 ) -> None:
-    """Check what SIPp or another harness reported against the wire."""
+    """Check what SIPp or another harness reported against the captured packets."""
     import sipcap
     from sipcap._inputs.sipp_rows import RTT, STAT
     from sipcap._validate import check_reports
@@ -65,7 +75,9 @@ def validate(
                 complain(f"warning: {warning['message']}")
         return run
 
-    validation = check_reports(analysed, reports[STAT], reports[RTT], claims, wireshark)
+    validation = check_reports(
+        analysed, reports[STAT], reports[RTT], claims, _columns(column or []), wireshark
+    )
     if as_json:
         print_json(validation.summary)
     else:
@@ -74,6 +86,14 @@ def validate(
         print_checks(validation.summary)
     if not validation.agrees:
         raise typer.Exit(1)
+
+
+def _columns(given: list[str]) -> dict[str, str]:
+    pairs = [text.rpartition("=") for text in given]
+    for text, (theirs, _, ours) in zip(given, pairs, strict=True):
+        if not theirs or not ours:
+            raise SipcapError(f"--column {text}: write THEIRS=OURS, such as 'Calls up=successful'.")
+    return {theirs.strip(): ours.strip() for theirs, _, ours in pairs}
 
 
 def _without_reports(arguments: list[str], reports: dict[str, list[str]]) -> list[str]:

@@ -92,7 +92,7 @@ def _about_conditions(runs: Runs, rows: list[Row]) -> Iterator[Caution]:
         yield (
             "different_settings",
             f"{_which(unlike, runs)}: the limits or the SIP timer T1 differ from those of {first_source.label}. "
-            "--limit sets a limit for every capture and result folder, but cannot change a summary.json.",
+            "--limit sets a limit for every run, except one given as a summary.json.",
         )
     if any(run["steps"] and run["capacity"]["axis"] == "burst_size" for _, run in runs):
         return
@@ -102,7 +102,8 @@ def _about_conditions(runs: Runs, rows: list[Row]) -> Iterator[Caution]:
         if max(lengths) > _UNEQUAL_LENGTHS * min(lengths) + 1:
             yield (
                 "different_lengths",
-                f"At a load of {words.load(row.load)}, the steps last from {min(lengths):.0f} to {max(lengths):.0f} s. "
-                "Counts are for a whole step, and longer steps often show a lower capacity.",
+                f"At a load of {words.load(row.load)}, the steps last from {min(lengths):.0f} to "
+                f"{max(lengths):.0f} s. Counts are for a whole step, and longer steps often "
+                "show a lower capacity.",
             )
             return

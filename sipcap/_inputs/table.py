@@ -3,38 +3,74 @@
 import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from sipcap._inputs.delimited import DELIMITERS, Line, find_delimiter, is_remark, located, split_lines
-from sipcap._inputs.numeric import COUNT, BadValueError, Units, decimal_mark, name_key, parse_number
+from sipcap._inputs.numeric import (
+    COUNT,
+    PERCENT,
+    BadValueError,
+    Units,
+    decimal_mark,
+    is_number,
+    name_key,
+    parse_number,
+)
 from sipcap._inputs.refusals import TABLE_LIMIT
 from sipcap._inputs.text import read_text
 from sipcap.errors import SipcapError
 
+# What --column calls a column that is not to be read.
+UNCHECKED = "unchecked"
 _HEADER_SEARCH_LINES = 200
 _MOST_ROWS = 10_000
 # Close enough for "atempts" and "success", not for "time" beside "timeouts".
 _MISSPELLING_SIMILARITY = 0.8
+_ALIAS, _OWN, _GIVEN = 1, 2, 3
 _UNFILLED = frozenset(("", "-", "--", "\u2013", "\u2014", "n/a", "#n/a", "na", "nan", "null", "none"))
 
 
 @dataclass(frozen=True)
 class Column:
-    """A column that a reader knows. `stems` are its other names, which a unit may follow."""
+    """A column that a reader knows. `stems` are its other names, which a unit must follow.
+
+    `aliases`, and `alias_stems` with a unit, are what people call it. They yield to its own names, and those
+    to the headings that the user has `given`.
+    """
 
     name: str
     units: Units
     required: bool = False
     stems: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    alias_stems: tuple[str, ...] = ()
+    given: tuple[str, ...] = ()
+    spellchecked: bool = True
 
     def factor_for(self, heading: str) -> float | None:
         """The factor of the unit that the heading names, or None if it is another column's heading."""
-        key = name_key(heading)
-        for stem in map(name_key, (self.name, *self.stems)):
-            if key.startswith(stem) and key[len(stem) :] in self.units:
-                return self.units[key[len(stem) :]]
-        return 1 if key == name_key(self.name) else None
+        return self._headings.get(name_key(heading), (0, None))[1]
+
+    def rank_of(self, heading: str) -> int:
+        return self._headings.get(name_key(heading), (0, None))[0]
+
+    @cached_property
+    def _headings(self) -> dict[str, tuple[int, float]]:
+        def spelt(bare: Sequence[str], stems: Sequence[str], rank: int) -> dict[str, tuple[int, float]]:
+            with_units = {
+                name_key(s) + unit: (rank, f) for s in (*bare, *stems) for unit, f in self.units.items()
+            }
+            return with_units | {name_key(name): (rank, 1) for name in bare}
+
+        given = {name_key(heading): (_GIVEN, self._unit_in(heading)) for heading in self.given}
+        own = {} if self.name == UNCHECKED else spelt([self.name], self.stems, _OWN)
+        return spelt(self.aliases, self.alias_stems, _ALIAS) | own | given
+
+    def _unit_in(self, heading: str) -> float:
+        words = re.findall(r"[^\W_]+", heading)
+        return self.units.get(name_key(words[-1]), 1) if len(words) > 1 else 1
 
 
 @dataclass(frozen=True)
@@ -52,6 +88,11 @@ class Table:
     factors: dict[str, float]
     decimal_mark: str | None
     rows: list[Row]
+    # What the file holds besides: filled columns by their headings, and rows of totals by their lines.
+    unread_columns: list[str] = field(default_factory=list)
+    unread_lines: list[int] = field(default_factory=list)
+    # The columns whose headings name no unit.
+    unitless: frozenset[str] = frozenset()
 
     def number(self, row: Row, name: str) -> float:
         """A filled cell's number, in the column's own unit. No figure of a load test is negative."""
@@ -64,31 +105,63 @@ class Table:
 
 
 def read_table(path: Path, columns: Sequence[Column]) -> Table:
-    """Finds the header among whatever surrounds it and gives the data rows: at least one."""
-    text = read_text(path, TABLE_LIMIT)
-    delimiter, header = _find_header(path, text, columns)
-    places = _place_columns(path, header, columns)
+    return parse_table(path, read_text(path, TABLE_LIMIT), columns)
+
+
+def parse_table(
+    path: Path,
+    text: str,
+    columns: Sequence[Column],
+    most_rows: int = _MOST_ROWS,
+    row_is: str = "step",
+    hint: str | None = None,
+) -> Table:
+    """Finds the header among whatever surrounds it and gives the data rows: at least one.
+
+    `hint` is an option that names a column without changing the file.
+    """
+    delimiter, header = find_header(path, text, columns, columns)
+    places = _place_columns(path, header, columns, f", or use {hint}" if hint else "")
     known = {column.name: column for column in columns}
     factors = {name: known[name].factor_for(header.cells[place]) or 1 for name, place in places.items()}
-    lines = [
-        line
-        for line in split_lines(path, text, delimiter)
-        if line.number > header.number and line.cells != header.cells and not is_remark(line)
-    ]
-    if len(lines) > _MOST_ROWS:
-        raise SipcapError(f"{path}: has over {_MOST_ROWS:,} rows, which is the limit. {TABLE_LIMIT.advice}.")
+    lines: list[Line] = []
+    remarks: list[Line] = []
+    for line in split_lines(path, text, delimiter):
+        if line.number > header.number and line.cells != header.cells:
+            (remarks if is_remark(line) else lines).append(line)
+    if len(lines) > most_rows:
+        raise SipcapError(
+            f"{path}: has over {most_rows:,} rows, which is the limit. "
+            f"It should have one row for each {row_is}."
+        )
     while lines and _is_footnote(lines[-1]):
         lines.pop()
+    unitless = {name for name, place in places.items() if not _names_unit(header.cells[place], known[name])}
     if lines and (units := _units_row(lines[0], places, known)):
-        factors |= units
+        factors, unitless = factors | units, unitless - units.keys()
         del lines[0]
     if not lines:
-        raise SipcapError(f"{path}: no rows under the header on line {header.number}. Add one for each step.")
+        raise SipcapError(
+            f"{path}: no rows under the header on line {header.number}. Add one for each {row_is}."
+        )
     rows = [_row(path, line, header, places, known) for line in lines]
-    return Table(path, known, factors, _decimal_mark(rows, known, delimiter), rows)
+    unread = [
+        heading or f"number {place + 1}"
+        for place, heading in enumerate(header.cells)
+        if place not in places.values() and any(any(line.cells[place : place + 1]) for line in lines)
+    ]
+    totals = [line.number for line in remarks if any(is_number(cell, PERCENT) for cell in line.cells)]
+    mark = _decimal_mark(rows, known, delimiter)
+    return Table(path, known, factors, mark, rows, unread, totals, frozenset(unitless))
 
 
-def _find_header(path: Path, text: str, columns: Sequence[Column]) -> tuple[str, Line]:
+def _names_unit(heading: str, column: Column) -> bool:
+    return any(unit in name_key(heading) for unit in column.units)
+
+
+def find_header(
+    path: Path, text: str, columns: Sequence[Column], expected: Sequence[Column]
+) -> tuple[str, Line]:
     """The line that names the most columns. Titles above it, and a `sep=` line, may use any delimiter."""
     head = "\n".join(text.split("\n", _HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES])
 
@@ -104,31 +177,36 @@ def _find_header(path: Path, text: str, columns: Sequence[Column]) -> tuple[str,
     if header is None or not merit(header.cells)[0]:
         raise SipcapError(
             f"{path}: no header row with a known column. Put the names above the data, separated by commas, "
-            f"semicolons or tabs: {', '.join(column.name for column in columns)}."
+            f"semicolons or tabs: {', '.join(one.name for one in expected if one.name != UNCHECKED)}."
         )
     return delimiter, header
 
 
-def _place_columns(path: Path, header: Line, columns: Sequence[Column]) -> dict[str, int]:
-    where = f"{path}, line {header.number}"
+def _place_columns(path: Path, header: Line, columns: Sequence[Column], hint: str) -> dict[str, int]:
+    where, found = f"{path}, line {header.number}", ", ".join(repr(cell) for cell in header.cells if cell)
+    for heading in (heading for column in columns for heading in column.given):
+        if name_key(heading) not in map(name_key, header.cells):
+            raise SipcapError(f"{where}: --column names {heading!r}, which is not among {found}.")
+    meant = [max(columns, key=lambda column: column.rank_of(heading)) for heading in header.cells]
+    ranks = [column.rank_of(heading) for column, heading in zip(meant, header.cells, strict=True)]
     places: dict[str, int] = {}
-    for place, heading in enumerate(header.cells):
-        name = next((column.name for column in columns if column.factor_for(heading)), None)
-        if name in places:
+    for place in sorted(range(len(ranks)), key=lambda place: -ranks[place]):
+        name = meant[place].name
+        if name in places and ranks[places[name]] == ranks[place] > _ALIAS:
             raise SipcapError(f"{where}: two columns give {name}. Remove or rename one.")
-        if name:
-            places[name] = place
-    absent = {name_key(column.name): column.name for column in columns if column.name not in places}
-    for place, heading in enumerate(header.cells):
-        if place not in places.values() and (meant := _misspelt(heading, list(absent))):
+        if ranks[place] and name != UNCHECKED:
+            places.setdefault(name, place)
+    checked = [column.name for column in columns if column.spellchecked and column.name != UNCHECKED]
+    absent = {name_key(name): name for name in checked if name not in places}
+    for heading, rank in zip(header.cells, ranks, strict=True):
+        if not rank and (close := _misspelt(heading, list(absent))):
             raise SipcapError(
-                f"{where}: unknown column {heading!r}. Rename it {absent[meant]} if that is what it holds, "
-                "or else remove it."
+                f"{where}: unknown column {heading!r}. Rename it {absent[close]} if that is what it holds, "
+                f"or else remove it{hint}."
             )
     for column in columns:
         if column.required and column.name not in places:
-            found = ", ".join(repr(cell) for cell in header.cells if cell)
-            raise SipcapError(f"{where}: no {column.name} column among {found}. Add or rename one.")
+            raise SipcapError(f"{where}: no {column.name} column among {found}. Add or rename one{hint}.")
     return places
 
 
@@ -185,7 +263,7 @@ def _swallows_rows(cell: str, header: Line) -> bool:
 
 def _decimal_mark(rows: list[Row], known: dict[str, Column], delimiter: str) -> str | None:
     cells = [(known[name], text) for row in rows for name, text in row.cells.items()]
-    texts = [text for _, text in cells]
+    texts = [text for column, text in cells if column.units]
     # Commas between the cells and none inside them: plain CSV, where a point is a decimal point.
     plain = delimiter == "," and not any("," in text for text in texts)
     counts = [text for column, text in cells if column.units is COUNT]

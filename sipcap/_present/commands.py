@@ -47,7 +47,7 @@ def option(flag: str, value: float | str) -> list[str]:
     return [f"{flag}={text}"] if text.startswith("-") else [flag, text]
 
 
-def command(name: str, files: list[str], arguments: list[str]) -> str:
+def command_line(name: str, files: list[str], arguments: list[str]) -> str:
     """A line to paste into a POSIX shell."""
     names = [f"./{file}" if file.startswith("-") else file for file in files]
     captures = names if len(files) <= _MOST_FILES and "-" not in files else ["CAPTURE..."]
@@ -56,7 +56,7 @@ def command(name: str, files: list[str], arguments: list[str]) -> str:
 
 def show_command(summary: Mapping[str, Any], call_id: str) -> str:
     kept = options_in_force(summary["settings"], without=VERDICT_ONLY)
-    return command("show", summary["capture"]["files"], [*option("--call", call_id), *kept])
+    return command_line("show", summary["capture"]["files"], [*option("--call", call_id), *kept])
 
 
 def _text(value: float | str) -> str:

@@ -1,16 +1,19 @@
 """`sipcap.validate`: another tool's report of a load test, checked against the wire."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from sipcap._api import File, analyze
 from sipcap._inputs import sipp as sipp_files
-from sipcap._inputs.claims import read_claims
+from sipcap._inputs.call_log import CallLog
+from sipcap._inputs.claims import StepClaims, read_claims
+from sipcap._inputs.k6 import Totals
 from sipcap._inputs.sipp_rows import RTT, STAT
 from sipcap._run import Run
-from sipcap._validate.checks import NOT_CHECKABLE, Check
-from sipcap._validate.claims import check_claims
+from sipcap._validate.call_log import check_call_log
+from sipcap._validate.checks import NOT_CHECKABLE, Report
+from sipcap._validate.claims import check_claims, check_totals
 from sipcap._validate.result import Validation
 from sipcap._validate.sipp import check_sipp
 from sipcap._validate.tshark import find_tshark
@@ -29,6 +32,7 @@ def validate(
     sipp_stat: Files = None,
     sipp_rtt: Files = None,
     claims: File | None = None,
+    columns: Mapping[str, str] | None = None,
     wireshark: bool = False,
 ) -> Validation:
     """Puts what a harness reported beside what the wire shows.
@@ -37,49 +41,71 @@ def validate(
         run: A Run, a result folder, or the files of a capture.
         sipp_stat: SIPp's -trace_stat files, or patterns of them. They may be compressed.
         sipp_rtt: SIPp's -trace_rtt files, likewise.
-        claims: A CSV file with one row a step.
+        claims: A table with a row for each step, a log with a row for each call (JMeter's too), or
+            k6's summary.
+        columns: sipcap's name for each heading of `claims` that it does not know.
         wireshark: Whether Wireshark recounts the capture. Needs tshark and the `wireshark` extra.
 
     Raises:
         SipcapError: For unreadable input, or if nothing could be checked.
     """
     return check_reports(
-        lambda: run if isinstance(run, Run) else analyze(run), sipp_stat, sipp_rtt, claims, wireshark
+        lambda: run if isinstance(run, Run) else analyze(run),
+        sipp_stat,
+        sipp_rtt,
+        claims,
+        columns or {},
+        wireshark,
     )
 
 
 def check_reports(
-    analysed: Callable[[], Run], sipp_stat: Files, sipp_rtt: Files, claims: File | None, wireshark: bool
+    analysed: Callable[[], Run],
+    sipp_stat: Files,
+    sipp_rtt: Files,
+    claims: File | None,
+    columns: Mapping[str, str],
+    wireshark: bool,
 ) -> Validation:
     """The reports are read first, so that a slip in one does not cost a pass over the capture."""
     stats = [one for path in _files(sipp_stat, STAT) for one in sipp_files.read_statistics(path)]
     rtts = [one for path in _files(sipp_rtt, RTT) for one in sipp_files.read_response_times(path)]
-    rows = [] if claims is None else read_claims(Path(claims))
-    if not (stats or rtts or rows or wireshark):
+    if columns and claims is None:
+        raise SipcapError("--column names the columns of the --claims file, and none was given.")
+    claimed = None if claims is None else read_claims(Path(claims), columns)
+    if not (stats or rtts or claimed or wireshark):
         raise SipcapError("Nothing to check. Give --sipp-stat, --sipp-rtt, --claims or --wireshark.")
     if wireshark:
         find_tshark()
     run = analysed()
-    results: list[tuple[list[Check], list[str]]] = []
-    if stats or rtts or rows:
+    results: list[Report] = []
+    if stats or rtts or claimed:
         wire = read_wire(run)
-        if wire.attempts.is_empty():
+        if wire.attempts.is_empty() or (
+            isinstance(claimed, CallLog) and wire.load_of(wire.scripts).is_empty()
+        ):
             raise SipcapError(
-                f"{run.summary['capture']['files'][0]}: no calls or registrations to check a report against. "
+                f"{run.summary['capture']['files'][0]}: has no load to check a report against. "
                 "`sipcap analyze` says what the capture holds."
             )
         if stats or rtts:
             results.append(check_sipp(stats, rtts, wire))
-        if claims is not None:
-            results.append(check_claims(rows, os.fspath(claims), wire, run.scan("streams")))
+        file = os.fspath(claims or "")
+        match claimed:
+            case StepClaims():
+                results.append(check_claims(claimed, file, wire, run.scan("streams")))
+            case CallLog():
+                results.append(check_call_log(claimed, file, wire))
+            case Totals():
+                results.append(check_totals(claimed, file, wire))
     if wireshark:
-        results.append((check_wireshark(run), []))
-    checks = [check for own, _ in results for check in own]
+        results.append(Report(check_wireshark(run)))
+    checks = [check for report in results for check in report.checks]
     # Passing on no evidence would let a wrong file through a pipeline.
     if all(check.finding.verdict == NOT_CHECKABLE for check in checks):
         cause = f"{checks[0].file}: {checks[0].finding.reason}. " if checks else ""
         raise SipcapError(f"{cause}Nothing could be checked. Give the caller's files of the captured test.")
-    return Validation(checks, [note for _, notes in results for note in notes])
+    return Validation(results)
 
 
 def _files(given: Files, option: str) -> list[Path]:

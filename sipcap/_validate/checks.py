@@ -1,10 +1,12 @@
 """One claim beside one measurement, and how near is near enough."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 AGREES, EXPLAINED, DIFFERS, NOT_CHECKABLE = VERDICTS = ("agrees", "explained", "differs", "not_checkable")
 TICK_MS = 4.0
+# A statistics file has some ninety columns, which are listed as one.
+OTHER_COUNTERS = "SIPp's other counters"
 
 Closeness = Callable[[float, float], bool]
 # A figure that the wire gives under another definition, and that definition in words.
@@ -28,6 +30,18 @@ class Check:
     file: str | None
     step: int | None
     finding: Finding
+
+
+@dataclass(frozen=True)
+class Report:
+    """What came of one harness's files: the checks, and everything that no check covers."""
+
+    checks: list[Check]
+    notes: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
+    steps: list[int] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
 
 
 def count_margin(measured: float) -> float:
@@ -67,6 +81,6 @@ def judge(
         if value is not None and close(claimed, value):
             return Finding(metric, claimed, measured, EXPLAINED, f"{definition}: {figure(value)} on the wire")
     if measured is None:
-        return Finding(metric, claimed, None, NOT_CHECKABLE, "the capture has no sample of this")
+        return Finding(metric, claimed, None, NOT_CHECKABLE, "the capture has nothing to measure this on")
     gap = f"{figure(abs(claimed - measured))} {'more' if claimed > measured else 'less'}"
-    return Finding(metric, claimed, measured, DIFFERS, f"{gap} than the wire shows")
+    return Finding(metric, claimed, measured, DIFFERS, f"the claim is {gap} than the wire shows")

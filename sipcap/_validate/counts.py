@@ -14,11 +14,12 @@ from sipcap._validate.wire import ABORTED, CLEAN, LATE, OPEN, Wire
 
 # Server errors come with load when their absence from the lighter steps is less likely than this.
 _BY_CHANCE = 1e-4
-_SERVER_ERROR = r"^(INVITE|REGISTER) (408|5\d\d)$"
+# Of any request that begins an attempt, which a BYE does not.
+_SERVER_ERROR = r"^[A-Z]{4,} (408|5\d\d)$"
 # The wire cannot tell how the harness judged each of these, so any number of them may count.
 _UNDECIDED = {
     OPEN: "not seen to end",
-    LATE: "answered about when SIPp gives up (63 times T1)",
+    LATE: "answered just as SIPp gives up (31.5 s with the usual timers)",
     ABORTED: "hung up as soon as answered",
 }
 
@@ -33,7 +34,8 @@ class _Group:
 
 def inexcusable_endings(wire: Wire) -> dict[str, str]:
     """The endings that no scenario makes a success, each with the evidence."""
-    endings = {"INVITE timeout": "never answered"}
+    methods = {"INVITE", *wire.attempts["method"].unique()} - {"REGISTER"}
+    endings = {f"{method} timeout": "never answered" for method in methods}
     if not wire.scripts["went_on"].any():
         endings["REGISTER timeout"] = "no client went on after one"
     loads = {step["step"]: step["load"] for step in wire.steps}
@@ -43,7 +45,9 @@ def inexcusable_endings(wire: Wire) -> dict[str, str]:
     for ending, size, lowest in errors.group_by("ending").agg(pl.len(), pl.col("load").min()).rows():
         lighter = int((scripts["load"] < lowest).sum())
         if (1 - size / scripts.height) ** lighter < _BY_CHANCE:
-            endings[ending] = f"overload, not a script: none below a load of {words.load(lowest)}"
+            endings[ending] = (
+                f"overload and not the scenario, since there are none below a load of {words.load(lowest)}"
+            )
     return endings
 
 
@@ -65,11 +69,15 @@ def check_outcome(metric: str, claimed: float, scripts: pl.DataFrame, inexcusabl
         reason, assumption = _explanation(metric, moved), _assumption(metric, moved)
         return replace(finding, verdict=EXPLAINED, reason=reason, assumption=assumption)
     hidden = [
-        f"{abs(group.size):,} {group.ending} ({inexcusable[group.ending]})"
+        f"{_ended(group)} ({inexcusable[group.ending]})"
         for group in groups
         if group.ending in inexcusable and group.size * (claimed - measured) > 0
     ]
-    return replace(finding, reason=f"{finding.reason}; it has {words.listed(hidden)}") if hidden else finding
+    return (
+        replace(finding, reason=f"{finding.reason}; the wire has {words.listed(hidden)}")
+        if hidden
+        else finding
+    )
 
 
 def _may_move(metric: str, group: _Group, inexcusable: dict[str, str]) -> bool:
@@ -96,23 +104,25 @@ def _account_for(claimed: float, measured: float, groups: list[_Group]) -> list[
     return best
 
 
-def _explanation(metric: str, groups: list[_Group]) -> str:
-    def describe(group: _Group) -> str:
-        return f"{abs(group.size):,} {_UNDECIDED.get(group.ending, group.ending)}"
+def _ended(group: _Group) -> str:
+    how = _UNDECIDED.get(group.ending, f"ending in {group.ending}")
+    return f"{words.count(abs(group.size), 'attempt')} {how}"
 
-    added = [describe(group) for group in groups if group.size > 0]
-    removed = [describe(group) for group in groups if group.size < 0]
+
+def _explanation(metric: str, groups: list[_Group]) -> str:
+    added = [_ended(group) for group in groups if group.size > 0]
+    removed = [_ended(group) for group in groups if group.size < 0]
     parts = [f"includes {words.listed(added)}"] * bool(added)
     parts += [f"leaves out {words.listed(removed)}"] * bool(removed)
     endings = " ".join(group.ending for group in groups)
     if metric == "timeouts":
-        rule = "a timeout is a script that gave up waiting"
-    elif re.search("INVITE|REGISTER", endings):
-        rule = "a script that handles a rejection or a REGISTER timeout counts as a success"
+        rule = "the harness counts a timeout whenever its scenario gives up waiting"
+    elif re.search("[A-Z]{4}", endings):
+        rule = "the harness counts a success when its scenario handles a rejection or a REGISTER timeout"
     elif "BYE" in endings:
-        rule = "an answered call whose BYE fails counts as a failure"
+        rule = "the harness counts an answered call as a failure if its BYE fails"
     else:
-        rule = "a call counts when its script ends"
+        rule = "the harness counts a call when its scenario ends"
     return f"{rule}; the claim {', and '.join(parts)}"
 
 

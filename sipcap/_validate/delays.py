@@ -50,10 +50,21 @@ SRD = Span(
     ),
 )
 RRD = Span("rrd", "REGISTER to 200", _RRD, "rrd")
+ANSWER = Span("answer_delay", "INVITE to 200", pl.col("answer_delay_ms"), "answer")
+REQUEST = Span("request", "request to 200", pl.col("delay_ms"), "request")
+WHOLE_CALL = Span(
+    "whole_call",
+    "INVITE to the BYE's 200",
+    pl.col("answer_delay_ms") + 1e3 * pl.col("sdt_s") + pl.col("sdd_ms"),
+    "call",
+)
+# Those that a claims file can name.
+CLAIMED_SPANS = {span.name: span for span in (SRD, RRD, ANSWER, REQUEST)}
 SPANS = (
-    Span("answer_delay", "INVITE to 200", pl.col("answer_delay_ms"), "answer"),
+    ANSWER,
     SRD,
     RRD,
+    REQUEST,
     Span("rrd", "first REGISTER to 200", pl.when(_FIRST).then(_RRD), "rrd"),
     Span("rrd_refresh", "later REGISTER to 200", pl.when(~_FIRST).then(_RRD), "rrd"),
     Span(

@@ -7,7 +7,17 @@ from typing import Any
 import polars as pl
 
 from sipcap._present import words
-from sipcap._validate.checks import AGREES, DIFFERS, EXPLAINED, NOT_CHECKABLE, VERDICTS, Check, figure
+from sipcap._validate.checks import (
+    AGREES,
+    DIFFERS,
+    EXPLAINED,
+    NOT_CHECKABLE,
+    OTHER_COUNTERS,
+    VERDICTS,
+    Check,
+    Report,
+    figure,
+)
 
 _COLUMNS = {
     "source": pl.String, "metric": pl.String, "step": pl.Int64, "claimed": pl.Float64, "measured": pl.Float64,
@@ -15,12 +25,19 @@ _COLUMNS = {
 }  # fmt: skip
 _MOST_ROWS_SHOWN = 200
 _MOST_METRICS_NAMED = 5
+_MOST_UNCHECKED_NAMED = 12
 
 
 class Validation:
     """A harness's figures beside the wire's, from `sipcap.validate`."""
 
-    def __init__(self, checks: list[Check], notes: list[str]) -> None:
+    def __init__(self, reports: list[Report]) -> None:
+        checks = [check for report in reports for check in report.checks]
+        notes = [note for report in reports for note in report.notes]
+        self._unchecked: dict[str, list[Any]] = {
+            part: list(dict.fromkeys(one for report in reports for one in getattr(report, part)))
+            for part in ("columns", "steps", "lines", "labels")
+        }
         self._rows = [_row(check) for check in checks]
         self._rows.sort(key=lambda row: (row["step"] is None, row["step"] or 0))
         assumptions = dict.fromkeys(filter(None, (check.finding.assumption for check in checks)))
@@ -28,7 +45,7 @@ class Validation:
 
     @property
     def agrees(self) -> bool:
-        """False when any check differs."""
+        """False when any check differs. It says nothing of what `summary["unchecked"]` lists."""
         return all(row["verdict"] != DIFFERS for row in self._rows)
 
     @property
@@ -44,6 +61,7 @@ class Validation:
             "agrees": self.agrees,
             "headline": self._headline(),
             "notes": list(self._notes),
+            "unchecked": {part: list(items) for part, items in self._unchecked.items()},
             "checks": checks,
         }
 
@@ -58,8 +76,30 @@ class Validation:
         tally = words.listed(
             [f"{counts[verdict]:,} {names[verdict]}" for verdict in VERDICTS if counts[verdict]]
         )
-        answer = "agree with the wire" if self.agrees else f"differ from the wire: {self._differences()}"
-        return f"The figures {answer}. Of {words.count(len(self._rows), 'check')}: {tally}."
+        left_out = self._left_out()
+        if not self.agrees:
+            answer = f"The figures differ from the wire: {self._differences()}."
+        else:
+            answer = f"The figures {'that were checked ' * bool(left_out)}agree with the wire."
+        rest = f"Not checked: {'; '.join(left_out)}." if left_out else "Nothing was left unchecked."
+        return f"{answer} Of {words.count(len(self._rows), 'check')}: {tally}. {rest}"
+
+    def _left_out(self) -> list[str]:
+        unchecked = self._unchecked
+        metrics = dict.fromkeys(row["metric"] for row in self._rows if row["verdict"] == NOT_CHECKABLE)
+        parts = [words.steps(unchecked["steps"])] if unchecked["steps"] else []
+        parts += [OTHER_COUNTERS] * (OTHER_COUNTERS in unchecked["columns"])
+        for form, items in (
+            ("the column{s} {}", [f'"{name}"' for name in unchecked["columns"] if name != OTHER_COUNTERS]),
+            ("the rows labelled {}", [f'"{label}"' for label in unchecked["labels"]]),
+            ("line{s} {}", list(map(str, unchecked["lines"]))),
+            ("{} where marked not_checkable", list(metrics)),
+        ):
+            if (more := len(items) - _MOST_UNCHECKED_NAMED) > 0:
+                items[_MOST_UNCHECKED_NAMED:] = [f"{more:,} more"]
+            if items:
+                parts.append(form.format(words.listed(items), s="s" * (len(items) > 1)))
+        return parts
 
     def _differences(self) -> str:
         """Such as "failed and timeouts, in steps 7-8"."""

@@ -8,7 +8,7 @@ import polars as pl
 from sipcap._inputs.sipp import ResponseTimes, Statistics, run_name
 from sipcap._present import words
 from sipcap._validate.alignment import EDGE_S, Placed, place_response_times, place_runs
-from sipcap._validate.checks import NOT_CHECKABLE, Check, Finding
+from sipcap._validate.checks import NOT_CHECKABLE, OTHER_COUNTERS, Check, Finding, Report
 from sipcap._validate.counts import inexcusable_endings
 from sipcap._validate.delays import waits_at_own_pace
 from sipcap._validate.sipp_counts import check_counters, is_covered
@@ -20,10 +20,7 @@ _FINE_ROWS_S = 2.5
 _NOTABLE_OFFSET_S = 0.5
 
 
-def check_sipp(
-    stats: list[Statistics], rtts: list[ResponseTimes], wire: Wire
-) -> tuple[list[Check], list[str]]:
-    """The checks, and notes on how the files were lined up."""
+def check_sipp(stats: list[Statistics], rtts: list[ResponseTimes], wire: Wire) -> Report:
     callers = [run for run in stats if run.dumps[-1].attempts]
     checks = [_of_no_caller(run) for run in stats if not run.dumps[-1].attempts]
     placed, inexcusable = place_runs(callers, wire), inexcusable_endings(wire)
@@ -54,9 +51,10 @@ def check_sipp(
             Timed(scripts, _attempts(scripts, wire), waits, EDGE_S, rtt_file=str(times.path), samples=samples)
         )
     checks += check_timers(timed)
-    return checks, list(
-        _notes(placed, [*(one.scripts for one in placed), *(one.scripts for one in timed)], wire)
-    )
+    described = [*(one.scripts for one in placed), *(one.scripts for one in timed)]
+    covered = {step for scripts in described for step in scripts["step"].unique()}
+    missing = [step["step"] for step in wire.steps if step["step"] not in covered]
+    return Report(checks, list(_notes(placed, missing)), [OTHER_COUNTERS] * bool(stats), missing)
 
 
 def _of_no_caller(run: Statistics) -> Check:
@@ -121,11 +119,10 @@ def _waits(placed: Placed) -> pl.DataFrame:
     )
 
 
-def _notes(placed: list[Placed], described: list[pl.DataFrame], wire: Wire) -> Iterator[str]:
+def _notes(placed: list[Placed], missing: list[int]) -> Iterator[str]:
     offsets = sorted(one.offset for one in placed)
     if offsets and abs(offset := offsets[len(offsets) // 2]) >= _NOTABLE_OFFSET_S:
         side = "behind" if offset > 0 else "ahead of"
         yield f"SIPp's clock reads {abs(offset):,.1f} s {side} the capture's, by the pattern of its calls."
-    covered = {step for scripts in described for step in scripts["step"].unique()}
-    if missing := [step["step"] for step in wire.steps if step["step"] not in covered]:
+    if missing:
         yield f"No file of SIPp's describes {words.steps(missing)}."

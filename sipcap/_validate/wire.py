@@ -13,6 +13,13 @@ _PATIENCE_T1 = 63
 _ABORTED_SHARE = 0.1
 # SIPp pays no heed to ICMP, and waits for its timeout.
 _TIMED_OUT = ["timeout", "stalled", "unreachable"]
+_SUCCEEDED = ["answered", "registered", "succeeded"]
+_KINDS = ("calls", "registrations", "requests")
+_KIND_OF_AXIS = {
+    "registrations_per_s": "registrations",
+    "burst_size": "registrations",
+    "requests_per_s": "requests",
+}
 
 # How a script ended. Any other ending is a request's name and what became of it, such as "INVITE 486".
 CLEAN, OPEN, LATE, ABORTED = "clean", "open", "late", "aborted"
@@ -20,12 +27,15 @@ CLEAN, OPEN, LATE, ABORTED = "clean", "open", "late", "aborted"
 
 @dataclass(frozen=True)
 class Wire:
-    """`attempts` are calls and registrations. `scripts` joins those of one pass through a scenario."""
+    """`attempts` are calls, and registrations or other requests. `scripts` joins those of one pass through
+    a scenario. `kind` names the table that the load is of."""
 
     attempts: pl.DataFrame
     scripts: pl.DataFrame
     steps: list[dict[str, Any]]
     axis: str
+    workload: str | None
+    kind: str
     first_time: float
     last_time: float
     repeated_acks: int
@@ -34,7 +44,7 @@ class Wire:
 
     def load_of(self, scripts: pl.DataFrame) -> pl.DataFrame:
         """Without the other kind of traffic. A REGISTER that should have opened a call is load."""
-        if self.axis not in ("cps", "concurrent_calls", "ringing_calls"):
+        if self.kind != "calls":
             return scripts.filter(~pl.col("is_call"))
         return scripts.filter(pl.col("is_call") | (~pl.col("succeeded") & self.calls_open_with_register))
 
@@ -49,12 +59,15 @@ class Wire:
 
 def read_wire(run: Run) -> Wire:
     summary = run.summary
-    attempts = _attempts(run, _PATIENCE_T1 * summary["settings"]["t1_ms"])
+    kind = _kind(summary)
+    attempts = _attempts(run, kind, _PATIENCE_T1 * summary["settings"]["t1_ms"])
     return Wire(
         attempts,
         _scripts(attempts),
         summary["steps"],
         summary["capacity"]["axis"],
+        summary["capacity"].get("workload"),
+        kind,
         summary["capture"]["first_time"] or 0,
         summary["capture"]["last_time"] or 0,
         summary["sip"]["ack_retransmissions"],
@@ -63,7 +76,16 @@ def read_wire(run: Run) -> Wire:
     )
 
 
-def _attempts(run: Run, patience_ms: float) -> pl.DataFrame:
+def _kind(summary: dict[str, Any]) -> str:
+    """Virtual users are on one axis whatever they send."""
+    steps = summary["steps"]
+    if steps and summary["capacity"].get("workload") == "closed":
+        load = sum(step["attempts"] for step in steps)
+        return min(_KINDS, key=lambda kind: abs(sum(step[kind]["attempts"] for step in steps) - load))
+    return _KIND_OF_AXIS.get(summary["capacity"]["axis"], "calls")
+
+
+def _attempts(run: Run, kind: str, patience_ms: float) -> pl.DataFrame:
     start = pl.col("start").dt.epoch("ns") / 1e9
     shared: list[str | pl.Expr] = [
         "call_id",
@@ -74,15 +96,28 @@ def _attempts(run: Run, patience_ms: float) -> pl.DataFrame:
         "outcome",
         "final_status",
         "first_response_ms",
-        "rrd_ms",
     ]
     calls = run.scan("calls").select(
         *shared,
-        *("srd_ms", "srd_status", "answer_delay_ms", "sdt_s", "sdd_ms", "bye_status", "bye_timed_out"),
+        *(
+            "rrd_ms",
+            "srd_ms",
+            "srd_status",
+            "answer_delay_ms",
+            "sdt_s",
+            "sdd_ms",
+            "bye_status",
+            "bye_timed_out",
+        ),
         is_call=True,
+        method=pl.lit("INVITE"),
+        delay_ms=pl.lit(None, pl.Float64),
     )
-    registrations = run.scan("registrations").select(*shared, is_call=False)
-    attempts = pl.concat([calls, registrations], how="diagonal").sort("start")
+    if kind == "requests":
+        others = run.scan("requests").select(*shared, "method", "delay_ms", is_call=False)
+    else:
+        others = run.scan("registrations").select(*shared, "rrd_ms", is_call=False, method=pl.lit("REGISTER"))
+    attempts = pl.concat([calls, others], how="diagonal").sort("start")
 
     # The caller's own requests belong to the latest attempt under their Call-ID.
     answered_after = pl.col("final_response_ms").fill_null(patience_ms).clip(upper_bound=patience_ms) / 1e3
@@ -109,7 +144,7 @@ def _attempts(run: Run, patience_ms: float) -> pl.DataFrame:
         .with_columns(
             pl.col("retransmissions", "repeated_answers").fill_null(0),
             end=pl.coalesce("end", "start"),
-            succeeded=pl.col("outcome").is_in(["answered", "registered"]),
+            succeeded=pl.col("outcome").is_in(_SUCCEEDED),
             timed_out=pl.col("outcome").is_in(_TIMED_OUT),
             over_tcp=pl.col("transport") != "udp",
             ending=_ending(),
@@ -125,16 +160,15 @@ def _attempts(run: Run, patience_ms: float) -> pl.DataFrame:
 
 
 def _ending() -> pl.Expr:
-    method = pl.when("is_call").then(pl.lit("INVITE")).otherwise(pl.lit("REGISTER"))
-    outcome = pl.col("outcome")
+    method, outcome = pl.col("method"), pl.col("outcome")
     return (
         pl.when(outcome == "incomplete")
         .then(pl.lit(OPEN))
         .when(outcome.is_in(_TIMED_OUT))
         .then(method + " timeout")
-        .when(pl.col("late") & outcome.is_in(["auth_failed", "registered"]))
+        .when(pl.col("late") & outcome.is_in(["auth_failed", "registered", "succeeded"]))
         .then(pl.lit(LATE))
-        .when(~outcome.is_in(["answered", "registered"]))
+        .when(~outcome.is_in(_SUCCEEDED))
         .then(pl.format("{} {}", method, pl.coalesce(pl.col("final_status").cast(pl.String), outcome)))
         .when("bye_timed_out")
         .then(pl.lit("BYE timeout"))
@@ -157,6 +191,7 @@ def _scripts(attempts: pl.DataFrame) -> pl.DataFrame:
         .agg(
             pl.col("start").min(),
             pl.col("end").max(),
+            pl.col("call_id", "final_status").last(),
             pl.col("step").drop_nulls().first(),
             pl.col("is_call", "timed_out", "over_tcp").any(),
             pl.col("succeeded").all(),

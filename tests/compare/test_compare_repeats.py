@@ -38,12 +38,13 @@ LOADS = (10, 20, 30, 40)
     ("repeats", "expected", "agree"),
     [
         ([(LOADS, 20), (LOADS, 20)], ("found", 20, 30), True),
-        ([(LOADS, 20), (LOADS, 30)], ("found", 25, 35), False),
-        ([(LOADS, 20), (LOADS, 99)], ("found", 20, 30), False),
+        ([(LOADS, 20), (LOADS, 30)], ("inconclusive", 20, 30), False),
+        ([(LOADS, 20), (LOADS, 99)], ("inconclusive", 20, 30), False),
         ([(LOADS, 30), ((10, 20), 99)], ("found", 30, 40), True),
         ([(LOADS, 99), (LOADS, 99)], ("not_reached", 40, None), True),
-        ([(LOADS, 20), (LOADS, 0)], ("below_first_step", None, 10), False),
+        ([(LOADS, 20), (LOADS, 0)], ("inconclusive", None, 10), False),
         ([(LOADS, 20), ((30, 40), 20)], ("found", 20, 30), True),
+        ([((10, 30, 50), 35), ((35, 40), 35)], ("found", 35, 40), True),
     ],
     ids=[
         "alike",
@@ -53,6 +54,7 @@ LOADS = (10, 20, 30, 40)
         "lower bounds",
         "one held nothing",
         "one began too high",
+        "coarse and fine",
     ],
 )
 def test_a_groups_capacity(record, repeats, expected, agree):

@@ -50,7 +50,7 @@ def claims(tmp_path):
     def read(content):
         path = tmp_path / "claims.csv"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_claims(path)
+        return read_claims(path).rows
 
     return read
 
@@ -119,7 +119,7 @@ def test_the_rest_of_the_file_settles_three_digits_after_a_mark(claims, text, ro
         ("load,srd_mean\n50,1\n", "Rename it srd_mean_ms"),
         ("load,failed,Failed\n50,1,2\n", "two columns give failed"),
         ("load,colour\n50,red\n", "nothing is claimed"),
-        ("rate,calls\n50,1\n", "no header row with a known column"),
+        ("speed,colour\n50,1\n", "no header row with a known column"),
         ('load,failed,note\n50,1,"open\n60,2,x\n', "line 2: a quote is not closed"),
         ("load,attempts\n", "no rows"),
         ("\n", "empty"),

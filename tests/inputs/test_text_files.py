@@ -11,7 +11,7 @@ from sipcap._inputs.steps_file import read_steps
 from sipcap.errors import SipcapError
 
 READERS = {
-    "claims": (read_claims, 1),
+    "claims": (read_claims, 64),
     "steps": (lambda path: read_steps(path, 0), 1),
     "sar": (lambda path: read_sar(path, 0, 1), 64),
     "sipp-stat": (read_statistics, 128),
@@ -43,7 +43,7 @@ def test_a_pattern_passes_over_a_large_file_of_another_kind(tmp_path):
 
 def test_a_table_has_at_most_ten_thousand_rows(tmp_path):
     (tmp_path / "claims.csv").write_text("load,failed\n" + "5,1\n" * 10_000)
-    assert len(read_claims(tmp_path / "claims.csv")) == 10_000
+    assert len(read_claims(tmp_path / "claims.csv").rows) == 10_000
     (tmp_path / "claims.csv").write_text("load,failed\n" + "5,1\n" * 10_001)
     with pytest.raises(SipcapError, match=r"claims\.csv: has over 10,000 rows"):
         read_claims(tmp_path / "claims.csv")
@@ -51,7 +51,10 @@ def test_a_table_has_at_most_ten_thousand_rows(tmp_path):
 
 def test_a_file_of_just_the_limit_is_read(tmp_path):
     (tmp_path / "claims.csv").write_bytes(b"load,failed\n5,1\n".ljust(2**20, b"\n"))
-    assert read_claims(tmp_path / "claims.csv") == [{"load": 5, "failed": 1}]
+    assert read_claims(tmp_path / "claims.csv").rows == [{"load": 5, "failed": 1}]
+    (tmp_path / "claims.csv").write_bytes(b"load,failed\n5,1\n".ljust(2**20 + 1, b"\n"))
+    with pytest.raises(SipcapError, match="over 1 MiB"):
+        read_claims(tmp_path / "claims.csv")
 
 
 @pytest.mark.parametrize("padding", ["", "\n"], ids=["one length", "another"])
@@ -59,10 +62,12 @@ def test_a_file_of_just_the_limit_is_read(tmp_path):
 @pytest.mark.parametrize(("title", "encoding"), [(title, one) for title in TITLES for one in TITLES[title]])
 def test_a_title_in_any_script_leaves_the_figures_alone(tmp_path, title, encoding, table, padding):
     (tmp_path / "claims.csv").write_bytes(f"{title}\n{table}{padding}".encode(encoding))
-    assert read_claims(tmp_path / "claims.csv") == [{"load": 5, "failed": 1}]
+    assert read_claims(tmp_path / "claims.csv").rows == [{"load": 5, "failed": 1}]
 
 
 def test_the_signs_of_a_western_code_page_keep_their_meaning(tmp_path):
     text = "load;attempts;failed;srd_mean_ms\n1\u00a0200;36\u2019000;\u2013;250 \u00b5s\n"
     (tmp_path / "claims.csv").write_bytes(text.encode("cp1252"))
-    assert read_claims(tmp_path / "claims.csv") == [{"load": 1200, "attempts": 36000, "srd_mean_ms": 0.25}]
+    assert read_claims(tmp_path / "claims.csv").rows == [
+        {"load": 1200, "attempts": 36000, "srd_mean_ms": 0.25}
+    ]
