@@ -5,9 +5,10 @@ from enum import StrEnum, auto
 
 import polars as pl
 
+from sipcap._assess.failed_requests import FailureGroup
 from sipcap._assess.findings import Criterion
 from sipcap._assess.verdict import Verdict
-from sipcap._attempts.attempts import FAILED, RETRIED, SUCCEEDED, Kind
+from sipcap._attempts.attempts import SUCCEEDED, Kind
 from sipcap._attempts.media import loss_pct
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
@@ -41,7 +42,7 @@ class WorstCall:
     srd_ms: float | None
 
 
-def find_evidence(facts: Facts, plan: Plan, step: Step) -> list[Evidence]:
+def find_evidence(facts: Facts, plan: Plan, step: Step, failures: list[FailureGroup]) -> list[Evidence]:
     def in_step(table: str, kind: Kind, wanted: pl.Expr, time: str, frame: str) -> pl.LazyFrame:
         keys = plan.attempts.of(kind).lazy().filter((pl.col("step") == step.number) & wanted).select("key")
         rows = facts.tables[table].select("key", time=time, frame=frame).join(keys, on="key", how="semi")
@@ -52,14 +53,9 @@ def find_evidence(facts: Facts, plan: Plan, step: Step) -> list[Evidence]:
         *([Kind.REGISTRATIONS] if plan.attempts.calls_open_with_register and plan.of_calls else []),
     ]
     resent = (pl.col("retransmissions") > 0, "first_retransmission", "first_retransmission_frame")
-    went_wrong = plan.attempts.after_answer.filter(~pl.col("may_be_scripted"))["key"].implode()
-    seconds = (pl.min("time") - step.start) / SECOND
+    resends = pl.concat(in_step(kind, kind, *resent) for kind in kinds)
     queries = {
-        sign: pl.concat(in_step(kind, kind, *wanted) for kind in kinds).select(pl.min("frame"), seconds)
-        for sign, wanted in (
-            (Sign.FIRST_RETRANSMISSION, resent),
-            (Sign.FIRST_FAILURE, (FAILED | RETRIED | pl.col("key").is_in(went_wrong), "start", "frame")),
-        )
+        Sign.FIRST_RETRANSMISSION: resends.select(pl.min("frame"), (pl.min("time") - step.start) / SECOND)
     }
     swallowed = pl.col("swallowed")
     if plan.of_calls and not plan.attempts.one_sided:
@@ -71,7 +67,14 @@ def find_evidence(facts: Facts, plan: Plan, step: Step) -> list[Evidence]:
             legs = in_step("legs", Kind.CALLS, wanted, "start", "swallowed_frame")
             queries[sign] = legs.select(pl.min("frame"), pl.n_unique("key"))
     rows = [frame.row(0) for frame in pl.collect_all(queries.values())]
-    return [Evidence(sign, *row) for sign, row in zip(queries, rows, strict=True) if row[0] is not None]
+    found = [Evidence(sign, *row) for sign, row in zip(queries, rows, strict=True) if row[0] is not None]
+    firsts = [
+        (one.first_time, one.first_frame) for one in failures if one.step == step.number and one.first_frame
+    ]
+    return found + [
+        Evidence(Sign.FIRST_FAILURE, frame, (time - step.start) / SECOND)
+        for time, frame in sorted(firsts)[:1]
+    ]
 
 
 def find_worst_call(facts: Facts, plan: Plan, streams: pl.DataFrame, verdict: Verdict) -> WorstCall | None:

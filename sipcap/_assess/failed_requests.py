@@ -21,7 +21,8 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True)
 class FailureGroup:
-    """`status` is None for silence, and the first failure is then the request that was not answered."""
+    """`status` is None for silence, and the first frame is then the request that timed out at the first
+    time."""
 
     step: int
     stage: Stage
@@ -73,7 +74,12 @@ def group_failures(facts: Facts, plan: Plan, assessment: Assessment) -> list[Fai
     )
     traced = rows.join(_trace(rows.filter(fault.is_null()), facts, keys), on="row", how="left")
     silent = pl.when("failed_beyond").then("silent")
-    time, frame = pl.coalesce("failed_at", "time"), pl.coalesce("failure_frame", "frame")
+    time, frame = (
+        pl.when(pl.col("timed_out") | pl.col("unreachable"))
+        .then(pl.coalesce("settled", "time"))
+        .otherwise(pl.coalesce("failed_at", "time")),
+        pl.coalesce("failure_frame", "frame"),
+    )
     groups = (
         traced.with_columns(status=pl.coalesce("status", pl.when("retried").then("sent_status")))
         .group_by(

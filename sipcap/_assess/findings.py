@@ -101,8 +101,10 @@ class Trial:
 
     @property
     def failures(self) -> list[Finding]:
+        """The DUT's own come first."""
         failed = self.judgement is Judgement.FAILED
-        return [one for one in self.findings if failed and one.judgement is Judgement.FAILED]
+        own = [one for one in self.findings if failed and one.judgement is Judgement.FAILED]
+        return sorted(own, key=lambda one: one.party not in (Party.DUT, Party.UNKNOWN))
 
     @property
     def party(self) -> Party | None:

@@ -113,7 +113,8 @@ def find_incidents(
         abrupt = (
             (first.ramp and first.number > 1) or episode.start > first.start + SECOND
         ) and episode.start < first.end
-        if abrupt and _never_answers_again(later, episode):
+        never_started = not set_ups["first_response_ms"].count()
+        if (abrupt or never_started) and _never_answers_again(later, episode):
             lost, numbers = episode.attempts_lost, range(first.number, len(steps) + 1)
             return [
                 *incidents,

@@ -5,7 +5,7 @@ import polars as pl
 from sipcap._assess.findings import Criterion, Trial
 from sipcap._attempts.attempts import FAILED, REFUSED
 from sipcap._load.plan import Plan
-from sipcap._tuning import JUDGED_ATTEMPTS, NEARLY_ALL, PACING_ERROR
+from sipcap._tuning import JUDGED_ATTEMPTS, PACING_ERROR
 
 
 def find_open_call_limit(plan: Plan, broke: Trial | None) -> int | None:
@@ -27,9 +27,7 @@ def find_open_call_limit(plan: Plan, broke: Trial | None) -> int | None:
     if min(len(at_refusal), limit) < JUDGED_ATTEMPTS:
         return None
     slack = 1 + PACING_ERROR * limit / 2
-    steady = at_refusal.is_between(limit - slack, limit + slack).sum() >= NEARLY_ALL * len(at_refusal)
-    # A rate limiter also refuses at a steady count where calls are of one length, but it lets calls through
-    # evenly. A full table refuses all until a wave of calls ends, and then accepts several.
-    changes = refused.rle()[1:-1].struct.unnest()
-    in_waves = all((changes.filter(value=side)["len"].median() or 0) > 1 for side in (True, False))  # type: ignore[operator]
-    return limit if steady and in_waves and not (still_open.filter(~refused) > limit + slack).any() else None
+    # A rate limiter also settles at one count where calls are of one length, but overshoots it at first.
+    strays = at_refusal.is_between(limit - slack, limit + slack).not_().mean()
+    accepted_above = (still_open.filter(~refused) >= limit + slack).any()
+    return limit if isinstance(strays, float) and strays <= PACING_ERROR and not accepted_above else None

@@ -10,7 +10,13 @@ from rich.text import Text
 from sipcap._cli.steps_table import steps_table
 from sipcap._cli.terminal import console, printable
 from sipcap._present import failures, totals, words
-from sipcap._present.commands import NEED_PACKETS, command_line, options_in_force, show_command
+from sipcap._present.commands import (
+    NEED_PACKETS,
+    command_line,
+    extract_command,
+    options_in_force,
+    show_command,
+)
 from sipcap._present.step_table import Row
 
 _STATUS_STYLES = {"found": "bold green", "not_reached": "bold cyan", "below_first_step": "bold red"}
@@ -39,7 +45,7 @@ def print_screen(summary: Row, captures: list[str], out: Path | None, details: b
         "Why it failed": [verdict["first_to_go"], verdict["fault"], *(evidence if details else [])],
         **_what_failed(summary, details),
         "Nodes": verdict["nodes"],
-        "Incidents": _some(verdict["incidents"], details),
+        "Incidents": _some([one for one in verdict["incidents"] if one != qualifier], details),
         "Steps that neither passed nor failed": _some(list(_undecided(summary)), details),
         "Limits": totals.limits(summary) if details else [],
         "Totals": totals.totals(summary) if details or not summary["steps"] else [],
@@ -56,7 +62,7 @@ def print_screen(summary: Row, captures: list[str], out: Path | None, details: b
             _paragraph(screen, line, "  ", "  " if title == "Why it failed" else "    ")
         for label, command in commands:
             # Left unbroken, so that it can be pasted.
-            screen.print(Text(f"  {label:<16}{printable(command)}"), soft_wrap=True)
+            screen.print(Text(f"  {label:<17}{printable(command)}"), soft_wrap=True)
     if summary["steps"] and not details:
         _paragraph(screen, "Add --details for more figures, the evidence and the totals.", "  ")
 
@@ -117,6 +123,8 @@ def _capture_line(summary: Row) -> str:
 
 
 def _commands(summary: Row, captures: list[str], out: Path | None) -> Iterator[tuple[str, str]]:
+    if command := extract_command(summary):
+        yield "Get the packets", command
     if worst := summary["verdict"]["worst_call"]:
         yield "Worst call", show_command(summary, worst["call_id"])
     if out is not None:

@@ -59,6 +59,31 @@ def show_command(summary: Mapping[str, Any], call_id: str) -> str:
     return command_line("show", summary["capture"]["files"], [*option("--call", call_id), *kept])
 
 
+def step_in_trouble(summary: Mapping[str, Any]) -> int | None:
+    """The step at which the DUT gave out, or else the lightest in which anything failed."""
+    steps = sorted(summary["steps"], key=lambda step: step["load"])
+    failing = {one["step"] for one in summary.get("failures", [])}
+    chosen = [
+        step for step in steps if step["passed"] is False and step["load"] == summary["capacity"]["next_load"]
+    ]
+    return next((step["step"] for step in chosen or steps if chosen or step["step"] in failing), None)
+
+
+def extract_command(summary: Mapping[str, Any]) -> str | None:
+    if "failures" not in summary or (step := step_in_trouble(summary)) is None:
+        return None
+    failed = any(one["step"] == step for one in summary["failures"])
+    chosen = [
+        "--step",
+        str(step),
+        *["--failed"] * failed,
+        "--write",
+        "failed.pcapng" if failed else f"step{step}.pcapng",
+    ]
+    kept = options_in_force(summary["settings"], without=("--sar", "--messages", "--header"))
+    return command_line("extract", summary["capture"]["files"], [*chosen, *kept])
+
+
 def _text(value: float | str) -> str:
     """A time may have no exponent, and must keep its microseconds."""
     if isinstance(value, str):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from sipcap._analysis import Analysis
 from sipcap._assess.findings import Cause, Criterion
+from sipcap._assess.verdict import Status
 from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Axis, Restraint
 from sipcap._present import reasons, words
@@ -151,7 +152,12 @@ def _of_the_steps(analysis: Analysis) -> Warnings:
             f"Too small to judge, with under {JUDGED_ATTEMPTS} attempts or under 2 s: {words.steps(small)}.",
         )
     deciding = [trial.step for trial in (bracket.held, bracket.broke) if trial and not trial.step.ramp]
-    if deciding and plan.axis is not Axis.BURST_SIZE and deciding[0].seconds < _SHORT_STEP_S:
+    if (
+        bracket.status is not Status.INCONCLUSIVE
+        and deciding
+        and plan.axis is not Axis.BURST_SIZE
+        and deciding[0].seconds < _SHORT_STEP_S
+    ):
         yield (
             "short_steps",
             f"The steps lasted only {deciding[0].seconds:.0f} s. Longer ones often show a lower capacity, "

@@ -111,6 +111,13 @@ def of_incident(incident: Incident, analysis: Analysis) -> str:
         who = "The DUT or its callee"
     began = f"{words.clock(incident.start / SECOND)} UTC"
     lost = f", and {words.count(incident.attempts_lost, 'attempt')} failed" if incident.attempts_lost else ""
+    if incident.end is None and not analysis.facts.totals["answered_transactions"]:
+        closed = (
+            "its port was closed"
+            if analysis.facts.totals.get("transport_errors")
+            else "no response is in the capture"
+        )
+        return f"The DUT never answered: {closed} from the first attempt, at {began}{lost}."
     if incident.end is None:
         return f"{who} stopped answering at {began} and never came back{lost}."
     when = f"for {words.delay((incident.end - incident.start) / 1e6)} from {began}"

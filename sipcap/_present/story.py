@@ -15,7 +15,7 @@ from sipcap._present.rfc7502 import failure_bound_pct
 
 _SIGNS = {
     Sign.FIRST_RETRANSMISSION: "Retransmissions began {:.1f} s into the step",
-    Sign.FIRST_FAILURE: "The first attempt to fail began {:.1f} s into the step",
+    Sign.FIRST_FAILURE: "The first failure came {:.1f} s after the step began",
     Sign.LOST_RINGING: "{:,} of the callee's ringing responses went into the DUT and never came out",
     Sign.LOST_FINALS: "{:,} of the callee's final responses went into the DUT and never came out",
     Sign.LOST_INVITES: "{:,} INVITEs went into the DUT and never came out",
@@ -29,7 +29,9 @@ def unit_of(analysis: Analysis) -> str:
 def tell(analysis: Analysis, peak_goodput: float | None) -> dict[str, Any]:
     facts, plan, verdict = analysis.facts, analysis.plan, analysis.verdict
     advice, worst = advise(plan, verdict), find_worst_call(facts, plan, analysis.streams, verdict)
-    evidence = find_evidence(facts, plan, verdict.gave_out.step) if verdict.gave_out else []
+    evidence = (
+        find_evidence(facts, plan, verdict.gave_out.step, analysis.failures) if verdict.gave_out else []
+    )
     answer, qualifier = _answer(analysis), _qualifier(analysis, peak_goodput)
     return {
         "headline": f"{answer} {qualifier}" if qualifier else answer,
@@ -101,6 +103,8 @@ def _why_inconclusive(analysis: Analysis) -> str:
     if failed and passed:
         low, high = (words.load(trial.step.load) for trial in (failed[0], passed[-1]))
         return f"It failed at {low} and then passed at {high}, and neither trial outweighs the other."
+    if dead := [one for one in analysis.assessment.incidents if one.end is None]:
+        return reasons.of_incident(dead[0], analysis)
     return (
         f"At {words.load(undecided[0].step.load)} {unit_of(analysis)}, "
         f"{reasons.of_trial(undecided[0], analysis)}."

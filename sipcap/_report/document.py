@@ -6,7 +6,7 @@ from sipcap._charts import Charts
 from sipcap._charts.theme import AnyChart
 from sipcap._present import totals
 from sipcap._present.step_table import Row
-from sipcap._report import reference, verdict
+from sipcap._report import failures, reference, verdict
 from sipcap._report.markup import Html, joined, tag
 from sipcap._report.page import render_page
 from sipcap._report.steps import steps_table
@@ -50,6 +50,8 @@ def render_report(result: Result) -> str:
 
     noun = "call" if summary["calls"]["attempts"] else "registration"
     sections = {
+        "What failed": failures.what_failed(summary) if summary.get("failures") else None,
+        "Nodes": failures.nodes(result),
         "Limits": verdict.limits(summary),
         "How far to trust it": verdict.trust(summary),
         "Timeline": figures("timeline"),

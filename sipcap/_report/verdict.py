@@ -7,6 +7,7 @@ from sipcap._charts.figures import limit_of
 from sipcap._charts.panel import written
 from sipcap._options import LIMIT_OF_CRITERION
 from sipcap._present import totals, words
+from sipcap._present.commands import extract_command
 from sipcap._present.step_table import Row
 from sipcap._report.markup import Html, joined, pairs, table, tag
 from sipcap._report.numbers import number
@@ -119,7 +120,9 @@ def reasons(summary: Row) -> Html:
                 "Evidence",
                 _unbroken(" ".join(f"{one['what']} (frame {one['frame']})." for one in verdict["evidence"])),
             ),
+            ("Nodes", " ".join(verdict.get("nodes", [])) or None),
             ("Incidents", " ".join(verdict.get("incidents", [])[:10]) or None),
+            ("Packets", tag("code", command) if (command := extract_command(summary)) else None),
             ("Next test", verdict["next_test"]),
         ]
     )
