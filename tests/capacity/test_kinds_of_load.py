@@ -1,33 +1,12 @@
 """Loads of other methods and on other axes, clusters, and soaks. Every message is placed by hand."""
 
 import pytest
-from builder import CALLEE, DUT, EPOCH, Endpoint, Leg, noise
+from builder import DUT, EPOCH, Leg
+from builder.load import NODES, call, flat, paced, through_cluster
 from builder.running import counted, only, warnings
 from simulator.verdicts import bracket, near, of_steps
 
 import sipcap
-
-NODES = [Endpoint(f"192.0.2.{100 + n}", 5060) for n in range(3)]
-
-
-def paced(rates, seconds=6, pause=0):
-    """Each attempt's number, start in milliseconds and step."""
-    starts = [
-        (1000 * (step * (seconds + pause) + index / rate), step)
-        for step, rate in enumerate(rates)
-        for index in range(rate * seconds)
-    ]
-    return [(number, start, step) for number, (start, step) in enumerate(starts)]
-
-
-def call(number, start, ringing=5, answer=20, hold=500, **options):
-    script = f"INVITE 0, 180 {ringing}, 200 {ringing + answer}, BYE {ringing + answer + hold}"
-    leg = Leg(f"c{number}", start=start, caller=f"1{number:06}", callee=f"2{number:06}", **options)
-    return leg.play(f"{script}, 200 {ringing + answer + hold + 6}")
-
-
-def flat(legs):
-    return [*(message for leg in legs for message in leg), noise(10**6)]
 
 
 @pytest.mark.parametrize("method", ["MESSAGE", "SUBSCRIBE", "PUBLISH", "OPTIONS", "FLY"])
@@ -85,17 +64,6 @@ def test_hang_ups_count_at_the_load_that_they_meet(analyze):
     ]
     run = analyze(flat(legs))
     assert (bracket(run), of_steps(run, "failed_byes")) == (("found", near(10), near(20)), [0, 150])
-
-
-def through_cluster(number, start, node_ms=0, callee_ms=0):
-    """The dispatcher takes 1 ms each way, and so does each node but for `node_ms`."""
-    first = call(number, start, ringing=8 + node_ms + callee_ms)
-    second = first.onward(NODES[number % 3], forward_ms=1)
-    third = second.onward(CALLEE, forward_ms=1)
-    third.messages[0] = type(third.messages[0])(
-        **vars(third.messages[0]) | {"ms": third.messages[0].ms + node_ms}
-    )
-    return [first, second, third]
 
 
 def cluster_test(**trouble):

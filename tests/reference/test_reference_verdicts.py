@@ -32,6 +32,8 @@ CASES = {
         "three_second_steps",
     ],
     "recorded": [
+        "crash",
+        "never_started",
         "background",
         "call_cap",
         "closed_loop",

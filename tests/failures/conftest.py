@@ -1,0 +1,1 @@
+from builder.running import analyze, save  # noqa: F401
