@@ -32,7 +32,7 @@ SHOWN = {
     ),
     "4_validate_and_compare": (
         1,
-        ["The figures agree with the wire", r"failed\W+7\W+0\.0\W+22\.0\W+differs", "before: 24, after: 48"],
+        ["checked agree with the wire", r"failed\W+7\W+0\.0\W+22\.0\W+differs", "before: 24, after: 48"],
     ),
 }
 

@@ -22,12 +22,21 @@ from sipcap._run import Run
 _LABEL_WIDTH = 12
 _TITLES = {"call": "Call", "registration": "REGISTER", "other": "Call-ID"}
 _DELAYS = {
-    "rrd_ms": "RRD",
-    "first_response_ms": "first response",
-    "srd_ms": "SRD",
-    "answer_delay_ms": "answer",
-    "sdd_ms": "SDD",
+    "rrd_ms": "Registration took {} (registration request delay, RRD).",
+    "first_response_ms": "The first response came after {}.",
+    "srd_ms": "Set-up took {} (session request delay, SRD).",
+    "answer_delay_ms": "The answer came after {}.",
+    "sdd_ms": "Hanging up took {} (session disconnect delay, SDD).",
 }
+_OUTCOMES = {
+    "timeout": "Timed out, with no response at all",
+    "stalled": "Stalled: a provisional response came, but no final one",
+    "incomplete": "Incomplete: the capture does not show how it ended",
+    "auth_failed": "Authentication failed",
+    "unreachable": "Unreachable: the network refused the request",
+}
+_RTP_KEY = "SSRC (synchronization source) identifies a stream."
+_MOS_KEY = " MOS (mean opinion score) estimates its quality, from 1 (bad) to 4.5 (best)."
 _AUDIO = {"one_way": "Audio flowed one way only.", "none": "No audio flowed."}
 _CHALLENGES = (401, 407)
 _SUCCESSES = ("answered", "registered")
@@ -72,13 +81,20 @@ def _lines(screen: Console, run: Run, exchange: Exchange, place: str, whole: boo
     heading = [
         (_TITLES[exchange.kind], exchange.call_id + place),
         ("Between", f"{figures['caller']} and {figures['callee']}" if exchange.kind == "call" else ""),
-        ("Of", f"{figures['aor']} ({figures['kind']})" if exchange.kind == "registration" else ""),
+        ("User", f"{figures['aor']} ({figures['kind']})" if exchange.kind == "registration" else ""),
         ("Began", _began(run, exchange, origin)),
-        ("Outcome", _outcome(figures) if figures else "Part of no call or registration that began here."),
+        (
+            "Outcome",
+            _outcome(figures)
+            if figures
+            else "These messages belong to no call or registration that began in the capture.",
+        ),
     ]
+    parties = Parties(exchange, facts, run.summary["dut"])
+    if any(one.role == "DUT" for one in parties.all):
+        heading.append(("Ladder", "DUT marks the device under test."))
     yield from _labelled(screen, heading)
     yield Text()
-    parties = Parties(exchange, facts, run.summary["dut"])
     lifelines = [Lifeline(one.name, one.role, _other_ports(one.ports[1:])) for one in parties.all]
     messages, half = exchange.messages, _MOST_MESSAGES // 2
     left_out = 0 if whole else max(len(messages) - _MOST_MESSAGES, 0)
@@ -87,9 +103,9 @@ def _lines(screen: Console, run: Run, exchange: Exchange, place: str, whole: boo
     note = f"{words.count(left_out, 'message')} left out here. Add --all to draw every one."
     yield from ladder.lines({half: note} if left_out else {})
     details = [
-        ("Delays", _delays(figures)),
+        *_delays(figures),
         ("Time spent", _time_spent(figures)),
-        ("Duration", "" if figures.get("sdt_s") is None else f"{figures['sdt_s']:,.1f} s."),
+        ("Duration", "" if figures.get("sdt_s") is None else f"The call lasted {figures['sdt_s']:,.1f} s."),
         ("Resent", _resent(exchange)),
         *_legs(exchange, facts),
         ("Audio", _AUDIO.get(figures.get("audio", ""), "")),
@@ -138,46 +154,55 @@ def _began(run: Run, exchange: Exchange, origin: int) -> str:
     text = f"{when:%Y-%m-%d %H:%M:%S.%f} UTC, over {'/'.join(transports)}"
     if (step := exchange.figures.get("step")) is not None:
         load = run.summary["steps"][step - 1]["load"]
-        text += f", in step {step} ({words.load(load)} {words.UNITS[run.capacity.axis]})"
+        text += (
+            f", in step {step} ({words.load(load)} {words.unit(run.capacity.axis, run.capacity.workload)})"
+        )
     return text
 
 
 def _outcome(figures: Row) -> str:
-    text = str(figures["outcome"]).replace("_", " ").capitalize()
-    if figures["final_status"]:
-        text += f" ({figures['final_status']})"
-    if figures.get("ended_by"):
-        text += f", ended by the {words.PARTIES.get(figures['ended_by'], figures['ended_by'])}"
+    outcome, status = figures["outcome"], figures["final_status"]
+    text = _OUTCOMES.get(outcome) or str(outcome).replace("_", " ").capitalize()
+    if status:
+        text += f" ({status})"
+    if party := figures.get("ended_by"):
+        text += f", ended by the {'device' if party == 'dut' else party}"
+    if figures.get("bye_timed_out"):
+        text += ", but hanging up failed: the BYE timed out"
+    elif (bye := figures.get("bye_status") or 0) >= 300:
+        text += f", but hanging up {'did not finish' if bye in _CHALLENGES else 'failed'}: the BYE got {bye}"
     remarks = [
         text,
         figures.get("late_answer") and "The answer came after the caller's timer had run out",
-        figures.get("bye_timed_out") and "The BYE timed out",
-        figures.get("lost_in_dut") and f"The {figures['lost_in_dut']} went into the DUT and never came out",
+        figures.get("lost_in_dut")
+        and f"The {figures['lost_in_dut']} went into the device and never came out",
     ]
     return ". ".join(filter(None, remarks)) + "."
 
 
-def _delays(figures: Row) -> str:
+def _delays(figures: Row) -> Iterator[tuple[str, str]]:
     known = [
-        f"{name} {words.delay(figures[key])}" for key, name in _DELAYS.items() if figures.get(key) is not None
+        form.format(words.delay(figures[key]))
+        for key, form in _DELAYS.items()
+        if figures.get(key) is not None
     ]
-    text = ", ".join(known)
-    return text and f"{text[0].upper()}{text[1:]}."
+    yield from (("" if place else "Delays", sentence) for place, sentence in enumerate(known))
 
 
 def _time_spent(figures: Row) -> str:
-    places = {"dut_delay_ms": "inside the DUT", "callee_delay_ms": "at the callee"}
+    places = {"dut_delay_ms": "inside the device", "callee_delay_ms": "at the callee"}
     known = [
         f"{words.delay(figures[key])} {at}" for key, at in places.items() if figures.get(key) is not None
     ]
-    return ", ".join(known) + "." if known else ""
+    return f"Set-up spent {words.listed(known)}." if known else ""
 
 
 def _resent(exchange: Exchange) -> str:
     again = [one for one in exchange.messages if one["retransmission"]]
     responses = sum(bool(one["status"]) for one in again)
     counts = [(len(again) - responses, "request"), (responses, "response")]
-    return f"{words.listed([words.count(*one) for one in counts if one[0]])}, over all hops." if again else ""
+    listed = words.listed([words.count(*one) for one in counts if one[0]])
+    return f"{listed} {'was' if len(again) == 1 else 'were'} sent again, counting every hop." if again else ""
 
 
 def _path(row: Row, facts: Facts) -> str:
@@ -204,12 +229,13 @@ def _streams(run: Run, exchange: Exchange, origin: int) -> Iterator[tuple[str, s
         row = by_frame[stream["frame"]]
         codec = row["codec"] or f"payload type {row['payload_type']}"
         start, end = ((stream[edge] - origin) / SECOND for edge in ("start", "end"))
-        yield "RTP", _path(stream, run._facts) + (" (from the DUT)" if row["from_dut"] else "")
+        yield "RTP", _path(stream, run._facts) + (" (sent by the device)" if row["from_dut"] else "")
         yield (
             "",
             f"{codec}, SSRC 0x{row['ssrc']:08X}, {start:,.1f} to {end:,.1f} s, from frame {row['frame']}.",
         )
         yield "", _quality(row)
+    yield "Key", _RTP_KEY + _MOS_KEY * bool(public["mos"].count())
 
 
 def _quality(stream: Row) -> str:
@@ -218,7 +244,7 @@ def _quality(stream: Row) -> str:
     )
     parts = [words.count(stream["packets"], "packet"), lost]
     parts += [f"{stream[name]:,} {name}" for name in ("duplicates", "reordered") if stream[name]]
-    for key, name in (("mean_jitter_ms", "jitter"), ("max_delta_ms", "max delta")):
+    for key, name in (("mean_jitter_ms", "jitter"), ("max_delta_ms", "longest gap")):
         if stream[key] is not None:
             parts.append(f"{name} {words.delay(stream[key])}")
     if stream["mos"] is not None:

@@ -46,7 +46,7 @@ def show(
     steps: options.Steps = None,
     t1: options.T1 = None,
 ) -> None:
-    """Draw one call's ladder, with every leg and stream."""
+    """Draw one call as a ladder diagram, with every leg and media stream."""
     import sipcap
     from sipcap._cli.call_screen import print_exchanges
     from sipcap._one_call.capture_file import check_destination, write_capture

@@ -92,7 +92,7 @@ def _about_conditions(runs: Runs, rows: list[Row]) -> Iterator[Caution]:
         yield (
             "different_settings",
             f"{_which(unlike, runs)}: the limits or the SIP timer T1 differ from those of {first_source.label}. "
-            "--limit sets a limit for every run, except one given as a summary.json.",
+            "--limit sets a limit for every run but a summary.json.",
         )
     if any(run["steps"] and run["capacity"]["axis"] == "burst_size" for _, run in runs):
         return

@@ -38,7 +38,7 @@ def read_k6(path: Path, text: str, names: Mapping[str, str]) -> Totals:
         if theirs not in metrics:
             raise SipcapError(f"{path}: --column names {theirs!r}, and the metrics are {', '.join(metrics)}.")
     meanings = dict(names) | {
-        n: ours for n in metrics if n not in names and (ours := _meaning(n, metrics[n]))
+        n: known for n in metrics if n not in names and (known := _meaning(n, metrics[n]))
     }
     iterations, checks = (metrics.get(name, {}) for name in ("iterations", "checks"))
     if iterations:

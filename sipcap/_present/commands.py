@@ -9,7 +9,7 @@ from sipcap._options import DEFAULT_LIMITS
 Settings = Mapping[str, Any]
 
 # A result folder has no packets, and refuses these.
-NEED_PACKETS = ("--filter", "--from", "--to", "--t1", "--messages")
+NEED_PACKETS = ("--alias", "--filter", "--from", "--to", "--t1", "--messages")
 # These change the verdict, and nothing about a call.
 VERDICT_ONLY = ("--limit", "--sar", "--messages")
 _DEFAULT_T1_MS = 500
@@ -28,6 +28,7 @@ def options_in_force(settings: Settings, without: Collection[str] = ()) -> list[
     """The arguments that give `summary["settings"]` again, less the flags that a command does not take."""
     given = [
         *(("--dut", one) for one in ([] if settings["dut"] == "auto" else settings["dut"])),
+        *(("--alias", one) for one in settings.get("alias", [])),
         *((f"--{name}", settings[name]) for name in ("filter", "from", "to", "steps", "sar")),
         ("--axis", None if settings["axis"] == "auto" else settings["axis"]),
         *(("--limit", f"{name}={_text(value)}") for name, value in given_limits(settings).items()),

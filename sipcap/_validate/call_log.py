@@ -38,8 +38,8 @@ def check_call_log(log: CallLog, file: str, wire: Wire) -> Report:
         theirs = units.filter(pl.col("step").eq_missing(step))
         findings = [
             judge("attempts", own.height, theirs.height, same_count),
-            check_outcome("successful", own["success"].sum(), theirs, inexcusable),
-            check_outcome("failed", (~own["success"]).sum(), theirs, inexcusable),
+            check_outcome("successful", own.filter("success").height, theirs, inexcusable),
+            check_outcome("failed", own.filter(success=False).height, theirs, inexcusable),
             *_false_successes(own, theirs, inexcusable),
             *_statuses(own, theirs),
             *(one for name, span in spans.items() for one in _delays(name, span, own, theirs, wire)),
@@ -128,7 +128,7 @@ def _statuses(own: pl.DataFrame, theirs: pl.DataFrame) -> Iterator[Finding]:
         return
     for status, count in own.group_by("status").len().sort("status", nulls_last=True).rows():
         if status is None:
-            timeouts = theirs["timed_out"].sum()
+            timeouts = theirs.filter("timed_out").height
             if same_count(count, timeouts):
                 yield Finding("status_none", count, timeouts, AGREES)
             else:

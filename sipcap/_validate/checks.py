@@ -79,7 +79,9 @@ def judge(
         return Finding(metric, claimed, measured, AGREES)
     for value, definition in alternatives:
         if value is not None and close(claimed, value):
-            return Finding(metric, claimed, measured, EXPLAINED, f"{definition}: {figure(value)} on the wire")
+            return Finding(
+                metric, claimed, measured, EXPLAINED, f"the wire gives {figure(value)} {definition}"
+            )
     if measured is None:
         return Finding(metric, claimed, None, NOT_CHECKABLE, "the capture has nothing to measure this on")
     gap = f"{figure(abs(claimed - measured))} {'more' if claimed > measured else 'less'}"

@@ -142,7 +142,7 @@ def _counts(row: Row, steps: list[Step], wire: Wire, inexcusable: dict[str, str]
     counted = row.get("attempts", row.get("successful", 0) + row.get("failed", 0) or units.height)
     by_client = units.height != scripts.height and same_count(counted, scripts.height)
     if "attempts" in row:
-        clients = (scripts.height, "a client's registrations count as one attempt")
+        clients = (scripts.height, "if a client's registrations count as one attempt")
         yield judge("attempts", row["attempts"], units.height, same_count, [clients])
     units = scripts if by_client else units
     for metric in ("successful", "failed", "timeouts"):
@@ -157,11 +157,11 @@ def _counts(row: Row, steps: list[Step], wire: Wire, inexcusable: dict[str, str]
         others = [
             (
                 sum(step["retransmissions"] for step in steps or wire.steps),
-                "with those of each call's REGISTER",
+                "with the retransmissions of each call's REGISTER",
             ),
             (
                 sum(step["calls"]["retransmissions"] for step in steps or wire.steps) or None,
-                "without those of REGISTERs",
+                "without the retransmissions of REGISTERs",
             ),
         ]
         again = judge("retransmissions", row["retransmissions"], finding.measured, same_count, others)

@@ -142,6 +142,6 @@ def check_retransmissions(claimed: float, scripts: pl.DataFrame, wire: Wire) -> 
     # Each repeated answer to an INVITE draws one more ACK.
     acks = min(int(scripts["repeated_answers"].sum()), wire.repeated_acks)
     if finding.verdict == DIFFERS and 0 < claimed - measured <= acks + count_margin(measured):
-        reason = f"the claim includes {claimed - measured:,.0f} repeated ACKs, of up to {acks:,} on the wire"
+        reason = f"the claim includes {claimed - measured:,.0f} repeated ACKs; the wire has up to {acks:,}"
         return replace(finding, verdict=EXPLAINED, reason=reason)
     return finding

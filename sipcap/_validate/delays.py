@@ -45,8 +45,8 @@ SRD = Span(
     pl.when(_SUCCEEDED).then("srd_ms"),
     "srd|pdd",
     (
-        (_RANG, "timed on the calls that got an 18x, answered or not"),
-        (pl.col("srd_ms"), "timed on failed calls too"),
+        (_RANG, "when timed on the calls that got an 18x, answered or not"),
+        (pl.col("srd_ms"), "when timed on failed calls too"),
     ),
 )
 RRD = Span("rrd", "REGISTER to 200", _RRD, "rrd")
@@ -100,7 +100,7 @@ def samples_of(span: Span, attempts: pl.DataFrame, waits: pl.DataFrame | None) -
                 mean = held.select(pl.col("wait").mean()).item() or 0
                 yield (
                     held.select(pl.col("start") - pl.col("wait"), _MS + 1e3 * pl.col("wait")),
-                    f"the TCP window closed; the timer includes {1e3 * mean:,.0f} ms waiting in the sender",
+                    f"with {1e3 * mean:,.0f} ms of waiting in the sender, behind a closed TCP window",
                 )
 
     return list(definitions())

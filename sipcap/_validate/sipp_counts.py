@@ -111,12 +111,18 @@ def _contradictions(run: Statistics) -> Iterator[Finding]:
     """SIPp's own counters add up, so these show an edit whatever the wire says."""
     last = run.dumps[-1]
     if last.created != last.incoming + last.attempts:
-        reason = f"TotalCallCreated is not OutgoingCall + IncomingCall ({last.attempts + last.incoming:,.0f})"
+        reason = (
+            f"TotalCallCreated should be OutgoingCall + IncomingCall ({last.attempts + last.incoming:,.0f})"
+        )
         yield Finding("consistency", last.created, None, DIFFERS, reason)
     for cause, count in run.failure_causes.items():
         if count > last.failed and not same_count(last.failed, count):
             yield Finding(
-                "consistency", last.failed, None, DIFFERS, f"FailedCall is below {cause} ({count:,.0f})"
+                "consistency",
+                last.failed,
+                None,
+                DIFFERS,
+                f"FailedCall is less than {cause} ({count:,.0f}), which is a part of it",
             )
 
 
@@ -185,8 +191,8 @@ def _ended(
         under_way = period.first.open_calls + period.last.open_calls
         if abs(period.growth(metric) - (finding.measured or 0)) <= under_way:
             reason = (
-                f"SIPp counts a call when its script ends, and {under_way:,.0f} were under way at the edges "
-                "of the step; the run's total holds"
+                f"SIPp counts a call when its scenario ends, and {under_way:,.0f} were under way at the "
+                "edges of the step; the run's total agrees"
             )
             return replace(finding, verdict=EXPLAINED, reason=reason)
     return finding
@@ -213,5 +219,8 @@ def _rates(rows: list[Dump], scripts: pl.DataFrame, throttled: bool) -> Iterator
     if same_count(int(target * seconds), measured * seconds):
         yield Finding("target_rate", target, measured, AGREES)
     elif counted.verdict != DIFFERS:
-        reason = f"TargetRate is a request, per -rp and capped by -l; SIPp counted {figure(claimed)} a second"
+        reason = (
+            "TargetRate is only what SIPp was asked for in each -rp period, and is capped by -l; "
+            f"SIPp itself counted {figure(claimed)} a second"
+        )
         yield Finding("target_rate", target, measured, EXPLAINED, counted.reason or reason)

@@ -62,7 +62,11 @@ def check_timers(runs: list[Timed]) -> Iterator[Check]:
             span = spans[timer]
             finding = check_delay(span, "mean", mean, run.on_the_wire(span))
             if not mean and finding.verdict == DIFFERS and not any(other.mean(timer) for other in runs):
-                finding = replace(finding, verdict=NOT_CHECKABLE, reason="always 0, as if it never stopped")
+                finding = replace(
+                    finding,
+                    verdict=NOT_CHECKABLE,
+                    reason="it always reads 0, as if the scenario never stopped it",
+                )
             yield Check("sipp_stat", run.stat_file, step, _named(finding, timer, span))
         for timer, samples in run.samples.items():
             for number, finding in _check_samples(spans[timer], samples, run):
@@ -70,7 +74,10 @@ def check_timers(runs: list[Timed]) -> Iterator[Check]:
 
 
 def _named(finding: Finding, timer: str, span: Span) -> Finding:
-    return replace(finding, reason="; ".join(filter(None, [f"timer {timer}, {span.words}", finding.reason])))
+    return replace(
+        finding,
+        reason="; ".join(filter(None, [f"SIPp's timer {timer} measures {span.words}", finding.reason])),
+    )
 
 
 def _choose_spans(timers: list[str], runs: list[Timed]) -> dict[str, Span]:
@@ -169,7 +176,7 @@ def _check_statistic(span: Span, statistic: str, claimed: pl.DataFrame, wire: Sa
     rounded = [
         (frame.with_columns((pl.col("ms") / tick).ceil() * tick), ", ".join(filter(None, [words, how])))
         for frame, words in wire
-        for how in [f"rounded up to SIPp's {tick} ms tick"]
+        for how in [f"rounded up to the {tick} ms tick of SIPp's clock"]
     ]
     return check_delay(span, statistic, value, wire + rounded)
 

@@ -89,7 +89,7 @@ def _messages(messages: Messages, summary: dict[str, Any]) -> Iterator[Finding]:
         metric = f"{'responses' if name.isdecimal() else 'requests'}_{name}"
         counts[metric] = (messages.seen[name], own.get(name, 0), messages.quoted[name])
     for metric, (seen, measured, quoted) in counts.items():
-        icmp = (measured + quoted, f"Wireshark also counts the {quoted:,} quoted in ICMP errors")
+        icmp = (measured + quoted, f"with the {quoted:,} quoted in ICMP errors, which Wireshark counts")
         finding = _with_copies(_exact(metric, seen, measured, [icmp]), summary, quoted)
         broken = messages.broken_segments
         if finding.verdict == DIFFERS and broken and (seen < measured or (not measured and seen <= broken)):
@@ -120,7 +120,10 @@ def _streams(theirs: pl.DataFrame, run: Run) -> Iterator[Finding]:
         own_max_delta_ms=pl.col("max_delta_ms").max(),
         own_mean_jitter_ms=pl.col("mean_jitter_ms").mean(),
     )
-    merged = (own.height, "Wireshark merges the streams of calls that reuse a port and SSRC")
+    merged = (
+        own.height,
+        "if streams with the same ports and source identifier (SSRC) are merged, as in Wireshark",
+    )
     yield _exact("rtp_streams", theirs.height, streams.height, [merged])
     seen, counted = int(theirs["packets"].sum()), int(streams["packets"].sum())
     yield _with_copies(_exact("rtp_packets", seen, counted, []), run.summary)

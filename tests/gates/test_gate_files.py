@@ -114,6 +114,7 @@ def test_a_bad_config_is_named_with_the_cause(tmp_path, text, cause):
 def test_suggested_commands_keep_the_options_in_force(record, tmp_path, saved):
     (tmp_path / "my steps.csv").write_text("start,end\n0,8\n12,20\n24,32\n")
     reading = ["--to", "33.000001", "--from", "0", "--filter", "udp and not port 9", "--t1", "250"]
+    reading += ["--alias", "198.51.100.1=192.0.2.50"]
     judging = [
         "--limit",
         "srd_p95_ms=300",

@@ -50,7 +50,13 @@ def test_a_call_through_a_proxy(save):
     ]
     assert hops(output)[:5] == [(0, 1), (1, 2), (0, 1), (2, 1), (1, 0)]
     assert re.search(rf"caller +DUT +callee\n.* {CALLER} +{DUT} +{CALLEE}\n", output)
-    for figure in ("22:13:21.000000 UTC", "Answered (200)", "SRD 600 ms", "7.0 ms inside the DUT", "5.0 s"):
+    for figure in (
+        "22:13:21.000000 UTC",
+        "Answered (200)",
+        "Set-up took 600 ms",
+        "7.0 ms inside the device",
+        "5.0 s",
+    ):
         assert figure in output
 
 
@@ -76,13 +82,13 @@ def test_a_reused_call_id_shows_each_call(save):
 def test_the_register_that_opened_a_call_is_in_its_ladder(save):
     output = show(save(Leg().play("REGISTER 0, 200 20, INVITE 30, 486 50")), "call").stdout
     assert labels(output) == ["REGISTER", "200 OK (REGISTER)", "INVITE", "486 Busy Here", "ACK"]
-    assert "RRD 20 ms" in output and "of 2" not in output
+    assert "Registration took 20 ms" in output and "of 2" not in output
 
 
 def test_a_registration_and_its_refresh(save):
     output = show(save(Leg().play("REGISTER 0, 200 25, REGISTER 60000, 200 60040")), "call").stdout
     assert re.findall(r"\((new|refresh)\)", output) == ["new", "refresh"]
-    assert re.findall(r"RRD (\d+) ms", output) == ["25", "40"]
+    assert re.findall(r"Registration took (\d+) ms", output) == ["25", "40"]
 
 
 @pytest.mark.parametrize(("script", "method"), [("OPTIONS 0, 200 5", "OPTIONS"), ("BYE 0, 200 5", "BYE")])
@@ -91,12 +97,18 @@ def test_a_call_id_of_no_call(save, script, method):
     assert rungs(output) == [(0, 1, method), (5, 2, f"200 OK ({method})")]
 
 
+@pytest.mark.parametrize("status", [408, 481])
+def test_a_call_whose_bye_failed_is_not_just_answered(save, status):
+    output = show(save(Leg().play(f"INVITE 0, 200 10, BYE 500, {status} 510")), "call").stdout
+    assert f"Answered (200), but hanging up failed: the BYE got {status}." in output
+
+
 def test_streams_are_listed_with_their_loss(save):
     near, far = CALLER.at(4000), DUT.at(6000)
     leg = Leg(offer=sdp(near), answer=sdp(far)).play(ANSWERED)
     sent = audio(300, near, far, 50, ssrc=0xABC)
     output = show(save([*leg, *sent[:10], *sent[12:]]), "call").stdout
-    for figure in (f"{near} > {far}", "PCMU", "0x00000ABC", "48 packets, 2 lost (4%)", "max delta 60 ms"):
+    for figure in (f"{near} > {far}", "PCMU", "0x00000ABC", "48 packets, 2 lost (4%)", "longest gap 60 ms"):
         assert figure in output
     assert "one way" in output
 
@@ -197,7 +209,7 @@ def test_options_narrow_what_is_seen(save):
     assert "--from" in show(capture, "late", "--to", 8, status=2).stderr
     assert "DUT" not in show(capture, "call", "--dut", "none").stdout
     assert "Incomplete" in show(capture, "late", "--from", 8).stdout
-    assert "Timeout" in show(capture, "late", "--t1", 100).stdout
+    assert "Timed out" in show(capture, "late", "--t1", 100).stdout
 
 
 def test_a_capture_cut_short_is_said_to_be(save):

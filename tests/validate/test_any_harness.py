@@ -96,7 +96,7 @@ def jtl(calls=CALLS, offset_ms=0, elapsed=100, at_end=False, byes=False):
         samples = [("SIP INVITE", start, elapsed if status == 200 else 7)]
         for label, began, took in samples + [("SIP BYE", start + 600, 10)] * (byes and status == 200):
             stamp, good = round(1000 * EPOCH + began + offset_ms + took * at_end), str(status == 200).lower()
-            rows.append(f'{stamp},{took},{label},{status},"A, b",T 1-1,text,{good},,9,9,1,1,null,0,0,0')
+            rows.append(f'{stamp},{took},{label},{status},"A, b",T 1-1,text,{good},,9,9,1,1,,0,0,0')
     return "\n".join(rows)
 
 
@@ -241,7 +241,7 @@ def test_other_requests(check, tmp_path):
 def test_ringing_calls(check, tmp_path):
     legs = [
         Leg(f"c{n}", start=100 * n).play(
-            f"INVITE 0, 180 5, 200 {ring + 5}, BYE {ring + 500}, 200 {ring + 505}"
+            f"INVITE 0, 180 5, 200 {ring + 5}, BYE {ring + 550}, 200 {ring + 555}"
         )
         for n in range(360)
         for ring in [1000 * (1 + n // 120)]

@@ -85,7 +85,7 @@ def test_numbered_timers_are_recognised_by_what_they_measured(sample, tmp_path):
     validation = sipcap.validate(run, sipp_rtt=copy_runs(folder, tmp_path, number_timers)["sipp_rtt"])
     assert differences(validation) == []
     named = {reason.split(";")[0] for reason in validation.checks["reason"]}
-    assert named == {"timer 1, INVITE to 18x", "timer 2, REGISTER to 200"}
+    assert named == {"SIPp's timer 1 measures INVITE to 18x", "SIPp's timer 2 measures REGISTER to 200"}
 
 
 def test_a_timer_too_coarse_to_tell_ringing_from_answer_is_taken_as_the_answer(save, tmp_path):

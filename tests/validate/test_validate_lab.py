@@ -19,10 +19,10 @@ WITH_FAILURES = {"outcomes", "proxy_staircase", "proxy_steps", "ramp", "rate_sea
 TOO_QUICK = {"generator_limited", "media_steps"}
 REASONS = {
     "generator_limited": "capped by -l",
-    "outcomes": "35 INVITE 486",
+    "outcomes": "35 attempts ending in INVITE 486",
     "proxy_steps": "repeated ACKs",
-    "rate_search": "145 BYE 408",
-    "register_burst": "436 REGISTER timeout",
+    "rate_search": "145 attempts ending in BYE 408",
+    "register_burst": "436 attempts ending in REGISTER timeout",
     "tcp_steps": "waiting in the sender",
 }
 
