@@ -62,7 +62,7 @@ def print_checks(summary: dict[str, Any]) -> None:
     screen.print()
     metrics = " ".join(check["metric"] for check in checks)
     if terms := [meaning for term, meaning in _TERMS.items() if term in metrics]:
-        screen.print(Text(" ".join(terms), "dim"))
+        screen.print(Text("\n".join(terms), "dim"))
     for note in summary["notes"]:
         screen.print(printable(note))
     whole = not any(summary["unchecked"].values()) and all(one["verdict"] != NOT_CHECKABLE for one in checks)

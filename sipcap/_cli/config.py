@@ -63,8 +63,7 @@ def _value(context: typer.Context, option: Any, value: object, where: str) -> ob
         raise SipcapError(f"{where} must be a number or a text{', or a list of them' * option.multiple}.")
     texts = [str(one) for one in values] if option.multiple else str(value)
     try:
-        for one in values:
-            option.type.convert(str(one), option, context)
+        option.process_value(context, texts)
     except typer.BadParameter as error:
         raise SipcapError(f"{where}: {error.message}") from None
     return texts

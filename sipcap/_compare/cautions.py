@@ -91,7 +91,7 @@ def _about_conditions(runs: Runs, rows: list[Row]) -> Iterator[Caution]:
     if unlike := [source for source, run in runs if run["judged_by"] != first["judged_by"]]:
         yield (
             "different_settings",
-            f"{_which(unlike, runs)}: the limits or the SIP timer T1 differ from those of {first_source.label}. "
+            f"{_which(unlike, runs)}: the limits or the timer T1 differ from those of {first_source.label}. "
             "--limit sets a limit for every run but a summary.json.",
         )
     if any(run["steps"] and run["capacity"]["axis"] == "burst_size" for _, run in runs):

@@ -45,9 +45,7 @@ def inexcusable_endings(wire: Wire) -> dict[str, str]:
     for ending, size, lowest in errors.group_by("ending").agg(pl.len(), pl.col("load").min()).rows():
         lighter = int((scripts["load"] < lowest).sum())
         if (1 - size / scripts.height) ** lighter < _BY_CHANCE:
-            endings[ending] = (
-                f"overload and not the scenario, since there are none below a load of {words.load(lowest)}"
-            )
+            endings[ending] = f"this is overload, since there are none below a load of {words.load(lowest)}"
     return endings
 
 
@@ -73,11 +71,7 @@ def check_outcome(metric: str, claimed: float, scripts: pl.DataFrame, inexcusabl
         for group in groups
         if group.ending in inexcusable and group.size * (claimed - measured) > 0
     ]
-    return (
-        replace(finding, reason=f"{finding.reason}; the wire has {words.listed(hidden)}")
-        if hidden
-        else finding
-    )
+    return replace(finding, reason=f"{finding.reason}; it has {words.listed(hidden)}") if hidden else finding
 
 
 def _may_move(metric: str, group: _Group, inexcusable: dict[str, str]) -> bool:

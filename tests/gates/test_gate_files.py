@@ -95,7 +95,7 @@ def test_the_command_line_overrules_the_config_one_limit_at_a_time(record, tmp_p
         ("requier = 5", "requier is not an option"),
         ("require = true", "must be a number"),
         ("require = [1, 2]", "must be a number"),
-        ('require = "many"', "require: 'many'"),
+        ('require = "many"', "require: .*(many|number|float)"),
         ('json = "no"', "true or false"),
         ("require 5", "not valid TOML.*line 1"),
         ("limits = 5", "must be a table"),

@@ -102,8 +102,8 @@ def jtl(calls=CALLS, offset_ms=0, elapsed=100, at_end=False, byes=False):
 
 def jtl_xml(calls=CALLS):
     samples = [
-        f'<sample t="100" lt="0" ts="{round(1000 * EPOCH + start)}" s="{str(status == 200).lower()}" lb="Call" '
-        f'rc="{status}"><sample t="1" ts="1" s="true" lb="part"/></sample>'
+        f'<sample t="100" lt="0" ts="{round(1000 * EPOCH + start)}" s="{str(status == 200).lower()}" '
+        f'lb="Call" rc="{status}"><sample t="1" ts="1" s="true" lb="part"/></sample>'
         for _, start, status in calls
     ]
     return (
