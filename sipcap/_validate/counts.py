@@ -45,9 +45,7 @@ def inexcusable_endings(wire: Wire) -> dict[str, str]:
     for ending, size, lowest in errors.group_by("ending").agg(pl.len(), pl.col("load").min()).rows():
         lighter = int((scripts["load"] < lowest).sum())
         if (1 - size / scripts.height) ** lighter < _BY_CHANCE:
-            endings[ending] = (
-                f"overload and not the scenario, since there are none below a load of {words.load(lowest)}"
-            )
+            endings[ending] = f"this is overload, since there are none below a load of {words.load(lowest)}"
     return endings
 
 
@@ -73,11 +71,7 @@ def check_outcome(metric: str, claimed: float, scripts: pl.DataFrame, inexcusabl
         for group in groups
         if group.ending in inexcusable and group.size * (claimed - measured) > 0
     ]
-    return (
-        replace(finding, reason=f"{finding.reason}; the wire has {words.listed(hidden)}")
-        if hidden
-        else finding
-    )
+    return replace(finding, reason=f"{finding.reason}; it has {words.listed(hidden)}") if hidden else finding
 
 
 def _may_move(metric: str, group: _Group, inexcusable: dict[str, str]) -> bool:
@@ -142,6 +136,6 @@ def check_retransmissions(claimed: float, scripts: pl.DataFrame, wire: Wire) -> 
     # Each repeated answer to an INVITE draws one more ACK.
     acks = min(int(scripts["repeated_answers"].sum()), wire.repeated_acks)
     if finding.verdict == DIFFERS and 0 < claimed - measured <= acks + count_margin(measured):
-        reason = f"the claim includes {claimed - measured:,.0f} repeated ACKs, of up to {acks:,} on the wire"
+        reason = f"the claim includes {claimed - measured:,.0f} repeated ACKs; the wire has up to {acks:,}"
         return replace(finding, verdict=EXPLAINED, reason=reason)
     return finding
