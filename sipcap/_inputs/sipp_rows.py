@@ -61,11 +61,11 @@ class Table:
             for place, cell in enumerate(row.cells):
                 if "," in cell and is_number(cell, {}):
                     with_comma.add(place)
-                elif len(cell) > 3 and cell.isdigit():
+                elif re.fullmatch(r"\d+[ '\u2019]?\d{3}", cell):
                     ungrouped.add(place)
         if not with_comma:
             return "."
-        # A column that writes 16476 has no mark for thousands in 48,001.
+        # Beside 16476 or 16 476, the comma in 48,001 is not for thousands.
         proven = decimal_mark(cell for row in self.rows(plain_times=False) for cell in row.cells)
         return proven or ("," if with_comma & ungrouped else None)
 

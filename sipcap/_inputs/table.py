@@ -129,11 +129,11 @@ def parse_table(
     for line in split_lines(path, text, delimiter):
         if line.number > header.number and line.cells != header.cells:
             (remarks if is_remark(line) else lines).append(line)
-    if len(lines) > most_rows:
-        raise SipcapError(
-            f"{path}: has over {most_rows:,} rows, which is the limit. "
-            f"It should have one row for each {row_is}."
-        )
+        if len(lines) > most_rows:
+            raise SipcapError(
+                f"{path}: has over {most_rows:,} rows, which is the limit. "
+                f"It should have one row for each {row_is}."
+            )
     while lines and _is_footnote(lines[-1]):
         lines.pop()
     unitless = {name for name, place in places.items() if not _names_unit(header.cells[place], known[name])}

@@ -47,7 +47,7 @@ def _plain_text(path: Path, data: bytes) -> str:
     text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
     if not text.strip():
         raise SipcapError(f"{path}: the file is empty. Save or export it again.")
-    return re.sub(r"\r*\n|\r", "\n", text)
+    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _read_bytes(path: Path, count: int) -> bytes:

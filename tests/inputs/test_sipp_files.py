@@ -67,8 +67,9 @@ def test_saved_forms_give_the_same_figures(saved, edit, dialect):
     assert times.timers == {"total": [(pytest.approx(0.184001), 16), (pytest.approx(1.2045), 1250)]}
 
 
-def test_a_number_without_a_mark_for_thousands_settles_its_column(saved):
-    (times,) = read_response_times(saved([RTT[0], ["48,125", "16", "1"], ["16476", "20", "1"]]))
+@pytest.mark.parametrize("large", ["16476", "16 476"])
+def test_a_number_without_a_mark_for_thousands_settles_its_column(saved, large):
+    (times,) = read_response_times(saved([RTT[0], ["48,125", "16", "1"], [large, "20", "1"]]))
     assert times.timers == {"1": [(0.048125, 16), (16.476, 20)]}
 
 
