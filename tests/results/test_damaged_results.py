@@ -81,7 +81,7 @@ def test_what_is_no_result_folder(tmp_path, whole):
         sipcap.load(whole.parent / "trace.pcap")
     with pytest.raises(SipcapError, match="not a result"):
         sipcap.analyze(tmp_path)
-    with pytest.raises(SipcapError, match="either one result folder"):
+    with pytest.raises(SipcapError, match="Give either results, or capture files"):
         sipcap.analyze([whole, whole.parent / "trace.pcap"])
 
 
