@@ -189,7 +189,9 @@ impl Decoder {
         self.output.stamp = Stamp { id: ip.id, ttl: ip.ttl };
         self.follow_connection(path, &segment, context.arrival)?;
         if has_data {
-            self.refuse_copy(ip, path, (segment.sequence, 0), segment.payload, context)?;
+            // A connection has the same bytes at the same sequence numbers, so a few will do.
+            let (place, head) = ((segment.sequence, segment.payload.len()), segment.payload.len().min(16));
+            self.refuse_copy(ip, path, place, &segment.payload[..head], context)?;
         }
         if segment.closes_window() && self.tcp.carries_sip(path.reversed()) {
             self.output.closed_windows.insert((context.arrival.time / crate::time::SECOND, path.src));
