@@ -6,16 +6,16 @@ GENERATOR := --manifest-path scripts/bench/generator/Cargo.toml
 FUZZ := --manifest-path sipcap/engine/fuzz/Cargo.toml
 ENGINE_SOURCES := $(shell find sipcap/engine/src -name '*.rs') sipcap/engine/Cargo.toml sipcap/engine/Cargo.lock
 
-.PHONY: demo test test-all lint bench score fuzz notebook wheel clean
+.PHONY: demo test test-all lint bytecode bench score fuzz notebook wheel clean
 
-demo: $(VENV)/.built
+demo: bytecode
 	$(BIN)/sipcap analyze sample_pcaps/proxy_steps.pcap.xz
 
-test: $(VENV)/.built $(VENV)/.with-dev
+test: bytecode $(VENV)/.with-dev
 	cargo test --locked $(ENGINE)
 	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not slow"
 
-test-all: $(VENV)/.built $(VENV)/.with-dev
+test-all: bytecode $(VENV)/.with-dev
 	cargo test --locked $(ENGINE)
 	$(BIN)/pytest --numprocesses auto --dist loadfile
 
@@ -30,8 +30,10 @@ lint: $(VENV)/.with-dev
 	done
 
 # An installed package has its bytecode; a checkout may not.
-bench: $(VENV)/.built $(VENV)/.with-dev
-	$(BIN)/python -m compileall -q -x engine/ sipcap
+bytecode: $(VENV)/.built
+	@$(BIN)/python -m compileall -q -x engine/ sipcap
+
+bench: bytecode $(VENV)/.with-dev
 	$(BIN)/python scripts/bench/run.py $(ARGS)
 
 score: $(VENV)/.built

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,9 @@ if TYPE_CHECKING:
     from scapy.plist import PacketList
 
     from sipcap._charts import Charts
+
+
+_STREAMED_PACKETS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -54,8 +58,14 @@ class Run:
     @classmethod
     def _judge(cls, facts: Facts, judging: Judging) -> Run:
         refuse_unreadable(facts)
-        analysis = work_out(facts, judging)
-        summary = summarise(analysis)
+        # Streaming bounds memory, and takes a millisecond to start for each of some fifty small queries.
+        with (
+            pl.Config(engine_affinity="in-memory")
+            if facts.totals["packets"] < _STREAMED_PACKETS
+            else nullcontext()
+        ):
+            analysis = work_out(facts, judging)
+            summary = summarise(analysis)
         return cls(Result(summary, public_tables(analysis, summary), facts, judging))
 
     @classmethod

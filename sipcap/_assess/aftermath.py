@@ -12,6 +12,7 @@ from sipcap._assess.delays import (
     is_slow,
     measure_delays,
 )
+from sipcap._assess.failures import count_outcomes
 from sipcap._assess.findings import SLOWNESS, Cause, Criterion, Judgement, Trial
 from sipcap._assess.incidents import Incident, IncidentKind
 from sipcap._assess.samples import Samples
@@ -67,7 +68,9 @@ def apart_from_episodes(
     stretches = [(one.start, (one.end or facts.last_time) + 1) for one in found] + list(inherited.values())
     rest = samples.without(_merged(stretches))
     delays = measures.delays | {name: measure_delays(rows, plan.steps) for name, rows in rest.delays.items()}
-    parts = judge_steps(plan, rest, replace(measures, delays=delays), judging)
+    parts = judge_steps(
+        plan, rest, replace(measures, counts=count_outcomes(rest.outcomes), delays=delays), judging
+    )
     interrupted = {number for one in found for number in one.steps}
     trials = [
         _reconsidered(whole, part, whole.step.number in interrupted, inherited.get(whole.step.number))

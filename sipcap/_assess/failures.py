@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -57,6 +57,10 @@ class Counts:
     @property
     def failed_set_ups(self) -> int:
         return self.failed - self.failed_hang_ups - self.failed_after_answer
+
+    def less(self, part: "Counts") -> "Counts":
+        sums = (name for name in vars(part) if isinstance(getattr(Counts, name), int))
+        return replace(self, **{name: getattr(self, name) - getattr(part, name) for name in sums})
 
     def refused_by(self, party: Party) -> int:
         return self.refused_beyond if party is Party.CALLEE else self.refused - self.refused_beyond

@@ -97,13 +97,21 @@ def find_nodes(facts: Facts, dut: Dut, plan: Plan, assessment: Assessment, judgi
     # A callee's steady delay is its script, so only a leap counts against it.
     over = (delay > limit) & pl.col("node").is_in(dut.endpoints) if limit is not None else pl.lit(False)
     counts = (
-        hops.join(leaps, on="node", how="left")
+        hops.filter(
+            pl.col("step").is_in(
+                [t.step.number for t in assessment.trials if t.judgement is not Judgement.PASSED]
+            )
+        )
+        .join(leaps, on="node", how="left")
         .group_by("node", "step")
         .agg(over=over.sum(), leapt=((delay > pl.col("leap")) & (not by_user)).sum())
     )
+    rows = figures.join(counts.collect(), on=["node", "step"], how="left").with_columns(
+        pl.col("over", "leapt").fill_null(0)
+    )
     by_node: defaultdict[int, list[NodeStep]] = defaultdict(list)
     depths: dict[int, int] = {}
-    for node, step, depth, *values in figures.join(counts.collect(), on=["node", "step"]).sort("step").rows():
+    for node, step, depth, *values in rows.sort("step").rows():
         by_node[node].append(NodeStep(step, *values))
         depths[node] = min(depth, depths.get(node, depth))
     members, nodes = set(dut.endpoints), []

@@ -69,7 +69,12 @@ def gather_samples(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Jud
         )
     if plan.of_calls:
         hang_ups = _hang_ups(facts, plan)
-        outcomes.append(hang_ups.select(outcomes[0].collect_schema().names()))
+        # Only those that went wrong are counted; the rest are judged by their delay.
+        outcomes.append(
+            hang_ups.filter(~pl.col("succeeded") | pl.col("failed") | pl.col("refused")).select(
+                outcomes[0].collect_schema().names()
+            )
+        )
         outcomes.append(_after_answer(plan).select(outcomes[0].collect_schema().names()))
         own = pl.col("bye_inside_ms").clip(0, pl.col("sdd_ms"))
         parts = {"dut": own, "callee": pl.col("sdd_ms") - own}

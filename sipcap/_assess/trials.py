@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+import polars as pl
+
 from sipcap._assess.capture_loss import CaptureLoss
 from sipcap._assess.cpu import Usage, judge_cpu
 from sipcap._assess.delays import Delay, judge_backlog, judge_delays
@@ -30,7 +32,9 @@ class Measures:
 
 
 def judge_steps(plan: Plan, samples: Samples, measures: Measures, judging: Judging) -> list[Trial]:
-    counts = count_outcomes(samples.outcomes.filter("counted"))
+    """`measures` are those of `samples`."""
+    edges = count_outcomes(samples.outcomes.filter(~pl.col("counted")))
+    counts = {number: one.less(edges.get(number, Counts())) for number, one in measures.counts.items()}
     findings: defaultdict[int, list[Finding]] = defaultdict(list)
     for number, finding in _findings(plan, samples, counts, measures, judging):
         findings[number].append(_as_far_as_seen(finding, plan, judging))

@@ -41,8 +41,10 @@ def has_virtual_users(counted: pl.DataFrame, ends: pl.Series, runs: list[tuple[i
     run = pl.Series([first for first, _ in runs]).search_sorted(counted["index"], "right")
     # Each block is about two turns of all the users.
     blocks = counted.lazy().with_columns(run=run, block=(0.5 / _OPEN.clip(JUDGED_ATTEMPTS)).cum_sum().floor())
+    # A few dozen attempts of each block tell as much as all of them.
+    blocks = blocks.filter(_INDEX % (_OPEN // (2 * JUDGED_ATTEMPTS)).clip(1) == 0)
     freed = pl.lit(ends).gather((_INDEX - _OPEN.max().over("run", "block")).clip(0, len(ends) - 1))
-    mean_gap = (_TIME.max() - _TIME.min()) / pl.len()
+    mean_gap = (_TIME.max() - _TIME.min()) / (_INDEX.max() - _INDEX.min())
     waits = (
         blocks.with_columns(wait=(_TIME - freed).abs())
         .group_by("run", "block")

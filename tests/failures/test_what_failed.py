@@ -72,7 +72,9 @@ def test_failed_means_one_thing_everywhere(save):
     screen = " ".join(cli("analyze", path).stdout.split())
     assert "2 20 120 36 12 " in screen and "36 of 120 set-ups failed" in screen
     assert "12 of 120 hang-ups failed" in screen and "12 BYEs: The DUT answered 408" in screen
-    assert "but hanging up failed: the bye got 408" in " ".join(cli("show", path, "--call", "c63").stdout.lower().split())
+    assert "but hanging up failed: the bye got 408" in " ".join(
+        cli("show", path, "--call", "c63").stdout.lower().split()
+    )
 
 
 def test_a_408_after_the_callee_had_answered(analyze):

@@ -57,8 +57,21 @@ def test_a_step_by_its_number_or_its_intended_load(analyze):
 
 @pytest.mark.parametrize(
     "argument",
-    [{"t1": "500"}, {"limits": ["srd_p95_ms=1"]}, {"limits": {1: 2}}, {"dut": 5}, {"dut": [5]}, {"axis": 1}, {"filter": 5},
-     {"steps": [(0, 1)]}, {"from_time": [1]}, {"headers": "two words"}, {"headers": [1]}, {"sar": 3}, {"alias": 3}],
+    [
+        {"t1": "500"},
+        {"limits": ["srd_p95_ms=1"]},
+        {"limits": {1: 2}},
+        {"dut": 5},
+        {"dut": [5]},
+        {"axis": 1},
+        {"filter": 5},
+        {"steps": [(0, 1)]},
+        {"from_time": [1]},
+        {"headers": "two words"},
+        {"headers": [1]},
+        {"sar": 3},
+        {"alias": 3},
+    ],
     ids=str,
 )
 def test_a_wrong_argument_is_a_sipcap_error_that_names_it(save, argument):
