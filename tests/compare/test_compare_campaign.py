@@ -61,6 +61,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.slow
 def test_jobs_work_from_a_script_without_a_main_guard(groups, tmp_path):
     names = {name: path.name for name, path in groups.items()}
     script = tmp_path / "script.py"
@@ -75,6 +76,7 @@ def test_jobs_work_from_a_script_without_a_main_guard(groups, tmp_path):
         assert json.loads(done.stdout) == sipcap.compare(names).summary
 
 
+@pytest.mark.slow
 def test_jobs_work_in_jupyter_and_the_result_displays_itself(groups):
     names = {name: str(path) for name, path in groups.items()}
     cell = nbformat.v4.new_code_cell(f"import sipcap\nsipcap.compare({names}, jobs=2)")
@@ -85,6 +87,7 @@ def test_jobs_work_in_jupyter_and_the_result_displays_itself(groups):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda one: one.name)
+@pytest.mark.slow
 def test_an_interruption_stops_the_workers_and_keeps_what_was_finished(
     held_up, groups, analysed, tmp_path, ending
 ):
@@ -101,6 +104,7 @@ def test_an_interruption_stops_the_workers_and_keeps_what_was_finished(
     assert resumed.summary == sipcap.compare(groups).summary
 
 
+@pytest.mark.slow
 def test_a_killed_worker_costs_only_its_own_run(held_up):
     command, worker = held_up
 
@@ -112,6 +116,7 @@ def test_a_killed_worker_costs_only_its_own_run(held_up):
     assert [group["runs"] for group in json.loads(printed)["groups"]] == [1, 0]
 
 
+@pytest.mark.slow
 def test_a_kept_run_is_redone_only_when_something_changed(groups, record, analysed, tmp_path, monkeypatch):
     def redone(**options):
         analysed.clear()
@@ -131,6 +136,7 @@ def test_a_kept_run_is_redone_only_when_something_changed(groups, record, analys
 
 
 @pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.slow
 def test_an_unreadable_capture_is_named_and_the_others_are_compared(groups, tmp_path, jobs):
     (tmp_path / "notes.pcap").write_text("This is no capture, whatever its name says.")
     runs = [f"old={groups['old']}", "new=notes.pcap", f"new={groups['new']}", "other=missing.pcap"]
@@ -166,6 +172,7 @@ def test_a_file_in_the_way_is_refused_before_any_work(groups, analysed, tmp_path
     assert analysed == []
 
 
+@pytest.mark.slow
 def test_saving_again_leaves_other_files_alone(groups, tmp_path):
     comparison = sipcap.compare(groups, out=tmp_path)
     mine = [tmp_path / "notes.txt", tmp_path / "sipcap-comparison/notes.txt"]

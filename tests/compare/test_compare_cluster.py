@@ -17,6 +17,8 @@ from distributed import Client
 import sipcap
 from sipcap._compare import cluster as cluster_module
 
+pytestmark = pytest.mark.slow
+
 # Even without a dashboard dask serves HTTP, by default on every interface.
 ON_LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

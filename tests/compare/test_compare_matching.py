@@ -39,6 +39,7 @@ def test_runs_with_no_load_in_common_say_so(record):
     assert "no_common_load" in codes(comparison)
 
 
+@pytest.mark.slow
 def test_poisson_loads_match_within_their_noise(record):
     loads = [30, 60, 120]
     runs = [sipcap.analyze(record(registrar(*loads, seconds=15, poisson=True))) for _ in range(6)]
@@ -70,6 +71,7 @@ def test_a_poisson_search_that_returns_to_a_load(record):
     assert of_steps(comparison, "a", "load") == shared_loads(comparison) == near([50, 150], 0.05)
 
 
+@pytest.mark.slow
 def test_ramps_match_each_other_and_a_staircase(record):
     ramp = Scenario([Step(10, 60, ramp_to=100)], Device("registrar"))
     other_ramp = Scenario([Step(14, 70, ramp_to=100)], Device("registrar"))

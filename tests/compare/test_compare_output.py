@@ -13,6 +13,7 @@ import sipcap
 from sipcap._compare.sources import parse_arguments
 
 
+@pytest.mark.slow
 def test_the_tuned_sample_proxy_holds_twice_the_load(samples):
     done = cli("compare", samples / "proxy_steps.pcap.xz", samples / "proxy_steps_tuned.pcap.xz", "--json")
 
@@ -23,6 +24,7 @@ def test_the_tuned_sample_proxy_holds_twice_the_load(samples):
 
 
 @pytest.mark.parametrize("columns", [50, 80, 120])
+@pytest.mark.slow
 def test_the_screen_fits_and_loses_no_figure(record, columns):
     runs = [f"{name}={record(staircase(10, 20, holds=10, register_first='call_id'))}" for name in "aabb"]
 
@@ -32,6 +34,7 @@ def test_the_screen_fits_and_loses_no_figure(record, columns):
     assert all(text in done.stdout for text in ("Success %", "SRD p95", "RRD p95", "80.00", "±"))
 
 
+@pytest.mark.slow
 def test_of_very_many_loads_the_screen_shows_a_sample_and_the_knee(record):
     done = cli("compare", record(staircase(*range(10, 70, 2), holds=36, kind="registrar")))
 
@@ -59,6 +62,7 @@ def test_names_come_from_files_and_never_collide(tmp_path, monkeypatch):
     }
 
 
+@pytest.mark.slow
 def test_a_pattern_of_files_is_one_capture_and_a_pattern_of_folders_is_repeats(record, tmp_path):
     capture = record(staircase(10, 20))
     content = capture.read_bytes()
@@ -104,6 +108,7 @@ def test_a_chart_of_what_was_not_measured_says_what_was(record):
         comparison.chart("cpu_pct")
 
 
+@pytest.mark.slow
 def test_the_report_draws_a_line_for_each_group_with_its_spread_and_names_stay_text(
     record, program, tmp_path
 ):
@@ -128,11 +133,13 @@ def test_the_report_draws_a_line_for_each_group_with_its_spread_and_names_stay_t
     assert f"\n'{name}," in (tmp_path / "out/steps.csv").read_text()
 
 
+@pytest.mark.slow
 def test_resends_get_a_column_only_where_there_were_some(record, samples):
     assert "Resent" in cli("compare", samples / "proxy_steps.pcap.xz").stdout
     assert "Resent" not in cli("compare", record(staircase(10, 20))).stdout
 
 
+@pytest.mark.slow
 def test_the_key_explains_only_what_the_table_has(record):
     first, alike, unlike = (record(staircase(*loads)) for loads in ((10, 20), (10, 20), (15, 30)))
 
@@ -147,6 +154,7 @@ def test_an_unreadable_group_is_in_no_legend(record, tmp_path):
     assert "gone" not in comparison.chart().to_json()
 
 
+@pytest.mark.slow
 def test_in_a_notebook_a_share_stands_beside_its_own_figure(record, program):
     comparison = sipcap.compare({name: record(staircase(10, 20)) for name in ("old", "new")})
 

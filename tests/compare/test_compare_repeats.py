@@ -8,6 +8,7 @@ from simulator.verdicts import near
 import sipcap
 
 
+@pytest.mark.slow
 def test_repeats_give_the_mean_and_the_sample_deviation_and_tell_a_difference_from_noise(record):
     def repeats(*shares):
         return [record(success_shares({20: 100, 40: share}, seconds=5)) for share in shares]
@@ -85,6 +86,7 @@ def test_a_run_given_twice_is_pointed_out(record):
     assert "same_run" in codes(sipcap.compare({"a": [capture, capture]}))
 
 
+@pytest.mark.slow
 def test_results_keep_their_figures_unless_options_are_given(record, tmp_path):
     capture = record(staircase(10, 20, holds=10))
     lenient = sipcap.analyze(capture, limits={"failure_pct": 50})

@@ -11,6 +11,8 @@ from simulator.verdicts import near
 
 import sipcap
 
+pytestmark = pytest.mark.slow
+
 RATES = [100, 200, 300, 400, 500, 600]
 REDDY = {"Asterisk": [100, 100, 100, 100, 100, 72.12], "OpenSIPS": [99.99, 99.94, 99.96, 80.22, 68, 64.56]}
 

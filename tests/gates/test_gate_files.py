@@ -125,7 +125,7 @@ def test_suggested_commands_keep_the_options_in_force(record, tmp_path, saved):
         "--axis",
         "cps",
     ]
-    arguments = [record(TEST), *reading, *judging, "--dut", "none"]
+    arguments = [record(TEST), *reading, *judging, "--dut", "none", "--header", "Via"]
     first = json.loads(cli("analyze", *arguments, "--json", "--out", "saved", cwd=tmp_path).stdout)
     screen = cli("analyze", *(["saved"] if saved else arguments), cwd=tmp_path).stdout
     again, show = (shlex.split(re.search(f"sipcap ({name} .*)", screen)[1]) for name in ("analyze", "show"))

@@ -34,7 +34,8 @@ def test_a_ramp_counts_its_time_above_the_load(gates):
 
 
 @pytest.mark.parametrize(
-    "limit", ["loss_pct", "jitter_p95_ms", "max_delta_p95_ms", "cpu_pct", "rrd_p95_ms", "burst_timeout_pct"]
+    "limit",
+    ["loss_pct", "jitter_p95_ms", "max_delta_p95_ms", "cpu_pct", "rrd_p95_ms", "burst_timeout_pct", "mos"],
 )
 def test_a_limit_with_nothing_to_measure_fails_a_gate_and_otherwise_warns(record, limit):
     summary = sipcap.analyze(record(Scenario([Step(20, 8, 4)])), limits={limit: 1}).summary
@@ -48,12 +49,19 @@ def test_a_limit_with_nothing_to_measure_fails_a_gate_and_otherwise_warns(record
 
 def test_limits_that_were_measured_pass_or_fail_and_one_that_is_off_is_no_gate(gates):
     scenario = Scenario([Step(10, 8, 4), Step(20, 8, 4, Trouble(dut_delay=0.2))])
-    limits = {"srd_p95_ms": 100, "failure_pct": 1, "retransmission_pct": 5, "loss_pct": "off"}
+    limits = {
+        "srd_p95_ms": 100,
+        "failure_pct": 1,
+        "retransmission_pct": 5,
+        "srd_mean_ms": 100,
+        "loss_pct": "off",
+    }
     assert {name: passed for name, (passed, _) in gates(scenario, 20, limits=limits).items()} == {
         "require": False,
         "srd_p95_ms": False,
         "failure_pct": True,
         "retransmission_pct": True,
+        "srd_mean_ms": False,
     }
     assert all(passed for passed, _ in gates(scenario, 10, limits=limits).values())
 

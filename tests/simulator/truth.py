@@ -21,6 +21,7 @@ class TrueStep:
     outcomes: Counter
     failed: int  # Busy callees aside.
     served_in_a_second: int
+    p95_ms: float | None  # Of the set-up delay, from one call length in.
 
     @property
     def load_range(self):
@@ -81,6 +82,8 @@ def _true_step(scenario, run):
     unresolved = "stalled" if scenario.cut_after is None else "incomplete"
     outcomes = Counter(unresolved if a.outcome == "incomplete" else a.outcome for a in attempts)
     harmless = outcomes["answered"] + outcomes["registered"] + outcomes["incomplete"]
+    steady_start = run.start + min(scenario.hold, step.seconds / 3)
+    delays = sorted(a.delay * 1000 for a in attempts if a.delay is not None and a.start >= steady_start)
     return TrueStep(
         start=scenario.epoch + run.start,
         end=scenario.epoch + run.end,
@@ -91,6 +94,7 @@ def _true_step(scenario, run):
         outcomes=outcomes,
         failed=len(attempts) - harmless - sum(a.status == 486 for a in attempts),
         served_in_a_second=sum(a.delay is not None and a.delay < 1 for a in attempts),
+        p95_ms=delays[math.ceil(0.95 * len(delays)) - 1] if delays else None,
     )
 
 

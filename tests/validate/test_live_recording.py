@@ -11,6 +11,8 @@ import sipp_edits as edits
 
 import sipcap
 
+pytestmark = pytest.mark.slow
+
 RECORD = Path(__file__).parents[2] / "scripts" / "record.py"
 
 

@@ -24,12 +24,14 @@ def stats(samples):
     return sorted(samples.glob("proxy_steps.sipp/*/*_.csv"))
 
 
+@pytest.mark.slow
 def test_a_pattern_that_the_shell_expanded_gives_the_librarys_result(capture, stats, sample):
     done = command(capture, "--json", "--sipp-stat", *stats)
     assert done.returncode == 0
     assert json.loads(done.stdout) == sipcap.validate(sample("proxy_steps")[0], sipp_stat=stats).summary
 
 
+@pytest.mark.slow
 def test_a_difference_is_printed_and_exits_with_1(sample, tmp_path):
     run, folder = sample("proxy_steps")
     run.save(tmp_path / "result")
@@ -39,6 +41,7 @@ def test_a_difference_is_printed_and_exits_with_1(sample, tmp_path):
     assert ["7", "sipp_stat", "failed", "0", "22", "differs"] in map(str.split, done.stdout.splitlines())
 
 
+@pytest.mark.slow
 def test_wrong_usage_exits_with_2(capture, tmp_path):
     (tmp_path / "report.csv").write_text("load,attempts\n6,60\n")
     for arguments, advice in (([], "--sipp-stat"), ([tmp_path / "report.csv"], "--claims")):

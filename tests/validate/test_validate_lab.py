@@ -10,6 +10,8 @@ from sipp_edits import copy_runs, differences
 
 import sipcap
 
+pytestmark = pytest.mark.slow
+
 LAB = [
     "b2bua", "generator_limited", "media_steps", "outcomes", "proxy_healthy", "proxy_staircase",
     "proxy_steps", "ramp", "rate_search", "register_burst", "tcp_steps", "udp_fragments",

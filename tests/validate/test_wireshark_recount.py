@@ -7,6 +7,8 @@ from sipp_edits import differences
 
 import sipcap
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def tshark(program):
@@ -75,7 +77,6 @@ def test_split_messages_and_merged_streams_are_no_differences(reference_captures
     assert verdicts(validation)["requests_INVITE"] == "agrees"
 
 
-@pytest.mark.slow
 @pytest.mark.usefixtures("tshark")
 def test_messages_in_hep_are_no_differences(tmp_path):
     capture = tmp_path / "hep.pcap"
