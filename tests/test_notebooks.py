@@ -17,15 +17,15 @@ FOLDER = Path(__file__).parent.parent / "notebooks"
 
 # For each notebook: how many charts it draws, and patterns of what it prints.
 SHOWN = {
-    "1_proxy_capacity": (3, [r"Held 24 calls/s\. Gave out at 36", r"Held 36 calls/s\. Gave out at 48"]),
+    "1_proxy_capacity": (3, ["between 24 and 36 calls/s", "between 36 and 48 calls/s"]),
     "2_media_quality": (
         1,
-        [r"Held 12 concurrent calls\. Gave out at 18", r"18\.0\W+1369\b", r"21\.0\W+2986\b", "sipcap show "],
+        ["between 12 and 18 concurrent calls", r"18\.0\W+1369\b", r"21\.0\W+2986\b", "sipcap show "],
     ),
     "3_registration_storm": (
         2,
         [
-            r"Held 35 clients in one burst\. Gave out at 100",
+            "between 35 and 100 clients in one burst",
             r"failures\W+found\W+300\.0",
             r"burst_timeouts\W+not_reached",
         ],
@@ -33,6 +33,15 @@ SHOWN = {
     "4_validate_and_compare": (
         1,
         ["checked agree with the wire", r"failed\W+7\W+0\.0\W+22\.0\W+differs", "before: 24, after: 48"],
+    ),
+    "5_failure_to_packets": (
+        0,
+        [
+            "Step 7 offered 72 calls/s",
+            r"192\.0\.2\.50:5060\W+dut\W+720\W+22\b",
+            r"192\.0\.2\.10 +INVITE sip:",
+            "--step 7 --failed",
+        ],
     ),
 }
 
@@ -71,6 +80,7 @@ def test_it_is_saved_without_outputs_and_names_its_files_first(name):
     assert not any("sample_pcaps" in cell.source for cell in others)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SHOWN)
 def test_it_runs_and_shows_its_story(name, own_kernel):
     notebook = read(name)

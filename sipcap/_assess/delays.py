@@ -99,12 +99,15 @@ def judge_delays(
     """A limit that the user gives replaces the leap, and excuses nobody's script."""
     limit, by_user = judging.limit(criterion), judging.given(criterion) is not None
     own = baseline.parts.get(Party.DUT, baseline.total)
+    # Whoever accepts a slow set-up accepts as slow a hang-up.
+    accepted = judging.given(Criterion.SRD) if criterion is Criterion.SDD else None
+    least_leap = accepted if isinstance(accepted, float) else 0
     tests = [
         (cause, column, threshold, base)
         for column, base in (("dut", own), ("total", baseline.total))
         for cause, threshold in (
             (Cause.OVER_LIMIT, limit),
-            (Cause.LEAP, None if by_user else leap_from(base.p50, criterion)),
+            (Cause.LEAP, None if by_user else max(leap_from(base.p50, criterion), least_leap)),
         )
         if threshold is not None
     ]

@@ -65,7 +65,8 @@ Limits = Annotated[
         metavar="NAME=VALUE",
         help="Set a limit, or drop it with NAME=off; may be repeated. failure_pct (0.1), srd_p95_ms (300), "
         "rrd_p95_ms (300), max_delta_p95_ms (90), jitter_p95_ms, loss_pct (1), cpu_pct, burst_timeout_pct "
-        "(13.3), request_p95_ms (300), sdd_p95_ms, retransmission_pct, first_response_p95_ms.",
+        "(13.3), request_p95_ms (300), sdd_p95_ms, retransmission_pct, first_response_p95_ms. "
+        "Any other figure of a step is named alike, such as srd_p99_ms, srd_mean_ms, ser_pct or mos.",
     ),
 ]
 T1 = Annotated[

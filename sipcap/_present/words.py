@@ -54,7 +54,7 @@ def clock(seconds: float) -> str:
 
 def load(value: float) -> str:
     """Three figures. A load is measured, so 49.97 is 50."""
-    if value >= 99.95 or abs(value - round(value)) < 0.003 * value:
+    if value >= 99.95 or abs(value - round(value)) < 0.005 * value:
         return f"{value:,.0f}"
     return f"{value:.3g}" if value >= 1 else f"{value:.2g}"
 

@@ -63,3 +63,13 @@ def test_a_floor_on_the_opinion_score(record):
     off = {"loss_pct": "off", "max_delta_p95_ms": "off"}
     run = sipcap.analyze(path, limits=off | {"mos": 4.2})
     assert (bracket(run), run.capacity.limited_by) == (("found", near(4, 0.04), near(8, 0.04)), ["mos"])
+
+
+@pytest.mark.parametrize(("set_up_limit", "held"), [(None, 20), (100, 20), (1000, 40)])
+def test_whoever_accepts_a_slow_set_up_accepts_as_slow_a_hang_up(analyze, set_up_limit, held):
+    legs = [
+        leg(number, start, f"INVITE 0, 180 5, 200 10, BYE 1000, 200 {1500 if step else 1005}")
+        for number, start, step in paced([20, 40], 10, pause=3)
+    ]
+    run = analyze(flat(legs), limits={"srd_p95_ms": set_up_limit} if set_up_limit else None)
+    assert run.capacity.load == near(held)

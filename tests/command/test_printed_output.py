@@ -10,12 +10,13 @@ import pytest
 from builder import ANSWERED, Endpoint, Leg, noise, pcap
 from builder.running import COMMAND, cli
 from rich.cells import cell_len
+from simulator import Scenario, Step, Trouble, simulate
 
 import sipcap
 
 COLOURED = os.environ | {"FORCE_COLOR": "1", "TERM": "xterm"}
 STYLE = re.compile(r"\x1b\[[\d;]*m")
-PASTEABLE = ("  Worst call", "  Report")
+PASTEABLE = ("  Get the packets", "  Worst call", "  Report")
 
 
 def strict_json(text):
@@ -151,3 +152,12 @@ def test_a_reader_that_has_gone_causes_no_traceback(load_test, options):
     done = subprocess.run([*COMMAND, "analyze", load_test, *options], stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert not re.search(rb"Traceback|Exception|This is a bug", done.stderr)
+
+
+def test_ten_steps_fit_a_screen_of_80_by_40(tmp_path):
+    steps = [Step(5 * n, 10, 4, Trouble(dut_delay=0.4 * (n > 8))) for n in range(1, 11)]
+    simulate(Scenario(steps), tmp_path / "trace.pcap")
+    done = cli("analyze", "trace.pcap", cwd=tmp_path, env=os.environ | {"COLUMNS": "80"})
+    lines = done.stdout.splitlines()
+    assert lines[0] == "Capacity: between 40 and 45 calls/s."
+    assert len(lines) <= 40 and max(map(cell_len, lines)) <= 80
