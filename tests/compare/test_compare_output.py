@@ -93,6 +93,7 @@ def test_a_pattern_of_files_is_one_capture_and_a_pattern_of_folders_is_repeats(r
         (["x.pcap", "--t1", "0"], "--t1 0"),
     ],
 )
+@pytest.mark.slow
 def test_wrong_usage(arguments, message):
     done = cli("compare", *arguments)
 

@@ -9,6 +9,8 @@ from sipp_edits import copy_runs, differences
 
 import sipcap
 
+pytestmark = pytest.mark.slow
+
 SAMPLES = ["proxy_steps", "proxy_steps_tuned", "register_storm", "media_steps"]
 
 

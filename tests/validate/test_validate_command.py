@@ -50,6 +50,7 @@ def test_wrong_usage_exits_with_2(capture, tmp_path):
         assert advice in done.stderr
 
 
+@pytest.mark.slow
 def test_compressed_and_joined_files(sample, stats, tmp_path):
     (tmp_path / "all.csv.xz").write_bytes(lzma.compress(b"".join(path.read_bytes() for path in stats)))
     joined, apart = (
