@@ -153,6 +153,7 @@ def test_an_unreadable_capture_is_named_and_the_others_are_compared(groups, tmp_
     assert "notes.pcap" in (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_python_warns_of_an_unreadable_baseline_and_raises_when_nothing_is_left(groups, tmp_path):
     with pytest.warns(RuntimeWarning, match="missing.pcap"):
         comparison = sipcap.compare({"gone": tmp_path / "missing.pcap", **groups})

@@ -63,6 +63,7 @@ def test_a_searchs_trials_at_one_load_are_one_step_and_its_close_neighbours_are_
     assert shared_loads(comparison) == near([152, 200], 0.002)
 
 
+@pytest.mark.slow
 def test_a_poisson_search_that_returns_to_a_load(record):
     search = registrar(50, 150, 50, 150, 50, seconds=15, poisson=True)
 
@@ -97,6 +98,7 @@ def test_calls_and_registrations_are_refused(record):
         sipcap.compare({"a": record(staircase(10, 20)), "b": record(registrar(10, 20))})
 
 
+@pytest.mark.slow
 def test_a_relay_and_a_proxy_are_refused_until_they_are_put_on_one_axis(record):
     relay = Scenario([Step(10, 5, 4), Step(20, 5, 4)], Device("b2bua", relays_media=True), hold=2)
     runs = {"a": record(staircase(5, 10)), "b": record(relay)}

@@ -78,6 +78,7 @@ def test_clients_may_count_once_or_for_each_registration(check):
     assert verdicts == ["agrees", "explained", "differs"]
 
 
+@pytest.mark.slow
 def test_media_claims(check):
     # G.711 sends a packet every 20 ms, and the link that drops packets at 21 calls leaves longer gaps.
     assert not check("load,max_delta_ms\n21,20\n", "media_steps").agrees
