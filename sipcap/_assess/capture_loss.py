@@ -68,7 +68,7 @@ def without_captures_gaps(outcomes: pl.LazyFrame, losses: dict[int, CaptureLoss]
     gap = unrepeated & (unrepeated.cum_sum().over("step", order_by="time") <= room)
     return (
         outcomes.with_columns(
-            pl.col("failed", "timed_out", "overdue", "refused", "incomplete") & ~gap,
+            pl.col("failed", "timed_out", "unrepeated", "overdue", "refused", "incomplete") & ~gap,
             final_missed=pl.col("final_missed") | gap & ~pl.col("hang_up"),
         )
         .collect()

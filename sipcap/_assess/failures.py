@@ -35,6 +35,8 @@ class Counts:
     hung_up_early: int = 0
     timed_out: int = 0
     timed_out_beyond: int = 0
+    # Timeouts whose answer the capture may have lost.
+    unrepeated: int = 0
     refused: int = 0
     refused_beyond: int = 0
     refused_hang_ups: int = 0
@@ -70,7 +72,7 @@ def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
     set_up, beyond, failed = ~pl.col("hang_up"), pl.col("failed_beyond"), pl.col("failed")
     timed_out, refused = pl.col("timed_out") & set_up, pl.col("refused")
     rows = outcomes.group_by("step").agg(
-        pl.col("incomplete", "overdue", "failed", "refused", "unreachable", "retried").sum(),
+        pl.col("incomplete", "overdue", "failed", "refused", "unreachable", "retried", "unrepeated").sum(),
         (pl.col("retransmissions", "needless_retransmissions").cast(pl.Int64) * set_up).sum(),
         pl.max("settled"),
         attempts=set_up.sum(),
@@ -169,6 +171,11 @@ def _unless_waiting(criterion: Criterion, bad: int, party: Party, one: Counts, l
         return Finding(
             criterion, Judgement.NOT_JUDGED, Cause.ENDED_EARLY, value=one.overdue or one.incomplete
         )
+    # A mirror that lost most answers would not have spared the rest.
+    if judgement is Judgement.FAILED and 0 < 2 * one.unrepeated < one.decided:
+        proven = Share(max(bad - one.unrepeated, 0), one.decided, limit)
+        if judge_share(proven) is not Judgement.FAILED:
+            return Finding(criterion, Judgement.UNSURE, Cause.UNREPEATED, value=one.unrepeated)
     return Finding(criterion, judgement, Cause.OVER_LIMIT, party, share)
 
 

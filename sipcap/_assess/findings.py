@@ -58,6 +58,7 @@ class Cause(StrEnum):
     TOO_SMALL = auto()
     ENDED_EARLY = auto()
     CAPTURE_LOSS = auto()
+    UNREPEATED = auto()
     INCIDENT = auto()
     INHERITED_BACKLOG = auto()
     RAMP_LAG = auto()

@@ -124,8 +124,11 @@ def find_incidents(
         brief = [steps[i].ramp or 2 * troubled[i] < steps[i].end - steps[i].start for i in touched]
         until = min(_loaded_until(steps, touched), following.start if following else steps[-1].end)
         expected = episode.count * (until - episode.end) / (episode.end - episode.start + 1)
-        paused = abrupt and _falls_silent(later, episode.start)
-        if not paused and not (all(brief) and until - episode.end >= calm and expected >= RARE_GAP):
+        paused = abrupt and _falls_silent(set_ups, episode.start)
+        recovered = until - episode.end >= calm and expected >= RARE_GAP
+        # However long it lasts, overload does not go from serving nothing to serving all at one load.
+        total = episodes_in[touched[-1]] == 1 and steps[touched[-1]].end - episode.end >= calm
+        if not paused and not (recovered and (all(brief) or (total and _serves_none(later, episode)))):
             # A table that fills also refuses everything, but again and again in a step this long.
             alone = (
                 abrupt and brief[0] and episodes_in[touched[0]] == 1 and first.end - first.start >= 2 * calm
@@ -135,7 +138,7 @@ def find_incidents(
             episode, touched = blackout, _indexes(starts, blackout.start, blackout.end)
         kind = IncidentKind.PAUSE if paused else IncidentKind.SLOWDOWN
         if episode.attempts_lost > MINOR_SHARE * episode.count:
-            served = later[: int(later["time"].search_sorted(episode.end))]["succeeded"].any()
+            served = not _serves_none(later, episode)
             kind = (
                 IncidentKind.FAILOVER
                 if several_nodes and episode.node is not None and served
@@ -146,6 +149,10 @@ def find_incidents(
             Incident(episode.start, episode.end, kind, episode.node, episode.attempts_lost, numbers)
         )
     return incidents
+
+
+def _serves_none(later: pl.DataFrame, episode: Episode) -> bool:
+    return not later[: int(later["time"].search_sorted(episode.end))]["succeeded"].any()
 
 
 def _blackout(later: pl.DataFrame, episode: Episode, step: Step) -> Episode | None:
@@ -177,12 +184,14 @@ def _loaded_until(steps: list[Step], touched: range) -> int:
     return until
 
 
-def _falls_silent(later: pl.DataFrame, start: int) -> bool:
+def _falls_silent(set_ups: pl.DataFrame, start: int) -> bool:
     """Responses stop for as long as T1 while requests keep coming. Behind a growing queue they only slow."""
-    silence, times = SECOND // 2, later["time"]
-    opening = later[: max(int(times.search_sorted(start + 2 * silence)), FEWEST_ATTEMPTS)]
+    silence = SECOND // 2
+    # A long queue is still answering requests from before `start`, up to a timeout before it.
+    oldest, first, last = (int(set_ups["time"].search_sorted(start + n * silence)) for n in (-64, 0, 2))
+    opening, times = set_ups[oldest : max(last, first + FEWEST_ATTEMPTS)], set_ups["time"][first:]
     responses = opening.select(after("time", pl.col("first_response_ms"))).to_series().drop_nulls().sort()
-    gaps = pairwise([start, *(responses if len(responses) else opening["time"][-1:])])
+    gaps = pairwise([start, *responses.filter(responses > start), *opening["time"][-1:]])
     return any(
         end - begin >= silence and times.is_between(begin, end).sum() >= FEWEST_ATTEMPTS
         for begin, end in gaps

@@ -18,7 +18,7 @@ from sipcap._attempts.attempts import (
     Kind,
     after,
 )
-from sipcap._facts.codes import SECOND, Outcome, outcome_is
+from sipcap._facts.codes import SECOND, TRANSPORTS, Outcome, outcome_is
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Axis, Plan, Step, of_step, place_in, step_of
 from sipcap._options import Judging
@@ -121,7 +121,16 @@ def _has_waited(since: pl.Expr, facts: Facts) -> pl.Expr:
 
 def _set_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
     unanswered = pl.col("first_response_ms").is_null() | pl.col("final_status").is_null() & ~pl.col("rang")
+    # No call that was answered or refused rang for half as long.
+    longest_ring = (pl.col("decided") - pl.col("start")).max()
+    waited = _has_waited(pl.col("start") + pl.when(unanswered).then(0).otherwise(2 * longest_ring), facts)
     missed = pl.col("final_response_missed")
+    # Nothing proves a final response but an INVITE's. A client on UDP that has none sends its request again,
+    # and one on TCP never does, so there only a gap in the stream gives reason to doubt.
+    over_udp = facts.tables[plan.kind].select((pl.col("transport") == TRANSPORTS.index("udp")).all())
+    may_hide_answers = not plan.of_calls and bool(
+        facts.totals["skipped_stream_bytes"] or over_udp.collect().item()
+    )
     return plan.load.drop_nulls("step").select(
         *("key", "step", "retransmissions", "needless_retransmissions"),
         node=pl.coalesce("retried_from", "node"),
@@ -135,9 +144,10 @@ def _set_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
         succeeded=SUCCEEDED,
         failed=FAILED | RETRIED,
         timed_out=TIMED_OUT,
+        unrepeated=TIMED_OUT & (pl.col("retransmissions") == 0) & may_hide_answers,
         refused=REFUSED & ~RETRIED,
         incomplete=INCOMPLETE & ~missed & ~RETRIED,
-        overdue=INCOMPLETE & ~missed & ~RETRIED & unanswered & _has_waited(pl.col("start"), facts),
+        overdue=INCOMPLETE & ~missed & ~RETRIED & waited.fill_null(False),
         final_missed=missed & ~RETRIED,
         unreachable=UNREACHABLE,
         retried=RETRIED & ~FAILED,
@@ -179,6 +189,7 @@ def _hang_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
             succeeded=pl.col("sdd_ms").is_not_null(),
             failed=failed,
             timed_out="bye_timed_out",
+            unrepeated=False,
             refused=BYE_FAILED & ~failed,
             incomplete=False,
             overdue=status.is_null() & ~BYE_FAILED & _has_waited(time, facts),
@@ -198,6 +209,7 @@ def _after_answer(plan: Plan) -> pl.LazyFrame:
     never = [
         "succeeded",
         "timed_out",
+        "unrepeated",
         "refused",
         "incomplete",
         "overdue",

@@ -118,11 +118,11 @@ def _doubt(summary: Part, proof: list[Part], required: float) -> str | None:
     attempts, successful = (sum(step[name] for step in proof) for name in ("attempts", "successful"))
     if "many_refusals" in warnings and 2 * successful < attempts:
         return f"only {successful:,} of the {attempts:,} attempts at that load succeeded; most were refused"
-    if summary["settings"]["steps"] and (sent := _measured_load(capacity, proof)) is not None:
-        # Random arrivals fall short of their nominal rate by up to three standard errors.
-        chance = min(3 / math.sqrt(max(attempts, 1)), 0.2)
-        if not _reaches(sent * (1 + chance), required):
-            return f"the --steps file declares that load, but the capture shows only {_load(sent, capacity)}"
+    sent = _measured_load(capacity, proof) if summary["settings"]["steps"] else None
+    if sent is not None and not _reaches(sent, required):
+        return f"the --steps file declares that load, but the capture shows only {_load(sent, capacity)}"
+    if "different_devices" in warnings:
+        return "the recordings are of devices at different addresses"
     return None
 
 

@@ -19,35 +19,48 @@ def peak_rate(load: pl.DataFrame, *by: str) -> pl.DataFrame:
 
 
 def without_trickle(load: pl.DataFrame) -> pl.DataFrame:
-    """Leaves out the senders that are minor, unless together they are a generator with many addresses."""
+    """Leaves out the senders that are minor, unless together they are not."""
     senders = peak_rate(load, *SENDER) if load.select(SENDER).n_unique() > 1 else None
     if senders is None:
         return load
     busiest = senders.select(pl.max("peak")).item()
-    minor = senders.filter(pl.col("peak") < max(MINOR_SHARE * busiest, min(TRICKLE_RATE, busiest / 2)))
+    least = max(MINOR_SHARE * busiest, min(TRICKLE_RATE, busiest / 2))
+    minor = senders.filter(pl.col("peak") < least)
     trickle = load.join(minor, on=SENDER, how="semi", nulls_equal=True)
-    if trickle.is_empty() or peak_rate(trickle).item() > busiest / 2:
+    if trickle.is_empty() or peak_rate(trickle).item() > least:
         return load
     return load.join(minor, on=SENDER, how="anti", nulls_equal=True, maintain_order="left")
 
 
-def candidates(attempts: Attempts, only: Kind | None) -> dict[Kind, pl.DataFrame]:
-    """The kinds that could be the load, each in time order. Calls come first: others often only serve
-    them."""
+def without_keep_alives(load: pl.DataFrame, options: int | None) -> pl.DataFrame:
+    """OPTIONS, whose method's number is `options`, are a load only where they are the busiest method."""
+    if options is None or not (load["method"] == options).any():
+        return load
+    busiest = peak_rate(load, "method").sort("peak", "method")["method"][-1]
+    return load if busiest == options else load.filter(pl.col("method").ne_missing(options))
+
+
+def candidates(attempts: Attempts, only: Kind | None, methods: list[str]) -> dict[Kind, pl.DataFrame]:
+    """The kinds that could be the load, each in time order. Calls come first, since others often only serve
+    them, but a minor kind comes after all that are not."""
     columns = ["key", "offered", "released", "closed", "outcome", "retransmissions", *SENDER]
     present = [kind for kind in Kind if only in (None, kind) and attempts.has_load(kind)]
     frames = pl.collect_all(
         offered_load(attempts, kind).select(columns).sort("offered", "key") for kind in present
     )
-    loads = {kind: without_trickle(frame) for kind, frame in zip(present, frames, strict=True)}
+    options = methods.index("OPTIONS") if "OPTIONS" in methods else None
+    loads = {
+        kind: without_trickle(without_keep_alives(frame, options))
+        for kind, frame in zip(present, frames, strict=True)
+    }
     if only or (len(loads) < 2 and Kind.REQUESTS not in loads):
         return loads
     peaks = {kind: peak_rate(load).item() for kind, load in loads.items()}
-    least = min(MINOR_SHARE * max(peaks.values()), TRICKLE_RATE)
+    minor = MINOR_SHARE * max(peaks.values())
     return {
-        kind: load
-        for kind, load in loads.items()
-        if peaks[kind] >= (TRICKLE_RATE if kind is Kind.REQUESTS else least)
+        kind: loads[kind]
+        for kind in sorted(loads, key=lambda kind: peaks[kind] < minor)
+        if peaks[kind] >= (TRICKLE_RATE if kind is Kind.REQUESTS else min(minor, TRICKLE_RATE))
     }
 
 

@@ -16,12 +16,12 @@ from sipcap._options import Judging
 from sipcap._tuning import FEWEST_ATTEMPTS, JUDGED_ATTEMPTS, LARGE_TRIAL, RELAYED_SHARE, SHORTEST_STEP_S
 from sipcap.errors import SipcapError
 
-_RATE_AXES = {
+RATE_AXES = {
     Kind.CALLS: Axis.CPS,
     Kind.REGISTRATIONS: Axis.REGISTRATIONS_PER_S,
     Kind.REQUESTS: Axis.REQUESTS_PER_S,
 }
-_KINDS = {axis: kind for kind, axis in _RATE_AXES.items()} | {Axis.BURST_SIZE: Kind.REGISTRATIONS}
+_KINDS = {axis: kind for kind, axis in RATE_AXES.items()} | {Axis.BURST_SIZE: Kind.REGISTRATIONS}
 
 
 def find_plan(facts: Facts, dut: Dut, attempts: Attempts, streams: pl.DataFrame, judging: Judging) -> Plan:
@@ -58,7 +58,8 @@ def _tested_load(
     facts: Facts, dut: Dut, attempts: Attempts, axis: Axis | None
 ) -> tuple[Kind, pl.DataFrame, Detected]:
     """The first kind whose load varied, or else the first that has any."""
-    loads = background.candidates(attempts, None if axis is None else _KINDS.get(axis, Kind.CALLS))
+    only = None if axis is None else _KINDS.get(axis, Kind.CALLS)
+    loads = background.candidates(attempts, only, facts.totals["methods"])
     if axis and not loads and any(attempts.of(kind).height for kind in Kind):
         lacking = _KINDS.get(axis, Kind.CALLS)
         raise SipcapError(f"--axis {axis}: no {lacking} reach the DUT in {facts.names[0]}. Leave --axis out.")
@@ -82,7 +83,7 @@ def _usual_axis(kind: Kind, attempts: Attempts, streams: pl.DataFrame) -> Axis:
     relayed = streams.filter("passes_dut")["key"].drop_nulls().n_unique()
     if kind is Kind.CALLS and relayed > RELAYED_SHARE * attempts.calls.select(SUCCEEDED.sum()).item():
         return Axis.CONCURRENT_CALLS
-    return _RATE_AXES[kind]
+    return RATE_AXES[kind]
 
 
 def _storms(registrations: pl.DataFrame, load: pl.DataFrame, axis: Axis | None) -> Detected | None:

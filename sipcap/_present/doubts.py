@@ -3,11 +3,15 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+import polars as pl
+
 from sipcap._analysis import Analysis
 from sipcap._assess.findings import Cause, Criterion
 from sipcap._assess.verdict import Status
+from sipcap._attempts.attempts import FAILED, Kind
 from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Axis, Restraint
+from sipcap._load.planning import RATE_AXES
 from sipcap._present import reasons, words
 from sipcap._present.story import unit_of
 from sipcap._tuning import FULL_STEP_S, JUDGED_ATTEMPTS, MINOR_SHARE
@@ -23,6 +27,7 @@ def doubts(analysis: Analysis) -> Warnings:
     yield from _of_the_generator(analysis)
     yield from _of_the_dut(analysis)
     yield from _of_the_steps(analysis)
+    yield from _of_what_else_was_captured(analysis)
 
 
 def _of_the_capture(analysis: Analysis) -> Warnings:
@@ -170,3 +175,32 @@ def _of_the_steps(analysis: Analysis) -> Warnings:
             f"{outside:,} of {attempts.height:,} attempts are in no step: they are background traffic, never "
             "reached the DUT, or are its own legs and could not be joined to a call.",
         )
+
+
+def _of_what_else_was_captured(analysis: Analysis) -> Warnings:
+    plan, ends = analysis.plan, analysis.facts.totals.get("recording_ends", [])
+    if not plan.steps:
+        return
+    judged = {plan.kind, *[Kind.REGISTRATIONS] * (plan.of_calls and plan.attempts.calls_open_with_register)}
+    load = plan.attempts.of(plan.kind)
+    for kind in (kind for kind in Kind if kind not in judged):
+        others = plan.attempts.of(kind)
+        # Fewer than the load's own attempts are probes and keep-alives.
+        failed = others.select(FAILED.sum()).item() if others.height > load.height else 0
+        if failed >= JUDGED_ATTEMPTS:
+            yield (
+                "other_load_failed",
+                f"The verdict is about {plan.kind}, but {failed:,} of {others.height:,} {kind} failed too. "
+                f"To judge those, give --axis {RATE_AXES[kind]}.",
+            )
+    if ends:
+        recording = pl.lit(pl.Series(ends, dtype=pl.Int64)).search_sorted(pl.col("start"))
+        targets = (
+            load.drop_nulls("step").group_by(recording).agg(pl.col("server").unique())["server"].to_list()
+        )
+        if targets and not set.intersection(*map(set, targets)):
+            yield (
+                "different_devices",
+                "The recordings share no server, and were judged as one device. "
+                "If they are of different devices, use `sipcap compare`.",
+            )

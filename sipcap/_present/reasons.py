@@ -36,6 +36,12 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
     match finding.cause, finding.criterion:
         case Cause.ENDED_EARLY, _:
             return f"the capture ended while {words.count(round(value), 'request')} still had no answer"
+        case Cause.UNREPEATED, _:
+            return (
+                f"{words.count(round(value), 'request')} got no answer in the "
+                "capture and were not sent again, "
+                "so either the DUT dropped them or the capture lost the answers"
+            )
         case Cause.REFUSALS, _:
             party = finding.party or Party.DUT
             refused = counts.refused_by(party) or counts.refused

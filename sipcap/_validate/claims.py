@@ -42,7 +42,7 @@ _HELD_BACK = {
 def check_claims(claims: StepClaims, file: str, wire: Wire, streams: pl.LazyFrame) -> Report:
     rows = claims.rows
     steps, inexcusable = _match(rows, wire), inexcusable_endings(wire)
-    checks = []
+    checks, read = [], dict.fromkeys(name for row in rows for name in row)
     for place, row in enumerate(rows):
         if (step := steps.get(place)) is None:
             reason = f"no step is left to match this row; {_loads_seen(wire)}; see --axis and --steps"
@@ -53,6 +53,11 @@ def check_claims(claims: StepClaims, file: str, wire: Wire, streams: pl.LazyFram
             *_counts(row, [step], wire, inexcusable),
             *_delays(row, [step], wire),
             *_media(row, step, streams),
+            *(
+                Finding(name, None, None, NOT_CHECKABLE, "the cell holds no number")
+                for name in read
+                if name not in row
+            ),
         ]
         checks += [Check("claims", file, step["step"], finding) for finding in findings]
     missing = [step["step"] for step in wire.steps if step not in steps.values()]

@@ -89,10 +89,10 @@ def test_what_must_not_pass(gates, scenario, cause):
 
 def test_a_declared_load_must_be_on_the_wire(gates, tmp_path):
     results = []
-    for load in (10, 100):
+    for load in (10, 11, 100):
         (tmp_path / "steps.csv").write_text(f"start,end,load\n0,8,{load}\n")
         results.append(gates(Scenario([Step(10, 8, 4)]), load, steps=tmp_path / "steps.csv")["require"][0])
-    assert results == [True, False]
+    assert results == [True, False, False]
 
 
 def test_a_file_that_is_cut_short_does_not_pass(record):

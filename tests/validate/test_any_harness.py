@@ -276,3 +276,11 @@ def test_the_recorded_false_claims(reference_captures, name):
     assert {(4, "successful"), (4, "success_pct"), (4, "srd_mean_ms")} <= differing(validation)
     assert {step for step, _ in differing(validation)} == {4}
     assert validation.summary["unchecked"]["columns"] == ["95th pct (ms)"]
+
+
+def test_a_blank_claim_is_not_approved(check):
+    validation = check("load,success_pct\n10,100\n20,100\n30,n/a\n")
+    assert validation.checks.filter(verdict="not_checkable").select("step", "metric").rows() == [
+        (3, "success_pct")
+    ]
+    assert validation.summary["headline"].startswith("The figures that were checked agree")
