@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import polars as pl
@@ -45,8 +46,7 @@ def check_claims(claims: StepClaims, file: str, wire: Wire, streams: pl.LazyFram
     checks, read = [], dict.fromkeys(name for row in rows for name in row)
     for place, row in enumerate(rows):
         if (step := steps.get(place)) is None:
-            reason = f"no step is left to match this row; {_loads_seen(wire)}; see --axis and --steps"
-            checks.append(Check("claims", file, None, Finding("load", row["load"], None, DIFFERS, reason)))
+            checks.append(Check("claims", file, None, _unmatched(row["load"], wire)))
             continue
         findings = [
             _load(row["load"], step, wire),
@@ -83,6 +83,18 @@ def check_totals(totals: Totals, file: str, wire: Wire) -> Report:
 def _within(frame: pl.DataFrame, steps: list[Step]) -> pl.DataFrame:
     """With no steps named, all of it."""
     return frame.filter(pl.col("step").is_in([step["step"] for step in steps])) if steps else frame
+
+
+def _unmatched(claimed: float, wire: Wire) -> Finding:
+    """A harness may slice a ramp more finely than sipcap does."""
+    for before, step in pairwise(wire.steps):
+        # A slice's load is that of its middle, so the ramp runs on for up to one slice either way.
+        reach = abs(step["load"] - before["load"])
+        if before["ramp"] and step["ramp"] and min(abs(claimed - s["load"]) for s in (before, step)) <= reach:
+            reason = "the ramp passed this load within a longer slice; give the harness's slices with --steps"
+            return Finding("load", claimed, None, NOT_CHECKABLE, reason)
+    reason = f"no step is left to match this row; {_loads_seen(wire)}; see --axis and --steps"
+    return Finding("load", claimed, None, DIFFERS, reason)
 
 
 def _loads_seen(wire: Wire) -> str:

@@ -7,13 +7,18 @@ import struct
 from dataclasses import dataclass
 from fractions import Fraction
 
+from .bulk import bulk_frames
 from .links import as_frame
 from .network import EPOCH, in_time_order
 
 SNAP_LENGTH = 262_144
+MOST_BUILT_BY_SCAPY = 300
 
 
 def _frames(traffic, sort):
+    traffic = list(traffic)
+    if sort and len(traffic) > MOST_BUILT_BY_SCAPY and all(hasattr(item, "payload") for item in traffic):
+        return bulk_frames(traffic)
     return [as_frame(item) for item in (in_time_order(traffic) if sort else traffic)]
 
 

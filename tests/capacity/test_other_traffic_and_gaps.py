@@ -51,12 +51,11 @@ def test_keep_alives_do_not_add_to_a_load_of_requests(analyze):
 
 
 def test_small_generators_that_join_in_are_load(analyze):
-    legs = [call(n, start) for n, start, _ in paced([40], 40)]
+    legs = [call(n, start, hold=510) for n, start, _ in paced([40], 40)]
     for joined in (1, 2, 3):
         arrivals = paced([3], 40 - 10 * joined, start_s=10 * joined)
-        legs += [call(n, start + 7 * joined, src=host(joined)) for n, start, _ in arrivals]
-    loads = of_steps(analyze(flat(legs)), "load")
-    assert (loads[0], loads[-1]) == (near(40), near(49))
+        legs += [call(n, start + 111 * joined, src=host(joined)) for n, start, _ in arrivals]
+    assert of_steps(analyze(flat(legs)), "load") == near([40, 43, 46, 49])
 
 
 def test_calls_that_ring_far_longer_than_any_other_have_not_passed(analyze):

@@ -74,5 +74,7 @@ def test_the_labs_own_counts_as_claims(lab, tmp_path):
     # The lab slices a ramp at other moments than sipcap does, so only the loads can be the same.
     compared = checks.filter(metric="load") if lab.name == "ramp" else checks
     assert compared.filter(verdict="differs").rows() == []
-    assert checks.filter(metric="load")["claimed"].to_list() == [step["load"] for step in lab.steps]
-    assert checks.filter(metric="load")["step"].drop_nulls().n_unique() == len(lab.steps)
+    assert sorted(checks.filter(metric="load")["claimed"]) == sorted(step["load"] for step in lab.steps)
+    # Under 20 calls a second, a slice of the ramp spans several of the lab's one-second steps.
+    judged = checks.filter(metric="load").filter((pl.col("claimed") >= 20) | (lab.name != "ramp"))
+    assert judged["step"].drop_nulls().n_unique() == judged.height
