@@ -1,0 +1,220 @@
+//! Each TCP connection from its SYN to its end, with the TLS session in it, if any.
+
+use super::framing::{Sealed, Sink};
+use super::tcp::Segment;
+use super::{Arrival, Path};
+use crate::codes::coded_enum;
+use crate::hash::Map;
+use crate::limits::{FLOWS, STREAM_BYTES};
+use crate::time::{Nanos, SECOND};
+use crate::tls::session::{CLIENT, Keyring, Outline, SERVER, Session, sender_of_hello};
+
+/// A closed connection is kept until what waits behind its holes has been given up and delivered.
+const LINGER: Nanos = 8 * SECOND;
+
+coded_enum! {
+    Ending {
+        Open = "open",
+        ClientClosed = "client_closed",
+        ServerClosed = "server_closed",
+        ClientReset = "client_reset",
+        ServerReset = "server_reset",
+        Refused = "refused",
+        Unanswered = "unanswered",
+        ClientAlert = "client_alert",
+        ServerAlert = "server_alert",
+    }
+}
+
+/// What is told of a connection once it is over.
+pub struct Finished {
+    /// From the client.
+    pub path: Path,
+    /// Its SYN, or else its first record.
+    pub start: Nanos,
+    pub frame: u64,
+    /// The times are from `start`.
+    pub accepted: Option<Nanos>,
+    pub ended: Option<Nanos>,
+    pub handshake: [Option<Nanos>; 2],
+    pub opened: bool,
+    pub ending: Ending,
+    pub tls: Option<Outline>,
+}
+
+struct Connection {
+    start: Nanos,
+    frame: u64,
+    /// Of its SYN.
+    sequence: Option<u32>,
+    accepted: Option<Nanos>,
+    end: Option<(Ending, Nanos)>,
+    /// Which sides will send no more.
+    done: [bool; 2],
+    last_time: Nanos,
+    session: Option<Box<Session>>,
+}
+
+#[derive(Default)]
+pub struct Connections {
+    timeout: Nanos,
+    /// By the path from the client.
+    open: Map<Path, Connection>,
+    pub keyring: Keyring,
+    held_bytes: usize,
+    last_sweep: Nanos,
+    pub finished: Vec<Finished>,
+    pub unread_packets: u64,
+    pub over_limit: u64,
+}
+
+impl Connection {
+    fn new(arrival: Arrival, sequence: Option<u32>) -> Self {
+        let Arrival { time, frame, .. } = arrival;
+        Self { start: time, frame, sequence, accepted: None, end: None, done: [false; 2], last_time: time, session: None }
+    }
+}
+
+impl Connections {
+    pub fn new(timeout: Nanos) -> Self {
+        Self { timeout, ..Self::default() }
+    }
+
+    /// Takes a segment that opens, accepts or ends a connection.
+    pub fn follow(&mut self, path: Path, segment: &Segment, arrival: Arrival) {
+        if segment.opens() {
+            match self.open.get_mut(&path) {
+                // Data in a SYN comes here before the SYN does.
+                Some(known) if known.sequence == Some(segment.sequence) || known.frame == arrival.frame => {
+                    (known.sequence, known.last_time) = (Some(segment.sequence), arrival.time);
+                }
+                _ => self.begin(path, Connection::new(arrival, Some(segment.sequence))),
+            }
+        } else if let Some((side, connection)) = find(&mut self.open, path) {
+            connection.last_time = arrival.time;
+            if segment.accepts() && connection.accepted.is_none() {
+                (connection.accepted, connection.end, connection.done) = (Some(arrival.time), None, [false; 2]);
+            } else if segment.ends() {
+                let unaccepted = connection.accepted.is_none() && connection.session.is_none();
+                let ending = match (side, segment.resets()) {
+                    (CLIENT, false) => Ending::ClientClosed,
+                    (CLIENT, true) => Ending::ClientReset,
+                    (_, false) => Ending::ServerClosed,
+                    _ if unaccepted => Ending::Refused,
+                    _ => Ending::ServerReset,
+                };
+                connection.end.get_or_insert((ending, arrival.time));
+                connection.done[side] = true;
+                connection.done[1 - side] |= segment.resets();
+            }
+        }
+    }
+
+    /// ICMP said that the server cannot be reached.
+    pub fn refuse(&mut self, path: Path, time: Nanos) {
+        if let Some(connection) = self.open.get_mut(&path).filter(|one| one.accepted.is_none()) {
+            connection.end.get_or_insert((Ending::Refused, time));
+        }
+    }
+
+    /// Takes the next part of a TLS stream, and gives `sink` the SIP in it.
+    pub fn add(&mut self, part: Sealed, path: Path, sink: &mut impl Sink) {
+        if let Sealed::First(data, arrival) = part {
+            self.join(data, path, arrival);
+        }
+        let Some((side, connection)) = find(&mut self.open, path) else {
+            self.unread_packets += 1;
+            return;
+        };
+        let session = connection.session.get_or_insert_default();
+        self.held_bytes -= session.held_bytes();
+        match part {
+            Sealed::First(data, arrival) | Sealed::Next(data, arrival) => {
+                connection.last_time = arrival.time;
+                session.feed(side, data, arrival, path, &mut self.keyring, sink);
+                if self.held_bytes > STREAM_BYTES && session.held_bytes() > 0 {
+                    self.over_limit += 1;
+                    session.gap(side, 0, path, sink);
+                }
+            }
+            Sealed::Lost(bytes) => session.gap(side, bytes, path, sink),
+        }
+        self.held_bytes += session.held_bytes();
+    }
+
+    /// Makes room for a session whose SYN the capture lacks.
+    fn join(&mut self, data: &[u8], path: Path, arrival: Arrival) {
+        let hello = sender_of_hello(data);
+        if let Some((_, known)) = find(&mut self.open, path)
+            && !(hello == Some(CLIENT) && known.session.as_ref().is_some_and(|session| session.has_begun()))
+        {
+            return;
+        }
+        // Without a hello, the server is the end with SIP's port, or else the lower one.
+        let rank = |port| (port != 5061, port);
+        let side = hello.unwrap_or(if rank(path.src.port) < rank(path.dst.port) { SERVER } else { CLIENT });
+        self.begin(if side == CLIENT { path } else { path.reversed() }, Connection::new(arrival, None));
+    }
+
+    fn begin(&mut self, path: Path, connection: Connection) {
+        for old in [path, path.reversed()] {
+            if let Some(earlier) = self.open.remove(&old) {
+                self.finish(old, earlier, connection.start);
+            }
+        }
+        if self.open.len() < FLOWS {
+            self.open.insert(path, connection);
+        } else {
+            self.over_limit += 1;
+        }
+    }
+
+    /// Finishes those that are over; all, at the `end`. One that is only idle is kept, for its keys.
+    pub fn expire(&mut self, now: Nanos, end: bool) {
+        if !end && (now - self.last_sweep).abs() < LINGER / 2 {
+            return;
+        }
+        self.last_sweep = now;
+        let timeout = self.timeout;
+        let over = self.open.extract_if(|_, one| {
+            let (idle, is_closed) = ((now - one.last_time).abs(), one.done == [true; 2] && one.accepted.is_some());
+            let is_dying = one.end.is_some() || (one.accepted.is_none() && one.session.is_none());
+            end || (is_closed && idle > LINGER) || (is_dying && idle > timeout.max(LINGER))
+        });
+        let mut over: Vec<_> = over.collect();
+        over.sort_unstable_by_key(|(path, one)| (one.frame, *path));
+        over.into_iter().for_each(|(path, one)| self.finish(path, one, now));
+    }
+
+    fn finish(&mut self, path: Path, connection: Connection, now: Nanos) {
+        let Connection { start, frame, sequence, accepted, end, session, .. } = connection;
+        self.held_bytes -= session.as_ref().map_or(0, |session| session.held_bytes());
+        let tls = session.map(|session| session.finish());
+        self.unread_packets += tls.map_or(0, |tls| tls.unread_packets);
+        let ending = match (tls.and_then(|tls| tls.alert_from), end) {
+            (Some(CLIENT), _) => Ending::ClientAlert,
+            (Some(_), _) => Ending::ServerAlert,
+            (None, Some((ending, _))) => ending,
+            _ if accepted.is_none() && tls.is_none() && now - start >= self.timeout => Ending::Unanswered,
+            _ => Ending::Open,
+        };
+        let since = |time: Option<Nanos>| time.map(|time| time - start);
+        self.finished.push(Finished {
+            path,
+            start,
+            frame,
+            accepted: since(accepted.filter(|_| sequence.is_some())),
+            ended: since(end.map(|(_, time)| time)),
+            handshake: [tls.and_then(|tls| tls.began), tls.and_then(|tls| tls.ready)].map(since),
+            opened: sequence.is_some(),
+            ending,
+            tls,
+        });
+    }
+}
+
+/// The connection that a packet on `path` belongs to, and the side that sent it.
+fn find(open: &mut Map<Path, Connection>, path: Path) -> Option<(usize, &mut Connection)> {
+    let (side, key) = if open.contains_key(&path) { (CLIENT, path) } else { (SERVER, path.reversed()) };
+    Some((side, open.get_mut(&key)?))
+}
