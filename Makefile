@@ -41,7 +41,7 @@ score: $(VENV)/.built
 
 # Needs a nightly toolchain and `cargo install cargo-fuzz`.
 fuzz:
-	cd sipcap/engine && cargo +nightly fuzz run --sanitizer none capture -- -max_total_time=600 $(ARGS)
+	cd sipcap/engine && cargo +nightly fuzz run --sanitizer none $(or $(TARGET),capture) -- -max_total_time=600 $(ARGS)
 
 notebook: $(VENV)/.built $(VENV)/.with-notebook
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/jupyter lab notebooks

@@ -15,11 +15,13 @@ from sipcap import _engine
 from sipcap._options import (
     Aliases,
     Judging,
+    KeyLogs,
     Reading,
     Time,
     check_axis,
     check_dut,
     check_headers,
+    check_keylogs,
     check_limits,
     check_reading,
 )
@@ -47,6 +49,7 @@ def analyze(
     sar: File | None = None,
     messages: bool = False,
     headers: str | Iterable[str] | None = None,
+    keylog: KeyLogs | None = None,
     progress: Callable[[int], None] | None = None,
     stop: threading.Event | None = None,
 ) -> Run:
@@ -70,6 +73,7 @@ def analyze(
         sar: The DUT's `sadf -d` or `sar` text.
         messages: Whether to keep the table of SIP messages.
         headers: Names of headers. Each becomes a column of `calls`, `registrations` and `requests`.
+        keylog: A TLS key log in the SSLKEYLOGFILE format, or several. Keys inside a pcapng need none.
         progress: Called now and then with the number of bytes read.
         stop: Once it is set, a pipe is read no further, and the result has the warning `interrupted`.
 
@@ -95,15 +99,17 @@ def analyze(
     for path in (steps, sar):
         if path is not None and not Path(path).exists():
             raise SipcapError(f"{path}: no such file. Check the name and the folder.")
+    keylogs = check_keylogs(keylog)
     names, paths, results = check_headers(headers or []), *_sources(capture)
     if paths:
         reading = check_reading(paths, t1, filter, from_time, to_time, messages, alias)
-        facts, earlier = _read(replace(reading, headers=names), progress, stop), Judging()
+        facts, earlier = _read(replace(reading, headers=names, keylogs=keylogs), progress, stop), Judging()
     else:
         from sipcap._results.joining import join_results
 
         facts, earlier = join_results([run._result for run in results], changes, axis is not None)
         wanted = {"--filter": filter, "--from": from_time, "--to": to_time, "--t1": t1}
+        wanted["--keylog"] = "given" if not set(keylogs) <= set(facts.reading.keylogs) else None
         wanted["--alias"] = "given" if alias else None
         wanted["--header"] = "given" if not set(names) <= set(facts.reading.headers) else None
         wanted["--messages"] = True if messages and not facts.reading.messages else None
@@ -169,7 +175,9 @@ def _sources(capture: File | Run | Iterable[File | Run]) -> tuple[list[str], lis
 def _read(reading: Reading, progress: Callable[[int], None] | None, stop: threading.Event | None) -> Facts:
     facts = _read_once(reading, progress, stop)
     ahead, lag = dict(facts.totals["clock_offsets"]), facts.totals["copy_lag"]
-    if not (ahead or lag) or not all(path != "-" and Path(path).is_file() for path in reading.paths):
+    if not (ahead or lag) or not all(
+        path != "-" and Path(path).is_file() for path in reading.paths + reading.keylogs
+    ):
         return facts
     # Only the whole capture shows that it was taken by clocks that differ, so it is read a second time.
     del facts

@@ -28,6 +28,9 @@ def extract_packets(
 ) -> list[tuple[int, int, int, int, bytes]]:
     """From (first frame, last frame, src, port, dst, port, SSRC) to (frame, ns, link, length, bytes)."""
 
+def key_log_of(request: Reading, sessions: Sequence[int]) -> str:
+    """The lines of these TLS sessions, from the key logs and from the capture itself."""
+
 def partition(
     points: Sequence[tuple[float, float, float]], ends: Sequence[int], level: float, line: float | None
 ) -> list[tuple[int, bool]]:

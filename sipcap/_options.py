@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -35,6 +36,7 @@ DEFAULT_LIMITS: dict[str, float | None] = {
     "first_response_p95_ms": None,
     "request_p95_ms": 300.0,
     "sdd_p95_ms": None,
+    "handshake_p95_ms": 300.0,
 }
 LIMIT_OF_CRITERION = {
     "failures": "failure_pct",
@@ -49,6 +51,7 @@ LIMIT_OF_CRITERION = {
     "first_response": "first_response_p95_ms",
     "request_delay": "request_p95_ms",
     "sdd": "sdd_p95_ms",
+    "handshake": "handshake_p95_ms",
 }
 
 # Limits with no default, on any other figure of a step. The ratios that measure success are floors.
@@ -80,6 +83,7 @@ FIGURE_LIMITS = [
 
 Limit = float | Literal["off"]
 Time = float | str | datetime
+KeyLogs = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Aliases = str | Iterable[str] | Mapping[str, str]
 
 # 2001-09-09. No capture is 31 years long, so a larger number of seconds is a date.
@@ -105,6 +109,8 @@ class Reading:
     # How far apart the clocks are of two hosts whose packets were merged into one file.
     copy_lag_ns: int | None = None
     headers: list[str] = field(default_factory=list)
+    # Paths only: the keys themselves stay in the engine.
+    keylogs: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -207,6 +213,16 @@ def check_headers(headers: str | Iterable[str]) -> list[str]:
         raise SipcapError(f"--header: give at most {_MOST_HEADERS} names.")
     # Every column of sipcap's own is in small letters, so a capital keeps a header's apart.
     return [name.title() if name.islower() else name for name in names.values()]
+
+
+def check_keylogs(keylog: KeyLogs | None) -> list[str]:
+    """Full paths, for workers and later passes. A wrong value is not quoted, since it may be the keys."""
+    several = isinstance(keylog, Iterable) and not isinstance(keylog, str)
+    given: list[object] = [] if keylog is None else [*keylog] if several else [keylog]  # type: ignore[misc]
+    paths = [os.fspath(one) for one in given if isinstance(one, str | os.PathLike)]
+    if len(paths) < len(given) or any(re.search(r"[0-9a-fA-F]{64}\s+[0-9a-fA-F]{64}", one) for one in paths):
+        raise SipcapError("--keylog takes the path of a key log, and not its content.")
+    return list(dict.fromkeys(str(Path(path).absolute()) for path in paths))
 
 
 def check_axis(axis: str) -> str:

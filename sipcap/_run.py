@@ -141,6 +141,11 @@ class Run:
         return self._table("nodes")
 
     @property
+    def connections(self) -> pl.DataFrame:
+        """TCP connections that carry SIP or TLS, with their handshakes."""
+        return self._table("connections")
+
+    @property
     def transactions(self) -> pl.DataFrame:
         """Client transactions of every method, each on one hop."""
         return self._table("transactions")

@@ -14,6 +14,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from encrypted import NAMES, Encrypted, run_encrypted
 from growth import CASES, Growth, run_case
 from tables import Result, render
 from timing import Timing, hardware, measure, warm
@@ -26,10 +27,10 @@ DPKT_PACKETS = 300_000
 
 def parse_options() -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sipcap-bench"
-    names = [workload.name for workload in WORKLOADS] + [case.name for case in CASES]
+    names = [workload.name for workload in WORKLOADS] + [case.name for case in CASES] + list(NAMES)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--dir", type=Path, default=cache, help="keeps the captures, 28 GB in all (%(default)s)"
+        "--dir", type=Path, default=cache, help="keeps the captures, 33 GB in all (%(default)s)"
     )
     parser.add_argument(
         "--only",
@@ -147,14 +148,23 @@ def main() -> int:
                 growths.append(run_case(case, options.dir, options.runs))
             except subprocess.CalledProcessError as error:
                 failures.append(f"{case.name}: {describe(error)}")
+    encrypted: list[Encrypted] = []
+    for name in (name for name in NAMES if not options.only or name in options.only):
+        try:
+            encrypted.append(
+                run_encrypted(name, options.dir, options.scale, options.runs, not options.no_peers)
+            )
+        except subprocess.CalledProcessError as error:
+            failures.append(f"{name}: {describe(error)}")
 
     print(f"{hardware()}.")
     print(f"Whole processes on files in the page cache. Median of {options.runs}; tshark and dpkt ran once.")
     if options.scale != 1:
         print(f"Scaled to {options.scale:g} of the calls: the goals are meant for the full size.")
-    print(f"\n{render(results, growths, help_timing)}")
+    print(f"\n{render(results, growths, encrypted, help_timing)}")
     wrong = [f"{name}: {count}" for name, result in results.items() for count in result.wrong_counts]
     wrong += [f"{one.case.name}: {fault}" for one in growths for fault in one.wrong]
+    wrong += [f"{one.name}: {fault}" for one in encrypted for fault in one.wrong]
     for problem in wrong + failures:
         progress(problem)
     return 2 if failures else 1 if wrong else 0

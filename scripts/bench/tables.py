@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from encrypted import MOST_COST_RATIO, MOST_MEMORY_MB, Encrypted
 from growth import MOST_TIME_RATIO, Growth
 from timing import Timing
 from workloads import Workload
@@ -24,11 +25,14 @@ class Result:
         return self.sipcap.seconds / self.packets * 1e9
 
 
-def render(results: dict[str, Result], growths: list[Growth], help_timing: Timing) -> str:
+def render(
+    results: dict[str, Result], growths: list[Growth], encrypted: list[Encrypted], help_timing: Timing
+) -> str:
     tables = (
         _workloads(results),
         _peers(results),
         _costs(results),
+        _encrypted(encrypted),
         _growths(growths),
         _start_up(results, help_timing),
     )
@@ -97,6 +101,23 @@ def _costs(results: dict[str, Result]) -> str:
             )
     heads = ["Workload", "Over", "Packets", "Time", "Peak memory", "Cost of a packet", "Cost goal"]
     return _table("Longer and harder tests, as multiples of the clean one", heads, rows)
+
+
+def _encrypted(results: list[Encrypted]) -> str:
+    rows = []
+    for one in results:
+        goal, others = _at_most(one.sipcap.peak_mb, MOST_MEMORY_MB, " MB"), dict(one.peers)
+        if one.over_tcp:
+            ratio = one.sipcap.cpu_seconds / one.over_tcp.cpu_seconds
+            goal = f"{ratio:.2f} times the CPU time of TCP, {_at_most(ratio, MOST_COST_RATIO)}"
+            others = {"sipcap, the same over TCP": one.over_tcp} | others
+        for tool, timing in ({"sipcap": one.sipcap} | others).items():
+            figures = [f"{timing.seconds:.2f} s", f"{timing.cpu_seconds:.2f} s", f"{timing.peak_mb:,.0f} MB"]
+            checks = [goal, "WRONG" if one.wrong else "right"] if tool == "sipcap" else ["", ""]
+            rows.append([one.name, tool, *figures, *checks])
+    return _table(
+        "TLS with a key log", ["Workload", "Tool", "Time", "CPU time", "Peak memory", "Goal", "Counts"], rows
+    )
 
 
 def _growths(growths: list[Growth]) -> str:

@@ -20,13 +20,15 @@ class Timing:
     seconds: float
     peak_mb: float
     output: str = ""
+    cpu_seconds: float = 0.0
 
 
 def measure(command: list[str], runs: int, expected_status: int = 0) -> Timing:
     """The median wall time, the highest peak of resident memory, and the last run's output."""
     timings = [_run_once(command, expected_status) for _ in range(runs)]
     seconds = statistics.median(timing.seconds for timing in timings)
-    return Timing(seconds, max(timing.peak_mb for timing in timings), timings[-1].output)
+    cpu_seconds = statistics.median(timing.cpu_seconds for timing in timings)
+    return Timing(seconds, max(timing.peak_mb for timing in timings), timings[-1].output, cpu_seconds)
 
 
 def _run_once(command: list[str], expected_status: int) -> Timing:
@@ -41,7 +43,10 @@ def _run_once(command: list[str], expected_status: int) -> Timing:
         if process.returncode != expected_status:
             raise subprocess.CalledProcessError(process.returncode, command, stderr=errors.read()[-2000:])
         return Timing(
-            seconds, usage.ru_maxrss * _RSS_UNIT_BYTES / 1e6, output.read().decode(errors="replace")
+            seconds,
+            usage.ru_maxrss * _RSS_UNIT_BYTES / 1e6,
+            output.read().decode(errors="replace"),
+            usage.ru_utime + usage.ru_stime,
         )
 
 

@@ -8,6 +8,7 @@ from sipcap._load.plan import Step
 
 class Criterion(StrEnum):
     FAILURES = auto()
+    HANDSHAKE = auto()
     SRD = auto()
     RRD = auto()
     REQUEST_DELAY = auto()
@@ -24,7 +25,14 @@ class Criterion(StrEnum):
     FIGURE = auto()
 
 
-SLOWNESS = {Criterion.SRD, Criterion.RRD, Criterion.REQUEST_DELAY, Criterion.SDD, Criterion.BACKLOG}
+SLOWNESS = {
+    Criterion.HANDSHAKE,
+    Criterion.SRD,
+    Criterion.RRD,
+    Criterion.REQUEST_DELAY,
+    Criterion.SDD,
+    Criterion.BACKLOG,
+}
 
 
 class Judgement(StrEnum):
@@ -62,6 +70,7 @@ class Cause(StrEnum):
     INCIDENT = auto()
     INHERITED_BACKLOG = auto()
     RAMP_LAG = auto()
+    ENCRYPTED = auto()
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from sipcap._facts.codes import SECOND, TRANSPORTS, Outcome, outcome_is
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Axis, Plan, Step, of_step, place_in, step_of
 from sipcap._options import Judging
+from sipcap._tuning import JUDGED_ATTEMPTS
 
 SET_UP_DELAYS = {
     Kind.CALLS: Criterion.SRD,
@@ -67,6 +68,8 @@ def gather_samples(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Jud
         delays[SET_UP_DELAYS[kind]] = _delay(
             attempts.of(kind).lazy().filter(served), pl.col("offered"), total, parts
         )
+    if attempts.secured:
+        delays[Criterion.HANDSHAKE] = _handshakes(attempts.secured.handshakes.lazy(), plan.steps)
     if plan.of_calls:
         hang_ups = _hang_ups(facts, plan)
         # Only those that went wrong are counted; the rest are judged by their delay.
@@ -108,6 +111,17 @@ def _delay(rows: pl.LazyFrame, time: pl.Expr, total: pl.Expr, parts: dict[str, p
     return chosen.drop_nulls(["step", "total"])
 
 
+def _handshakes(rows: pl.LazyFrame, steps: list[Step]) -> pl.LazyFrame:
+    """From the SYN to the last Finished, in the steps that have enough of them to be judged by."""
+    start = pl.col("start")
+    steady = start.is_between(
+        of_step([s.steady_start for s in steps]), of_step([s.steady_end for s in steps])
+    )
+    placed = rows.with_columns(step=step_of(start, steps)).with_columns(steady=steady)
+    parts = {"dut": pl.col("dut"), "generator": pl.col("total") - pl.col("dut")}
+    return _delay(placed.filter(pl.len().over("step") >= JUDGED_ATTEMPTS), start, pl.col("total"), parts)
+
+
 def _within_steps(time: pl.Expr, plan: Plan) -> pl.Expr:
     """Away from a step's edges. A storm's refreshes come long after it, and all count."""
     start, end = of_step([s.sure_start for s in plan.steps]), of_step([s.steady_end for s in plan.steps])
@@ -144,7 +158,11 @@ def _set_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
         succeeded=SUCCEEDED,
         failed=FAILED | RETRIED,
         timed_out=TIMED_OUT,
-        unrepeated=TIMED_OUT & (pl.col("retransmissions") == 0) & may_hide_answers,
+        # A connection that failed has no key, and sent no request.
+        unrepeated=TIMED_OUT
+        & (pl.col("retransmissions") == 0)
+        & pl.col("key").is_not_null()
+        & may_hide_answers,
         refused=REFUSED & ~RETRIED,
         incomplete=INCOMPLETE & ~missed & ~RETRIED,
         overdue=INCOMPLETE & ~missed & ~RETRIED & waited.fill_null(False),

@@ -43,7 +43,9 @@ def judge_steps(plan: Plan, samples: Samples, measures: Measures, judging: Judgi
         own = tuple(sorted(findings[step.number], key=lambda one: list(Criterion).index(one.criterion)))
         trial = Trial(step, worst([one.judgement for one in own]), own)
         lossy = measures.capture_loss.get(step.number, CaptureLoss()).share > MINOR_SHARE
-        if step.too_small or 2 * counts.get(step.number, Counts()).attempts < min(
+        if plan.attempts.load_is_hidden:
+            trial = Trial(step, Judgement.NOT_JUDGED, doubt=Cause.ENCRYPTED)
+        elif step.too_small or 2 * counts.get(step.number, Counts()).attempts < min(
             JUDGED_ATTEMPTS, step.attempts
         ):
             trial = Trial(step, Judgement.NOT_JUDGED, doubt=Cause.TOO_SMALL)
@@ -67,10 +69,11 @@ def _findings(
             yield from judge_delays(criterion, rows, delays, baseline, losses, judging)
     # Whoever sets a limit on delay has said how much queueing will do.
     if plan.axis is not Axis.BURST_SIZE and not any(map(judging.given, SET_UP_DELAYS.values())):
+        queues = [*SET_UP_DELAYS.values(), *[Criterion.HANDSHAKE] * (not judging.given(Criterion.HANDSHAKE))]
         for step in (step for step in steps if not step.ramp):
             growing = (
                 judge_backlog(step, delay, measures.baselines[criterion], criterion)
-                for criterion in SET_UP_DELAYS.values()
+                for criterion in queues
                 if (delay := measures.delays.get(criterion, {}).get(step.number))
             )
             yield from [(step.number, finding) for finding in growing if finding][:1]
@@ -85,7 +88,9 @@ def _findings(
 def _as_far_as_seen(finding: Finding, plan: Plan, judging: Judging) -> Finding:
     """With one side in view, the DUT cannot be told from what is behind it. With no DUT, all is one."""
     hidden = (
-        plan.attempts.one_sided and plan.of_calls and finding.criterion not in (Criterion.RRD, Criterion.CPU)
+        plan.attempts.one_sided
+        and plan.of_calls
+        and finding.criterion not in (Criterion.RRD, Criterion.CPU, Criterion.HANDSHAKE)
     )
     unknown = judging.dut == ["none"] or (hidden and finding.party is Party.DUT)
     return (

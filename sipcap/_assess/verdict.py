@@ -61,6 +61,8 @@ class Verdict:
 
 
 def reach_verdict(plan: Plan, dut: Dut, assessment: Assessment) -> Verdict:
+    if plan.attempts.load_is_hidden:
+        return Verdict(Bracket(Status.INCONCLUSIVE), [])
     if not plan.steps:
         return Verdict(Bracket(Status.NO_LOAD), [])
     trials, measures = _by_load(assessment.trials), assessment.measures
@@ -85,6 +87,7 @@ def reach_verdict(plan: Plan, dut: Dut, assessment: Assessment) -> Verdict:
             .item()
         )
         node = dut.endpoints[0] if len(dut.endpoints) == 1 else node or _slowest_node(assessment, gave_out)
+    unseen = plan.attempts.secured and plan.attempts.secured.unread_stand_ins
     return Verdict(
         bracket,
         [
@@ -95,7 +98,9 @@ def reach_verdict(plan: Plan, dut: Dut, assessment: Assessment) -> Verdict:
         party,
         gave_out,
         node,
-        zero_failure=None if any(step.ramp for step in plan.steps) else _zero_failure(trials, measures),
+        zero_failure=None
+        if unseen or any(step.ramp for step in plan.steps)
+        else _zero_failure(trials, measures),
         anomalies=tuple(t for t in trials if t.failures and t.step.offered_load < held_load),
         needless=needless,
     )

@@ -6,6 +6,7 @@ from enum import StrEnum, auto
 import polars as pl
 
 from sipcap._attempts import faults
+from sipcap._attempts.connections import Secured, secure_connections
 from sipcap._attempts.dut import Dut
 from sipcap._attempts.handling import handling
 from sipcap._facts.codes import Outcome, endpoint, outcome_is
@@ -60,6 +61,17 @@ class Attempts:
     after_answer: pl.DataFrame
     failed_connections: pl.DataFrame
     connected_kind: Kind
+    secured: Secured | None = None
+
+    @property
+    def load_is_hidden(self) -> bool:
+        return bool(self.secured and self.secured.load_is_hidden)
+
+    @property
+    def only_connections(self) -> bool:
+        """The load is TLS connections in which no SIP was read."""
+        stand_ins = self.secured is not None and self.secured.stand_ins.height > 0
+        return stand_ins and self.connected_kind is Kind.REQUESTS and not self.requests["offered"].count()
 
     def has_load(self, kind: Kind) -> bool:
         return bool(
@@ -96,7 +108,11 @@ def gather_attempts(facts: Facts, dut: Dut) -> Attempts:
         inside_ms=pl.when(not one_sided).then("inside_ms"),
     )
     calls = calls.drop("register_start", "register_pause_ms", "register_shares_call_id")
-    connected, connections = faults.failed_connections(facts, dut, list(Kind))
+    if secured := secure_connections(facts, dut, list(Kind)):
+        opener = tables["calls"].select("key", opener=pl.coalesce("register_key", "key") if opened else "key")
+        calls = _from_the_syn(calls, opener.collect().join(secured.openers, left_on="opener", right_on="key"))
+        registrations, requests = (_from_the_syn(rows, secured.openers) for rows in (registrations, requests))
+    connected, connections = faults.failed_connections(facts, dut, list(Kind), secured)
     return Attempts(
         faults.with_retries(calls, tables["legs"], dut),
         faults.with_retries(registrations, tables["request_legs"], dut),
@@ -106,7 +122,15 @@ def gather_attempts(facts: Facts, dut: Dut) -> Attempts:
         faults.after_answer(facts, calls, dut),
         connections.with_columns(offered="start"),
         Kind.CALLS if opened and connected == Kind.REGISTRATIONS else Kind(connected),
+        secured,
     )
+
+
+def _from_the_syn(rows: pl.DataFrame, openers: pl.DataFrame) -> pl.DataFrame:
+    """A queue in the handshakes holds requests back, so only the SYNs show the rate that was offered."""
+    rows = rows.join(openers.select("key", "connected"), on="key", how="left", maintain_order="left")
+    offered = pl.when(pl.col("offered").is_not_null()).then(pl.min_horizontal("connected", "offered"))
+    return rows.with_columns(offered=offered).drop("connected")
 
 
 def _transactional(rows: pl.LazyFrame, onward: pl.LazyFrame, dut: Dut, *own: str) -> pl.LazyFrame:
@@ -187,7 +211,7 @@ def offered_load(attempts: Attempts, kind: Kind) -> pl.LazyFrame:
         )
         load = pl.concat([calls, load])
     if kind is attempts.connected_kind and attempts.failed_connections.height:
-        ended = pl.when(UNREACHABLE).then("start")
+        ended = pl.coalesce(after("start", pl.col("settled_ms")), pl.when(UNREACHABLE).then("start"))
         connections = attempts.failed_connections.lazy().with_columns(
             **dict.fromkeys(["decided", "released", "closed"], ended),
             **dict.fromkeys(["retransmissions", "needless_retransmissions"], pl.lit(0, pl.UInt32)),
@@ -198,5 +222,5 @@ def offered_load(attempts: Attempts, kind: Kind) -> pl.LazyFrame:
             connections = connections.with_columns(
                 method=pl.lit(attempts.requests["method"].mode().min(), pl.UInt16)
             )
-        load = pl.concat([load, connections], how="diagonal")
+        load = pl.concat([load, connections.drop("settled_ms")], how="diagonal")
     return load.filter(pl.col("offered").is_not_null())

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sipcap._attempts.unread_entries import SIP_PORTS, unread_entries, unread_hops
 from sipcap._facts.codes import TRANSPORTS, endpoint
 from sipcap._facts.facts import Facts
 from sipcap._options import parse_endpoint
 from sipcap._tuning import FEWEST_ATTEMPTS, MINOR_SHARE
 from sipcap.errors import SipcapError
-
-SIP_PORTS = (5060, 5061)
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,8 @@ class Dut:
 
 def find_dut(facts: Facts, given: list[str]) -> Dut:
     hops = _hops(facts)
+    if (unread := unread_hops(facts)).height:
+        hops = _with_unread(hops, unread if given else unread_entries(unread, hops.filter("first_hop")))
     if given == ["none"]:
         endpoints = []
     elif given:
@@ -85,6 +86,18 @@ def _hops(facts: Facts) -> pl.DataFrame:
         pl.len(), pl.min("start"), pl.sum("forwarded")
     )
     return counted.sort("len", "start", "to", descending=[True, False, False]).collect()
+
+
+def _with_unread(hops: pl.DataFrame, unread: pl.DataFrame) -> pl.DataFrame:
+    known = {"transport": TRANSPORTS.index("tls"), "first_hop": True, "kind": pl.lit("calls"), "forwarded": 0}
+    rows = unread.with_columns(**known).select(
+        pl.col(name).cast(dtype) for name, dtype in hops.schema.items()
+    )
+    return (
+        pl.concat([hops, rows]).sort("len", "start", "to", descending=[True, False, False])
+        if unread.height
+        else hops
+    )
 
 
 def _without_keep_alives(hops: pl.DataFrame) -> pl.DataFrame:

@@ -3,12 +3,13 @@ sent."""
 
 import polars as pl
 
+from sipcap._attempts.connections import Secured
 from sipcap._attempts.dut import Dut
 from sipcap._facts.codes import TRANSPORTS, Fault, endpoint, fault_is
 from sipcap._facts.facts import Facts
 from sipcap._tuning import MINOR_SHARE, NEARLY_ALL
 
-OVER_TCP = pl.col("transport").is_in([TRANSPORTS.index("tcp"), TRANSPORTS.index("ws")])
+OVER_TCP = pl.col("transport").is_in([TRANSPORTS.index(name) for name in ("tcp", "ws", "tls", "wss")])
 
 
 def with_retries(attempts: pl.DataFrame, legs: pl.LazyFrame, dut: Dut) -> pl.DataFrame:
@@ -63,20 +64,27 @@ def _usual_length(calls: pl.DataFrame, hung_up: pl.DataFrame, capture_end: int) 
     return length or 0.0, by_habit
 
 
-def failed_connections(facts: Facts, dut: Dut, tables: list[str]) -> tuple[str, pl.DataFrame]:
-    """The connections that the DUT refused or ignored, and the table of the attempts that they were for.
+def failed_connections(
+    facts: Facts, dut: Dut, tables: list[str], secured: Secured | None
+) -> tuple[str, pl.DataFrame]:
+    """The connections that the DUT refused or ignored, with TLS's stand-ins, and the table of the
+    attempts that they were for.
 
     Only senders that use TCP count: one that falls back to UDP has lost nothing (RFC 3261 §18.1.1).
     """
     failed = facts.tables["failed_connections"].filter(dut.receives()).collect()
-    rows = failed.select("start", "src", "outcome", node=endpoint("dst"))
-    if failed.is_empty() or not facts.totals["transactions"]:
+    rows = failed.select("start", "src", "outcome", node=endpoint("dst"), settled_ms=pl.lit(None, pl.Float64))
+    stand_ins = secured.stand_ins if secured else rows.clear()
+    if stand_ins.is_empty() and (failed.is_empty() or not facts.totals["transactions"]):
         return tables[0], rows
     senders = {
         name: facts.tables[name].filter(OVER_TCP & dut.receives()).select("src").collect() for name in tables
     }
     busiest = max(tables, key=lambda name: senders[name].height)
+    if stand_ins.height and senders[busiest].is_empty():
+        # Nothing says what they carried, so they are requests of no known method.
+        return tables[-1], pl.concat([rows, stand_ins])
     known = rows.join(senders[busiest], on="src", how="semi")
     # A generator with an address for each user is never seen to send anything from one that was refused.
     many = senders[busiest]["src"].n_unique() > NEARLY_ALL * senders[busiest].height > 1
-    return busiest, rows if many else known
+    return busiest, pl.concat([rows if many else known, stand_ins])

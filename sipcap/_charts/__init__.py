@@ -56,6 +56,9 @@ class Charts:
                     "p95",
                 )
             )
+        if any(one["name"] == "handshake" for one in self._summary["capacity"]["criteria"]):
+            series, limit = _percentiles("connections.handshake_ms"), limit_of(self._summary, "handshake")
+            panels.append(Panel("TLS handshake time", "ms", series, limit, "p95"))
         return against_load(
             self._summary,
             panels,

@@ -55,6 +55,7 @@ def analyze(
     steps: options.Steps = None,
     limits: options.Limits = None,
     t1: options.T1 = None,
+    keylog: options.KeyLog = None,
     sar: Annotated[
         str | None, typer.Option(metavar="FILE", help="The DUT's `sadf -d` or `sar` text.")
     ] = None,
@@ -91,6 +92,7 @@ def analyze(
             steps=steps,
             limits=configured_limits(context) | options.parse_limits(limits),
             t1=t1,
+            keylog=keylog,
             sar=sar,
             messages=messages,
             headers=header,

@@ -51,6 +51,7 @@ def compare(
     axis: options.Axis = None,
     limits: options.Limits = None,
     t1: options.T1 = None,
+    keylog: options.KeyLog = None,
 ) -> None:
     """Compare groups of runs with a baseline, load by load."""
     import logging
@@ -78,6 +79,7 @@ def compare(
             axis=axis,
             limits=options.parse_limits(limits),
             t1=t1,
+            keylog=keylog,
             progress=progress,
         ).summary
     answer = [

@@ -47,6 +47,8 @@ def extract(
     steps: options.Steps = None,
     limits: options.Limits = None,
     t1: options.T1 = None,
+    keylog: options.KeyLog = None,
+    with_keys: options.WithKeys = False,
     alias: options.Alias = None,
 ) -> None:
     """Write whole calls, with every leg and stream, to a pcapng file for Wireshark.
@@ -54,14 +56,14 @@ def extract(
     Each packet that the verdict cites gets a comment. Registrations and other requests count as calls.
     """
     import sipcap
-    from sipcap._one_call.capture_file import check_destination, write_capture
-    from sipcap._one_call.packets import packets_of_attempts
+    from sipcap._one_call.capture_file import check_destination
+    from sipcap._one_call.packets import rows_of_attempts, write_calls
     from sipcap._one_call.selection import Wanted, choose, cited_frames
     from sipcap._options import check_reading
     from sipcap._present.words import count
 
     refuse_results(captures, "extract")
-    check_destination(write, captures)
+    check_destination(write, [*captures, *(keylog or [])])
     window = check_reading(captures, t1, None, from_time, to_time, False, None)
     with rereadable(captures) as files:
 
@@ -77,6 +79,7 @@ def extract(
                     steps=steps,
                     limits=options.parse_limits(limits),
                     t1=t1,
+                    keylog=keylog,
                     alias=alias,
                     messages=True,
                     progress=progress,
@@ -96,8 +99,8 @@ def extract(
             raise SipcapError(
                 f"No call in {captures[0]} meets all of those conditions, so {write} was not written."
             )
-        packets = packets_of_attempts(judged, chosen.head(max_calls), whole)
-        write_capture(write, packets, cited_frames(judged))
+        rows = rows_of_attempts(judged, chosen.head(max_calls), whole)
+        written = write_calls(write, whole.facts, *rows, with_keys, cited_frames(judged))
     capped = (
         f" {chosen.height:,} met the conditions; raise --max-calls for more."
         if chosen.height > max_calls
@@ -105,5 +108,5 @@ def extract(
     )
     complain(
         f"wrote {count(min(chosen.height, max_calls), 'call')}, "
-        f"{count(len(packets), 'packet')}, to {write}.{capped}"
+        f"{count(written.packets, 'packet')}, to {write}.{capped}{written.note}"
     )

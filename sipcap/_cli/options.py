@@ -37,6 +37,17 @@ Alias = Annotated[
         "this is none.",
     ),
 ]
+KeyLog = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FILE", help="Decrypt TLS with this key log (SSLKEYLOGFILE); may be repeated."),
+]
+WithKeys = Annotated[
+    bool,
+    typer.Option(
+        "--with-keys",
+        help="Also write the keys of the calls' TLS connections, and those connections' earlier packets.",
+    ),
+]
 Filter = Annotated[
     str | None, typer.Option("--filter", metavar="BPF", help="Keep the packets that tcpdump would.")
 ]
@@ -65,7 +76,8 @@ Limits = Annotated[
         metavar="NAME=VALUE",
         help="Set a limit, or drop it with NAME=off; may be repeated. failure_pct (0.1), srd_p95_ms (300), "
         "rrd_p95_ms (300), max_delta_p95_ms (90), jitter_p95_ms, loss_pct (1), cpu_pct, burst_timeout_pct "
-        "(13.3), request_p95_ms (300), sdd_p95_ms, retransmission_pct, first_response_p95_ms. "
+        "(13.3), request_p95_ms (300), handshake_p95_ms (300), sdd_p95_ms, retransmission_pct, "
+        "first_response_p95_ms. "
         "Any other figure of a step is named alike, such as srd_p99_ms, srd_mean_ms, ser_pct or mos.",
     ),
 ]

@@ -10,6 +10,7 @@ import typer
 from sipcap._cli import options
 from sipcap._cli.rereading import as_given, refuse_results, rereadable
 from sipcap._cli.terminal import complain, progress_bar
+from sipcap.errors import SipcapError
 
 # With any of these, the ladder may lack a message that was sent, or differ from the file in its times.
 _HOLES = {
@@ -35,18 +36,22 @@ def show(
     axis: options.Axis = None,
     steps: options.Steps = None,
     t1: options.T1 = None,
+    keylog: options.KeyLog = None,
+    with_keys: options.WithKeys = False,
 ) -> None:
     """Draw one call as a ladder diagram, with every leg and media stream."""
     import sipcap
     from sipcap._cli.call_screen import print_exchanges
-    from sipcap._one_call.capture_file import check_destination, write_capture
+    from sipcap._one_call.capture_file import check_destination
     from sipcap._one_call.find import find_exchanges
-    from sipcap._one_call.packets import extract
+    from sipcap._one_call.packets import rows_of_exchanges, write_calls
     from sipcap._present.words import count
 
     refuse_results(captures, "show")
     if write is not None:
-        check_destination(write, captures)
+        check_destination(write, [*captures, *(keylog or [])])
+    elif with_keys:
+        raise SipcapError("--with-keys needs --write, to name the file that they go in.")
     with rereadable(captures) if write else contextlib.nullcontext(captures) as files:
         with progress_bar(files) as progress:
             run = sipcap.analyze(
@@ -59,6 +64,7 @@ def show(
                 axis=axis,
                 steps=steps,
                 t1=t1,
+                keylog=keylog,
                 messages=True,
                 progress=progress,
             )
@@ -68,9 +74,10 @@ def show(
         exchanges = find_exchanges(run._result, run._facts, call)
         # Before printing, so that a pager that is quit early does not cost the file.
         if write is not None:
-            packets = extract(run._facts, exchanges)
-            file_format = write_capture(write, packets)
+            written = write_calls(write, run._facts, *rows_of_exchanges(exchanges), with_keys)
     print_exchanges(run, exchanges, whole)
     if write is not None:
         sys.stdout.flush()
-        complain(f"wrote {count(len(packets), 'packet')} to {write}, as {file_format}.")
+        complain(
+            f"wrote {count(written.packets, 'packet')} to {write}, as {written.file_format}.{written.note}"
+        )

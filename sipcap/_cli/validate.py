@@ -58,6 +58,7 @@ def validate(
     axis: options.Axis = None,
     steps: options.Steps = None,
     t1: options.T1 = None,
+    keylog: options.KeyLog = None,
 ) -> None:
     """Check what SIPp or another harness reported against the captured packets."""
     import sipcap
@@ -69,7 +70,9 @@ def validate(
 
     def analysed() -> Run:
         with progress_bar(captures) as progress:
-            run = sipcap.analyze(captures, dut=dut, axis=axis, steps=steps, t1=t1, progress=progress)
+            run = sipcap.analyze(
+                captures, dut=dut, axis=axis, steps=steps, t1=t1, keylog=keylog, progress=progress
+            )
         for warning in run.summary["warnings"]:
             if warning["code"] in _MISSING_PACKETS:
                 complain(f"warning: {warning['message']}")

@@ -10,7 +10,7 @@ from sipcap._compare.digest import Options
 from sipcap._compare.folder import check_target
 from sipcap._compare.sources import File, Groups, gather_sources
 from sipcap._compare.summary import summarize
-from sipcap._options import check_axis, check_dut, check_limits, check_reading
+from sipcap._options import KeyLogs, check_axis, check_dut, check_keylogs, check_limits, check_reading
 from sipcap.errors import SipcapError
 
 
@@ -26,6 +26,7 @@ def compare(
     axis: str | None = None,
     limits: Mapping[str, float | str | None] | None = None,
     t1: float | None = None,
+    keylog: KeyLogs | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
     """Lines up groups of runs by load, and sets each against the baseline.
@@ -44,6 +45,7 @@ def compare(
         axis: Likewise.
         limits: Likewise.
         t1: Likewise.
+        keylog: The TLS key logs of all the captures.
         progress: Called with the number of runs that are done, and the number of all.
 
     Raises:
@@ -55,6 +57,7 @@ def compare(
         axis=None if axis is None else check_axis(axis),
         limits=check_limits(limits or {}),
         t1=None if t1 is None else float(t1),
+        keylog=check_keylogs(keylog),
     )
     sources = gather_sources(groups)
     baseline = sources[0].group if baseline is None else baseline

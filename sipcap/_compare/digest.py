@@ -1,7 +1,7 @@
 """One run, boiled down to the few kilobytes of JSON that travel between processes and are kept on disk."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean, median, variance
 from typing import Any
@@ -36,6 +36,7 @@ class Options:
     axis: str | None = None
     limits: dict[str, Any] = field(default_factory=dict)
     t1: float | None = None
+    keylog: list[str] = field(default_factory=list)
 
 
 def attempt(
@@ -56,13 +57,22 @@ def attempt(
 
 
 def _open(source: list[str] | Run, options: Options, progress: Callable[[int], None] | None) -> Run:
+    # Among captures that need the keys there may be results, which are past needing them.
+    if isinstance(source, Run) or all(Path(path).is_dir() for path in source):
+        options = replace(options, keylog=[])
     if options == Options():
         if isinstance(source, Run):
             return source
         if len(source) == 1 and Path(source[0]).is_dir():
             return load(source[0])
     return analyze(
-        source, dut=options.dut, axis=options.axis, limits=options.limits, t1=options.t1, progress=progress
+        source,
+        dut=options.dut,
+        axis=options.axis,
+        limits=options.limits,
+        t1=options.t1,
+        keylog=options.keylog,
+        progress=progress,
     )
 
 

@@ -61,7 +61,7 @@ class KeptRun:
         identity = json.dumps([paths, asdict(options)], sort_keys=True)
         self._folder = folder
         self._file = folder / _STORE / f"run-{hashlib.sha256(identity.encode()).hexdigest()[:24]}.json"
-        self._stamp = _stamp(paths)
+        self._stamp = _stamp((*paths, *options.keylog))
 
     def read(self) -> Digest | None:
         try:

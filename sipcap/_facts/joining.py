@@ -58,6 +58,7 @@ def join_facts(parts: list[Facts]) -> Facts:
         readings[0],
         paths=[path for one in readings for path in one.paths],
         filter=readings[0].filter if len({one.filter for one in readings}) == 1 else None,
+        keylogs=list(dict.fromkeys(path for one in readings for path in one.keylogs)),
         start=None,
         end=None,
         messages=all(one.messages for one in readings),

@@ -45,6 +45,9 @@ def _plain_text(path: Path, data: bytes) -> str:
     if re.search(r"[\x01-\x08]", text[:4096]):
         raise SipcapError(f"{path} is not a text file. Save it as CSV or plain text.")
     text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
+    # Other readers quote the lines that they cannot use.
+    if re.search(r"(CLIENT_RANDOM|_SECRET(_0)?) +[0-9a-fA-F]{64} ", text[:4096]):
+        raise SipcapError(f"{path}: is a TLS key log. Give it with --keylog.")
     if not text.strip():
         raise SipcapError(f"{path}: the file is empty. Save or export it again.")
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

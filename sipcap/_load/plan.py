@@ -18,6 +18,8 @@ class Axis(StrEnum):
     REGISTRATIONS_PER_S = auto()
     BURST_SIZE = auto()
     REQUESTS_PER_S = auto()
+    # Where each attempt has a TLS connection of its own, and none could be read.
+    CONNECTIONS_PER_S = auto()
 
 
 class Workload(StrEnum):

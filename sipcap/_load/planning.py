@@ -83,7 +83,7 @@ def _usual_axis(kind: Kind, attempts: Attempts, streams: pl.DataFrame) -> Axis:
     relayed = streams.filter("passes_dut")["key"].drop_nulls().n_unique()
     if kind is Kind.CALLS and relayed > RELAYED_SHARE * attempts.calls.select(SUCCEEDED.sum()).item():
         return Axis.CONCURRENT_CALLS
-    return RATE_AXES[kind]
+    return Axis.CONNECTIONS_PER_S if kind is Kind.REQUESTS and attempts.only_connections else RATE_AXES[kind]
 
 
 def _storms(registrations: pl.DataFrame, load: pl.DataFrame, axis: Axis | None) -> Detected | None:

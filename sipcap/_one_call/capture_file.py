@@ -12,6 +12,7 @@ from sipcap.errors import SipcapError
 _SNAP_LENGTH = 262_144
 _MICROSECOND_MAGIC, _NANOSECOND_MAGIC = 0xA1B2C3D4, 0xA1B23C4D
 _SECTION_BLOCK, _INTERFACE_BLOCK, _PACKET_BLOCK = 0x0A0D0D0A, 1, 6
+_SECRETS_BLOCK, _KEY_LOG = 10, 0x544C534B
 _COMMENT_OPTION, _LONGEST_OPTION = 1, 65_535
 # if_tsresol of 9, then the end of the options.
 _IN_NANOSECONDS = struct.pack("<HHB3x4x", 9, 1, 9)
@@ -42,17 +43,23 @@ def _is_same_file(path: Path, capture: str) -> bool:
         return False
 
 
-def write_capture(path: Path, packets: list[Packet], comments: dict[int, str] | None = None) -> str:
+def write_capture(
+    path: Path, packets: list[Packet], comments: dict[int, str] | None = None, keys: str = ""
+) -> str:
     """All at once or not at all. Gives the format: pcapng if the name says so, pcap cannot hold them, or
-    there are `comments` for frames."""
+    there are `comments` for frames, or TLS `keys`."""
     fits_pcap = len({one.link_type for one in packets}) == 1 and all(
         one.time < 2**32 * SECOND for one in packets
     )
-    is_pcap = fits_pcap and comments is None and path.suffix.lower() != ".pcapng"
+    is_pcap = fits_pcap and comments is None and not keys and path.suffix.lower() != ".pcapng"
     target = path.resolve()
     try:
         with drafts(target.parent) as place:
-            (place / "draft").write_bytes(_as_pcap(packets) if is_pcap else as_pcapng(packets, comments))
+            (place / "draft").write_bytes(
+                _as_pcap(packets) if is_pcap else as_pcapng(packets, comments, keys)
+            )
+            if keys:
+                (place / "draft").chmod(0o600)
             (place / "draft").replace(target)
     except OSError as error:
         raise SipcapError(
@@ -73,10 +80,12 @@ def _as_pcap(packets: list[Packet]) -> bytes:
     return b"".join(parts)
 
 
-def as_pcapng(packets: list[Packet], comments: dict[int, str] | None = None) -> bytes:
+def as_pcapng(packets: list[Packet], comments: dict[int, str] | None = None, keys: str = "") -> bytes:
     """With an interface for each link type."""
     links = list(dict.fromkeys(one.link_type for one in packets))
     parts = [_block(_SECTION_BLOCK, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1))]
+    if keys:
+        parts.append(_block(_SECRETS_BLOCK, struct.pack("<II", _KEY_LOG, len(keys)) + keys.encode()))
     for link in links:
         parts.append(_block(_INTERFACE_BLOCK, struct.pack("<HHI", link, 0, _SNAP_LENGTH) + _IN_NANOSECONDS))
     for one in packets:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 import polars as pl
@@ -13,8 +13,9 @@ import polars as pl
 from sipcap import _engine
 from sipcap._extras import missing_extra
 from sipcap._facts.facts import Facts, gather
-from sipcap._one_call.capture_file import Packet, as_pcapng
+from sipcap._one_call.capture_file import Packet, as_pcapng, write_capture
 from sipcap._one_call.find import Exchange, Row, find_exchanges
+from sipcap._one_call.secrets import is_encrypted, with_secrets
 from sipcap._results.result import Result
 from sipcap.errors import SipcapError
 
@@ -25,15 +26,44 @@ if TYPE_CHECKING:
 _read_again: WeakKeyDictionary[Result, tuple[list[tuple[int, int]], Facts]] = WeakKeyDictionary()
 
 
+class Written(NamedTuple):
+    packets: int
+    file_format: str
+    # What the reader should know of its encryption.
+    note: str
+
+
+def write_calls(
+    path: Path,
+    facts: Facts,
+    messages: list[Row],
+    streams: list[Row],
+    with_keys: bool,
+    comments: dict[int, str] | None = None,
+) -> Written:
+    packets, keys, note = _packets(facts, messages, streams), "", ""
+    table = pl.DataFrame(messages, facts.tables["messages"].collect_schema())
+    if is_encrypted(table) and with_keys:
+        packets, keys = with_secrets(facts, packets, table)
+        note = " It holds TLS keys, which also open any other calls on the same connections. Keep it private."
+    elif is_encrypted(table):
+        note = " Its SIP is encrypted, and the keys were left out. Add --with-keys to read it elsewhere."
+    return Written(len(packets), write_capture(path, packets, comments, keys), note)
+
+
 def extract(facts: Facts, exchanges: list[Exchange]) -> list[Packet]:
-    return _packets(
-        facts,
+    return _packets(facts, *rows_of_exchanges(exchanges))
+
+
+def rows_of_exchanges(exchanges: list[Exchange]) -> tuple[list[Row], list[Row]]:
+    """Their messages and their streams."""
+    return (
         [row for one in exchanges for row in one.messages],
         [row for one in exchanges for row in one.streams],
     )
 
 
-def packets_of_attempts(chosen_in: Result, chosen: pl.DataFrame, whole: Result) -> list[Packet]:
+def rows_of_attempts(chosen_in: Result, chosen: pl.DataFrame, whole: Result) -> tuple[list[Row], list[Row]]:
     """`chosen` has keys of `chosen_in`, which may have seen only a part of the capture that `whole` read."""
     key, tables = pl.col("key"), whole.facts.tables
     own = pl.concat([chosen["key"], chosen["opener"].drop_nulls()]).implode()
@@ -52,7 +82,7 @@ def packets_of_attempts(chosen_in: Result, chosen: pl.DataFrame, whole: Result) 
     messages, streams = (
         tables[name].filter(belongs).collect().to_dicts() for name in ("messages", "streams")
     )
-    return _packets(whole.facts, messages, streams)
+    return messages, streams
 
 
 def _packets(facts: Facts, messages: list[Row], streams: list[Row]) -> list[Packet]:

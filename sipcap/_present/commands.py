@@ -9,7 +9,7 @@ from sipcap._options import DEFAULT_LIMITS
 Settings = Mapping[str, Any]
 
 # A result folder has no packets, and refuses these.
-NEED_PACKETS = ("--alias", "--header", "--filter", "--from", "--to", "--t1", "--messages")
+NEED_PACKETS = ("--alias", "--header", "--keylog", "--filter", "--from", "--to", "--t1", "--messages")
 # These change the verdict or the tables, and nothing in a call's ladder.
 VERDICT_ONLY = ("--limit", "--header", "--sar", "--messages")
 _DEFAULT_T1_MS = 500
@@ -29,6 +29,7 @@ def options_in_force(settings: Settings, without: Collection[str] = ()) -> list[
     given = [
         *(("--dut", one) for one in ([] if settings["dut"] == "auto" else settings["dut"])),
         *(("--alias", one) for one in settings.get("alias", [])),
+        *(("--keylog", one) for one in settings.get("keylog", [])),
         *(("--header", one) for one in settings.get("headers", [])),
         *((f"--{name}", settings[name]) for name in ("filter", "from", "to", "steps", "sar")),
         ("--axis", None if settings["axis"] == "auto" else settings["axis"]),

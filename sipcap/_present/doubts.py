@@ -13,6 +13,7 @@ from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Axis, Restraint
 from sipcap._load.planning import RATE_AXES
 from sipcap._present import reasons, words
+from sipcap._present.encryption import or_unread
 from sipcap._present.story import unit_of
 from sipcap._tuning import FULL_STEP_S, JUDGED_ATTEMPTS, MINOR_SHARE
 
@@ -52,6 +53,8 @@ def _of_the_capture(analysis: Analysis) -> Warnings:
         advice = f"Keep capturing for {timeout / SECOND + 3:.0f} s after the load stops."
         if facts.last_time - steps[max(unfinished) - 1].end > timeout:
             advice = "A call that rings, or was challenged, may take up to 3 minutes to show its end."
+        if or_unread(facts):
+            advice += " Some may have ended in TLS records that could not be decrypted."
         yield (
             "ended_early",
             f"The capture ended before {words.count(sum(unfinished.values()), 'attempt')} in "

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from sipcap._facts.facts import Facts
+from sipcap._present.encryption import of_encryption
 from sipcap._present.limits import describe_limits
 from sipcap._present.vantage import of_vantage
 from sipcap.errors import SipcapError
@@ -37,6 +38,7 @@ def refuse_unreadable(facts: Facts) -> None:
 def health(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield from _of_files(facts.totals)
     yield from _of_packets(facts.totals)
+    yield from of_encryption(facts)
     yield from of_vantage(facts)
     yield from _of_traffic(facts, media)
 
@@ -122,14 +124,6 @@ def _of_packets(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
                 "check for drops."
             ),
         )
-    if skipped.get("encrypted"):
-        yield (
-            "encrypted",
-            (
-                f"{skipped['encrypted']:,} packets are encrypted (TLS or ESP), and any SIP in them is not "
-                "counted. Capture where it is in the clear, or have the DUT send a HEP copy."
-            ),
-        )
     if skipped.get("stray_time"):
         yield (
             "stray_time",
@@ -172,6 +166,8 @@ def _of_traffic(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]
         advice = "Check the interface and the filter."
         if narrowed:
             advice = f"--filter, --from and --to left out {narrowed:,}."
+        elif totals["skipped"].get("encrypted"):
+            advice = "It may be in the encrypted packets."
         elif totals["truncated"]:
             advice = "The snap length may have cut it too short to read."
         yield "no_sip", f"No SIP in {totals['packets']:,} packets, so there are no calls. {advice}"

@@ -7,11 +7,13 @@ from sipcap._assess.incidents import Incident, IncidentKind
 from sipcap._assess.intervals import lower_bound, upper_bound
 from sipcap._facts.codes import SECOND
 from sipcap._present import words
+from sipcap._present.encryption import or_unread
 from sipcap._tuning import JUDGED_ATTEMPTS
 
 _DOUBTS = {
     Cause.TOO_SMALL: f"the trial is too small to judge, with under {JUDGED_ATTEMPTS} attempts or under 2 s",
     Cause.CAPTURE_LOSS: "the capture lost too many packets to tell",
+    Cause.ENCRYPTED: "too much of its SIP could not be decrypted",
     Cause.INCIDENT: "an incident interrupted the trial",
     Cause.INHERITED_BACKLOG: "the DUT was still working off a higher load",
     Cause.RAMP_LAG: "the ramp did not go far enough beyond it to show that it holds",
@@ -35,7 +37,8 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
     limit = f"the limit is {words.percent(100 * share.allowed)}"
     match finding.cause, finding.criterion:
         case Cause.ENDED_EARLY, _:
-            return f"the capture ended while {words.count(round(value), 'request')} still had no answer"
+            waiting = words.count(round(value), "request")
+            return f"the capture ended while {waiting} still had no answer{or_unread(analysis.facts)}"
         case Cause.UNREPEATED, _:
             return (
                 f"{words.count(round(value), 'request')} got no answer in the "
@@ -98,6 +101,12 @@ def _failures(counts: Counts, analysis: Analysis) -> str:
     *first, (_, last) = [way for way in ways if way[0]] or ways
     how = f"{', '.join(f'{count:,} {way}' for count, way in first)} and the rest {last}" if first else last
     parts = [f"{set_ups:,} of {counts.decided:,} {noun} failed, {how}"] * bool(set_ups)
+    if (
+        parts
+        and (secured := analysis.plan.attempts.secured)
+        and secured.stand_ins.height > secured.unread_stand_ins
+    ):
+        parts[0] += ", counting TLS handshakes that failed"
     parts += [f"{count:,} of {counts.decided:,} {what}" for what, count in later.items() if count]
     return ", and ".join(parts)
 

@@ -7,6 +7,7 @@ import polars as pl
 from sipcap._analysis import Analysis
 from sipcap._facts.codes import SECOND, TRANSPORTS
 from sipcap._load.plan import Axis
+from sipcap._present.encryption import cipher_suites
 
 
 def failure_bound_pct(attempts: int) -> float:
@@ -54,6 +55,7 @@ def rfc7502_report(analysis: Analysis) -> dict[str, Any]:
         "codec": codecs[0] if len(codecs) else None,
         "packet_interval_ms": intervals and round(intervals),
         "threshold_time_s": 64 * facts.reading.t1_ns / SECOND,
+        "tls_cipher_suite": cipher_suites(analysis),
         "media_relay": bool(streams["upstream"].count()) if len(streams) else None,
         "establishment_rate_per_s": round(clean.step.rate, 3) if clean and plan.of_calls else None,
         "registration_rate_per_s": round(clean.step.rate, 3)

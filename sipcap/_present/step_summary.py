@@ -13,7 +13,7 @@ from sipcap._assess.findings import Cause, Criterion, Judgement, Trial
 from sipcap._assess.media_loss import MediaCounts
 from sipcap._assess.samples import SET_UP_DELAYS
 from sipcap._assess.trials import Measures
-from sipcap._attempts import media, signalling
+from sipcap._attempts import connections, media, signalling
 from sipcap._attempts.attempts import SUCCEEDED, Kind
 from sipcap._attempts.statistics import by_step, rounded, share_pct
 from sipcap._facts.codes import SECOND
@@ -51,6 +51,7 @@ def describe_steps(analysis: Analysis, messages: int) -> list[Row]:
     )
     messages_an_attempt = messages / max(sum(step.attempts for step in plan.steps), 1)
     seconds = sorted(map(tuple, analysis.facts.totals.get("seconds", [])))
+    opened = _connections_by_step(analysis)
     rows = []
     for trial in assessment.trials:
         step, number = trial.step, trial.step.number
@@ -65,6 +66,7 @@ def describe_steps(analysis: Analysis, messages: int) -> list[Row]:
         usage = assessment.measures.usage.get(number, Usage())
         rows.append(
             row
+            | _connections(opened.get(number, {}), step)
             | {"reason": reasons.of_trial(trial, analysis)}
             | _cost(step, usage, analysis.judging.cpus, messages_an_attempt)
         )
@@ -77,7 +79,7 @@ def describe_empty_step() -> Row:
     row = _describe(
         Trial(step, Judgement.NOT_JUDGED), Kind.CALLS, Measures(), {kind: {} for kind in Kind}, {}, 0.0
     )
-    return row | _cost(step, Usage(), None, 1)
+    return row | _connections({}, step) | _cost(step, Usage(), None, 1)
 
 
 def _describe(
@@ -86,7 +88,7 @@ def _describe(
     step, calls = trial.step, figures[Kind.CALLS]
     counts, loss = measures.counts.get(step.number, Counts()), measures.capture_loss.get(step.number)
     failed, criteria = counts.failed_set_ups, [one.name for one in trial.failures]
-    queued = {Criterion.BACKLOG, *SET_UP_DELAYS.values()}.intersection(
+    queued = {Criterion.BACKLOG, Criterion.HANDSHAKE, *SET_UP_DELAYS.values()}.intersection(
         criteria
     ) or step.held_back_by is Restraint.TCP_WINDOW
     cut_off = any(one.cause is Cause.ENDED_EARLY for one in trial.findings) and not criteria
@@ -143,6 +145,22 @@ def _traffic(step: Step, seconds: list[tuple[int, ...]]) -> dict[str, float | No
     own = seconds[bisect_left(seconds, (first,)) : bisect_left(seconds, (stop,))]
     messages, size = (sum(one[column] for one in own) / (stop - first) for column in (1, 2))
     return {"messages_per_s": rounded(messages), "bits_per_s": rounded(8 * size)}
+
+
+def _connections_by_step(analysis: Analysis) -> dict[int, Row]:
+    rows = analysis.facts.tables["connections"].filter(analysis.dut.receives()).collect()
+    placed = rows.lazy().with_columns(step=step_of(pl.col("start"), analysis.plan.steps))
+    return (
+        by_step(connections.connection_samples(placed), connections.CONNECTION_FIGURES) if rows.height else {}
+    )
+
+
+def _connections(figures: Row, step: Step) -> Row:
+    """Of the connections to the DUT that began in the step."""
+    return {
+        "handshakes_per_s": rounded(figures.get("handshakes", 0) / step.seconds),
+        "connections": connections.describe_connections(figures),
+    }
 
 
 def _dut_media(number: int, measures: Measures) -> dict[str, float | None]:

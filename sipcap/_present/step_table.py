@@ -12,10 +12,11 @@ _FAILED = {
     "failures": "failures", "srd": "slow", "rrd": "slow", "request_delay": "slow", "sdd": "slow BYEs",
     "backlog": "queue", "max_delta": "RTP gaps", "jitter": "jitter", "loss": "RTP loss", "cpu": "CPU",
     "burst_timeouts": "timeouts", "retransmissions": "resends", "first_response": "slow",
+    "handshake": "handshakes",
 }  # fmt: skip
 _DOUBTS = {
     "too_small": "too small", "ended_early": "cut off", "capture_loss": "capture", "incident": "incident",
-    "inherited_backlog": "old queue", "ramp_lag": "ramp",
+    "inherited_backlog": "old queue", "ramp_lag": "ramp", "encrypted": "encrypted",
 }  # fmt: skip
 
 
@@ -62,6 +63,7 @@ def columns(summary: Row) -> list[Column]:
         if sent
         else ("loss_pct", "max_delta_ms.p95", "mean_jitter_ms.p95")
     )
+    by_handshakes = any(one["name"] == "handshake" for one in capacity["criteria"])
     delay, percent = words.delay, words.percent
 
     def unless_zero(read: Callable[[Row], float | None]) -> Callable[[Row], float | None]:
@@ -75,6 +77,7 @@ def columns(summary: Row) -> list[Column]:
         Column("hang-up", "failed", _at("failed_byes" if of_calls else "none")),
         Column("failed in", "mid-call", unless_zero(_at("failed_in_call"))),
         Column("other", "endings", unless_zero(_refused)),
+        Column("handshake", "time (p95)", _at("connections.handshake_ms.p95"), delay, by_handshakes),
         Column("set-up time", "(p95)", _at("calls.srd_ms.p95"), delay),
         Column("REGISTER", "time (p95)", _at("registrations.rrd_ms.p95"), delay, not sent),
         Column(
@@ -104,6 +107,7 @@ def columns(summary: Row) -> list[Column]:
         Column("hang-up", "time (p95)", _at("calls.sdd_ms.p95"), delay, False),
         Column("time in the", "DUT (p95)", _at("calls.dut_delay_ms.p95"), delay, False),
         Column("lost by the", "capture", unless_zero(_at("capture_loss_pct")), percent, False),
+        Column("handshakes", "per s", unless_zero(_at("handshakes_per_s")), words.load, False),
         Column("messages", "per s", _at("messages_per_s"), words.load, False),
         Column("", "Mbit/s", _at("bits_per_s"), lambda bits: words.load(bits / 1e6), False),
         Column("began", "at", lambda step: step["start"] - first, "{:,.0f} s".format, False),

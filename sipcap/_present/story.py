@@ -11,6 +11,7 @@ from sipcap._assess.samples import SET_UP_DELAYS
 from sipcap._assess.verdict import Status
 from sipcap._load.plan import Axis, Workload
 from sipcap._present import failures, reasons, words
+from sipcap._present.encryption import what_was_not_seen
 from sipcap._present.rfc7502 import failure_bound_pct
 
 _SIGNS = {
@@ -32,7 +33,9 @@ def tell(analysis: Analysis, peak_goodput: float | None) -> dict[str, Any]:
     evidence = (
         find_evidence(facts, plan, verdict.gave_out.step, analysis.failures) if verdict.gave_out else []
     )
-    answer, qualifier = _answer(analysis), _qualifier(analysis, peak_goodput)
+    answer, qualifier = _answer(analysis), what_was_not_seen(analysis)
+    if not plan.attempts.load_is_hidden:
+        qualifier = " ".join(filter(None, (_qualifier(analysis, peak_goodput), qualifier))) or None
     return {
         "headline": f"{answer} {qualifier}" if qualifier else answer,
         "answer": answer,
@@ -160,13 +163,19 @@ def _shares_of_blame(trial: Trial, analysis: Analysis) -> list[str]:
         (name for name in (own, Criterion.SDD) if name in criteria),
         own if Criterion.BACKLOG in criteria else None,
     )
+    # The queue is where the wait is longest.
+    waits = {name: measures.delays.get(name, {}).get(number) for name in (own, Criterion.HANDSHAKE)}
+    if (handshake := waits[Criterion.HANDSHAKE]) and {Criterion.HANDSHAKE, Criterion.BACKLOG} & {*criteria}:
+        requests = waits[own]
+        slow = slow if slow and requests and requests.total.p95 > handshake.total.p95 else Criterion.HANDSHAKE
     if slow and Party.DUT in (parts := measures.delays[slow][number].parts):
         took = [
             f"{words.delay(part.p95)} for the {words.PARTIES[party]}"
             for party, part in parts.items()
             if party is not Party.DUT and part.p95 > 0
         ]
-        own_part = f"Requests waited {words.delay(parts[Party.DUT].p95)} (p95) for the DUT"
+        waiters = "TLS handshakes" if slow is Criterion.HANDSHAKE else "Requests"
+        own_part = f"{waiters} waited {words.delay(parts[Party.DUT].p95)} (p95) for the DUT"
         sentences.append(f"{words.listed([own_part, *took])}.")
     if MEDIA_CRITERIA.intersection(criteria) and (sent := measures.media.get(number)) and sent.packets:
         transit = f"; the rest took {words.delay(sent.transit_ms)} to cross it" if sent.transit_ms else ""

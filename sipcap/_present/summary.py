@@ -8,7 +8,7 @@ from sipcap._analysis import Analysis
 from sipcap._assess.findings import Trial
 from sipcap._assess.incidents import Incident
 from sipcap._assess.verdict import Limit
-from sipcap._attempts import media, signalling
+from sipcap._attempts import connections, media, signalling
 from sipcap._attempts.statistics import overall, rounded
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
@@ -16,6 +16,7 @@ from sipcap._load.plan import Axis
 from sipcap._options import DEFAULT_LIMITS, Judging
 from sipcap._present import failures, reasons
 from sipcap._present.doubts import doubts
+from sipcap._present.encryption import unread_by_reason
 from sipcap._present.health import health
 from sipcap._present.rfc7502 import rfc7502_report
 from sipcap._present.step_summary import Row, describe_steps
@@ -50,6 +51,7 @@ def summarise(analysis: Analysis) -> Row:
         ),
         "requests": _requests(attempts.requests, facts.totals["methods"]),
         "media": all_media,
+        "connections": _connections(analysis),
         "steps": steps,
         "capacity": capacity,
         "incidents": [_incident(one, facts) for one in analysis.assessment.incidents],
@@ -83,6 +85,7 @@ def _settings(facts: Facts, judging: Judging) -> Row:
         "sar": judging.sar_file,
         "messages": reading.messages,
         "headers": reading.headers,
+        "keylog": reading.keylogs,
     }
 
 
@@ -110,6 +113,12 @@ def _sip(totals: dict[str, Any]) -> Row:
 def _requests(requests: pl.DataFrame, methods: list[str]) -> dict[str, Row]:
     rows = requests.group_by("method").agg(signalling.REQUEST_FIGURES).to_dicts() if requests.height else []
     return dict(sorted((methods[row["method"]], signalling.describe_requests(row)) for row in rows))
+
+
+def _connections(analysis: Analysis) -> Row:
+    rows = connections.connection_samples(connections.listed_connections(analysis.facts, analysis.dut))
+    figures = overall(rows, connections.CONNECTION_FIGURES) if rows.head(1).collect().height else {}
+    return connections.describe_connections(figures) | {"unread": unread_by_reason(analysis.facts)}
 
 
 def _incident(incident: Incident, facts: Facts) -> Row:

@@ -90,6 +90,10 @@ def totals(summary: Row) -> list[str]:
             lines += _spread("Jitter", media["mean_jitter_ms"]) + _spread(
                 "Longest gap between RTP packets", media["max_delta_ms"]
             )
+    if (opened := summary.get("connections")) and opened["opened"] + opened["tls"]:
+        secure = f", {opened['tls']:,} with TLS, {opened['decrypted']:,} decrypted" * bool(opened["tls"])
+        lines.append(f"Connections: {opened['opened']:,} opened, {opened['refused']:,} refused{secure}.")
+        lines += _spread("TLS handshake time", opened["handshake_ms"]) if pooled else []
     if (sip := summary["sip"])["messages"]:
         resent, timeouts = (
             words.count(sip["retransmissions"], "request"),

@@ -18,6 +18,7 @@ _LACKING = {
     "sdd_p95_ms": "no step has a BYE that was answered",
     "rrd_p95_ms": "no step has successful registrations as its load",
     "request_p95_ms": "the load is not requests such as MESSAGE or OPTIONS, or none succeeded",
+    "handshake_p95_ms": "no step has enough attempts that open a TLS connection",
     "burst_timeout_pct": "the load does not come in bursts",
 }
 

@@ -8,10 +8,12 @@ UNITS = {
     "registrations_per_s": "registrations/s",
     "burst_size": "clients",
     "requests_per_s": "requests/s",
+    "connections_per_s": "connections/s",
     "ringing_calls": "ringing calls",
 }
 CRITERIA = {
     "failures": "failures",
+    "handshake": "TLS handshake time",
     "srd": "call set-up time",
     "rrd": "registration time",
     "request_delay": "response time",

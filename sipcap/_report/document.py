@@ -27,7 +27,7 @@ _CAPTIONS = {
     "responses": "On every hop, retransmissions included.",
 }
 _AGAINST_LOAD = {
-    "delay": {"srd", "rrd", "request_delay", "sdd", "backlog"},
+    "delay": {"handshake", "srd", "rrd", "request_delay", "sdd", "backlog"},
     "success": {"failures"},
     "retransmissions": {"retransmissions", "burst_timeouts"},
     "media": {"jitter", "max_delta", "loss"},

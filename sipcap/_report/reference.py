@@ -41,6 +41,7 @@ _SETUP = {
     "media_protocol": ("Media protocol", ""),
     "codec": ("Codec", ""),
     "packet_interval_ms": ("Audio packet interval", " ms"),
+    "tls_cipher_suite": ("TLS cipher suite", ""),
     "threshold_time_s": ("Establishment threshold time", " s"),
 }
 _RESULTS = {

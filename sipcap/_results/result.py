@@ -11,7 +11,7 @@ from sipcap._options import Judging
 from sipcap.errors import SipcapError
 
 Tables = Mapping[str, Callable[[], pl.LazyFrame]]
-_ADDED_SINCE_SCHEMA_1 = ("requests", "incidents", "failures", "nodes")
+_ADDED_SINCE_SCHEMA_1 = ("requests", "incidents", "failures", "nodes", "connections")
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from sipcap._facts import codes
 from sipcap._facts.codes import Outcome, named, outcome_is
 from sipcap._load.plan import step_of
 from sipcap._present.failures import describe_node_steps
+from sipcap._results.connections import connections_table
 from sipcap._results.summary_tables import failures_table, incidents_table, nodes_table, steps_table
 from sipcap._results.timeline import timeline
 
@@ -271,6 +272,7 @@ def public_tables(analysis: Analysis, summary: dict[str, Any]) -> dict[str, Call
         "requests": _requests,
         "transactions": _transactions,
         "streams": _streams,
+        "connections": connections_table,
         "timeline": timeline,
         "steps": lambda _: steps_table(summary),
         "failures": lambda _: failures_table(summary),

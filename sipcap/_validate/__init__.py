@@ -34,6 +34,7 @@ def validate(
     claims: File | None = None,
     columns: Mapping[str, str] | None = None,
     wireshark: bool = False,
+    keylog: Files = None,
 ) -> Validation:
     """Puts what a harness reported beside what the wire shows.
 
@@ -45,12 +46,13 @@ def validate(
             k6's summary.
         columns: sipcap's name for each heading of `claims` that it does not know.
         wireshark: Whether Wireshark recounts the capture. Needs tshark and the `wireshark` extra.
+        keylog: The TLS key logs of a capture.
 
     Raises:
         SipcapError: For unreadable input, or if nothing could be checked.
     """
     return check_reports(
-        lambda: run if isinstance(run, Run) else analyze(run),
+        lambda: run if isinstance(run, Run) and not keylog else analyze(run, keylog=keylog),
         sipp_stat,
         sipp_rtt,
         claims,

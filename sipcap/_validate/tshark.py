@@ -67,7 +67,7 @@ def find_tshark() -> str:
         ) from None
 
 
-def dissect(paths: list[str]) -> tuple[Messages, pl.DataFrame]:
+def dissect(paths: list[str], keys: str = "") -> tuple[Messages, pl.DataFrame]:
     tshark = find_tshark()
     with tempfile.TemporaryDirectory(prefix="sipcap-") as folder:
         files = [_unpacked(Path(path), Path(folder) / str(place)) for place, path in enumerate(paths)]
@@ -80,10 +80,15 @@ def dissect(paths: list[str]) -> tuple[Messages, pl.DataFrame]:
                     "--wireshark needs mergecap for several files. Install all of Wireshark's tools."
                 )
             _run([mergecap, "-w", capture, *files], paths[0])
-        streams = _streams(_run([tshark, "-r", capture, *_PREFERENCES, "-q", "-z", "rtp,streams"], paths[0]))
+        preferences = list(_PREFERENCES)
+        if keys:
+            # Only its owner can enter the folder.
+            (Path(folder) / "keys").write_text(keys, encoding="ascii")
+            preferences += ["-o", f"tls.keylog_file:{Path(folder) / 'keys'}"]
+        streams = _streams(_run([tshark, "-r", capture, *preferences, "-q", "-z", "rtp,streams"], paths[0]))
         # pyshark runs an event loop of its own, which Jupyter's thread would not allow.
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(_messages, capture, tshark).result(), streams
+            return thread.submit(_messages, capture, tshark, preferences).result(), streams
 
 
 def _unpacked(path: Path, copy: Path) -> str:
@@ -136,7 +141,7 @@ def _streams(report: str) -> pl.DataFrame:
     return pl.DataFrame(rows, _STREAM_COLUMNS, orient="row")
 
 
-def _messages(capture: str, tshark: str) -> Messages:
+def _messages(capture: str, tshark: str, preferences: list[str]) -> Messages:
     from sipcap._validate.summary_capture import SummaryCapture
 
     # Summary lines of chosen columns are many times quicker than whole dissections.
@@ -151,7 +156,7 @@ def _messages(capture: str, tshark: str) -> Messages:
         display_filter="sip",
         tshark_path=tshark,
         eventloop=loop,
-        custom_parameters=[*_PREFERENCES, "-o", f"gui.column.format:{','.join(columns)}"],
+        custom_parameters=[*preferences, "-o", f"gui.column.format:{','.join(columns)}"],
     )
     messages, requests = Messages(), set[int]()
     try:

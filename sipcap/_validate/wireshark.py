@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from sipcap import _engine
 from sipcap._present import words
 from sipcap._run import Run
 from sipcap._validate.checks import (
@@ -46,7 +47,8 @@ def check_wireshark(run: Run) -> list[Check]:
         if path == "-" or not Path(path).is_file():
             lacking = "standard input cannot be read twice" if path == "-" else f"{path} is not there"
             raise SipcapError(f"--wireshark needs the packets, and {lacking}. Give the capture as a file.")
-    messages, streams = dissect(reading.paths)
+    sessions = run._facts.tables["connections"].filter("decrypted").collect()["session"].to_list()
+    messages, streams = dissect(reading.paths, _engine.key_log_of(reading, sessions) if sessions else "")
     findings = list(_messages(messages, run.summary))
     reported = run._facts.totals.get("reported", 0)
     if 0 < run.summary["sip"]["messages"] - messages.seen.total() <= reported:

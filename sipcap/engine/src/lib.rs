@@ -23,4 +23,5 @@ mod rtp;
 mod sip;
 pub mod tables;
 pub mod time;
+pub mod tls;
 pub mod track;

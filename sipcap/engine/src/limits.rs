@@ -13,6 +13,11 @@ pub const FRAGMENT_BYTES: usize = 64 << 20;
 pub const TCP_HOLE_BYTES: usize = 8 << 20;
 /// What all TCP and SCTP flows hold together.
 pub const STREAM_BYTES: usize = 256 << 20;
+/// TLS records that may be lost at once, with reading going on after them.
+pub const TLS_RECORDS_IN_A_HOLE: u64 = 16_384;
+pub const TLS_HANDSHAKE_BYTES: usize = 256 << 10;
+/// The key logs inside one capture, while they wait to be read.
+pub const EMBEDDED_KEY_BYTES: usize = 1 << 30;
 pub const FLOWS: usize = 1_000_000;
 /// Paths whose real ends are remembered, in each of two generations.
 pub const TRANSLATED_FLOWS: usize = 500_000;

@@ -8,7 +8,7 @@ use std::thread;
 
 use arrow_array::RecordBatch;
 
-use crate::capture::{CaptureFile, FileHealth, Sources};
+use crate::capture::{CaptureFile, EmbeddedSecrets, FileHealth, Sources};
 use crate::clock::{Clock, Jump, JumpFinder, Step};
 use crate::decode::events::Batch;
 use crate::decode::{Decoder, Options, Output};
@@ -129,6 +129,9 @@ pub fn run_in_memory(capture: Vec<u8>, options: &Options) -> Result<(Batches, To
     let (mut decoder, mut finder) = (Decoder::new(options)?, JumpFinder::default());
     let mut files = FileHealth::default();
     if let Some(mut file) = CaptureFile::open("memory", Box::new(Cursor::new(capture)), false)? {
+        let secrets = EmbeddedSecrets::default();
+        file.share_secrets(&secrets);
+        decoder.use_secrets(&secrets);
         while file.advance() {
             decoder.add(&file)?;
             finder.add(decoder.counts.packets, decoder.previous_time, &decoder.output.batch);

@@ -12,15 +12,18 @@ use arrow_array::{RecordBatch, RecordBatchIterator};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 
-use crate::capture::{Progress, Sources};
+use crate::capture::{Capture, Progress, Sources};
 use crate::decode::events::Binding;
 use crate::decode::{self, Options, SKIP_NAMES, Skip};
 use crate::error::Error;
 use crate::extract::{self, Wanted};
+use crate::net::connections::Ending;
 use crate::net::{Endpoint, Path, Transport};
 use crate::partition::{Penalties, Point};
 use crate::pipeline::{self, Delivery, Totals};
 use crate::tables::Tables;
+use crate::tls::keylog::KeyLog;
+use crate::tls::session::Unread;
 use crate::track::{Fault, LinkedBy, Outcome};
 
 pyo3::import_exception!(sipcap.errors, SipcapError);
@@ -49,6 +52,7 @@ struct Request {
     /// For each path, if not empty.
     clock_offsets_ns: Vec<i64>,
     copy_lag_ns: Option<i64>,
+    keylogs: Vec<PathBuf>,
 }
 
 impl Request {
@@ -69,6 +73,7 @@ impl Request {
             headers: self.headers,
             aliases: aliases.collect(),
             copy_lag: self.copy_lag_ns,
+            key_logs: self.keylogs,
             find_aliases: self.find_aliases,
             clock_offsets: self.paths.iter().cloned().zip(self.clock_offsets_ns).collect(),
         };
@@ -195,6 +200,7 @@ fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
         recording_ends: tracked.recording_ends,
         seconds: traffic,
         untimed: files.untimed,
+        unread_tls: packets.unread_tls,
         transport_errors: tracked.transport_errors,
         cut_short: files.cut_short,
         damaged: files.damaged,
@@ -258,6 +264,26 @@ fn extract_packets(py: Python, request: Request, wanted: Vec<WantedTuple>) -> Py
 }
 
 #[pyfunction]
+fn key_log_of(py: Python, request: Request, sessions: Vec<u64>) -> PyResult<String> {
+    let (sources, options, _cancel) = request.split();
+    let (sender, receiver) = channel();
+    let gather = move || -> Result<String, Error> {
+        let mut log = KeyLog::read(&options.key_logs)?;
+        log.embedded = sources.progress.secrets.clone();
+        let mut capture = Capture::open(sources)?;
+        while capture.advance()?.is_some() {}
+        Ok(log.excerpt(&sessions))
+    };
+    std::thread::spawn(move || sender.send(gather()));
+    let receiver = Mutex::new(receiver);
+    loop {
+        if let Some(text) = receive(py, &receiver)? {
+            return Ok(text?);
+        }
+    }
+}
+
+#[pyfunction]
 fn partition(
     py: Python,
     points: Vec<Point>,
@@ -281,11 +307,13 @@ fn code_names() -> BTreeMap<&'static str, &'static [&'static str]> {
         ("linked_by", LinkedBy::NAMES),
         ("fault", Fault::NAMES),
         ("binding", Binding::NAMES),
+        ("ending", Ending::NAMES),
+        ("unread", Unread::NAMES),
     ])
 }
 
 #[pymodule]
 mod _engine {
     #[pymodule_export]
-    use super::{Pass, Rows, code_names, empty_tables, extract_packets, partition};
+    use super::{Pass, Rows, code_names, empty_tables, extract_packets, key_log_of, partition};
 }

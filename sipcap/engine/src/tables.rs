@@ -246,6 +246,39 @@ tables! {
         outcome: u8,
     }
 
+    /// A TCP connection, to any port, whose SYN was seen or that carries TLS. Delays are from `start`.
+    connections: Connections of ConnectionRow<'a> {
+        start: i64,
+        frame: u64,
+        src: u32,
+        src_port: u16,
+        dst: u32,
+        dst_port: u16,
+        /// Its SYN is in the capture.
+        opened: bool,
+        tcp_ms: Option<f64>,
+        ending: u8,
+        ended_ms: Option<f64>,
+        tls: bool,
+        /// A part of the client's random, which is sent in the clear.
+        session: Option<u64>,
+        version: Option<u16>,
+        suite: Option<&'a str>,
+        resumed: Option<bool>,
+        /// To the ClientHello, and to the last Finished.
+        hello_ms: Option<f64>,
+        ready_ms: Option<f64>,
+        /// The part of the handshake that was spent waiting for the server.
+        server_ms: Option<f64>,
+        /// The handshake got no further than a message from the client.
+        awaits_server: bool,
+        /// At least in part. `unread` says why any of it was not.
+        decrypted: bool,
+        unread: Option<u8>,
+        /// Records from the client that were not opened, and were long enough to be SIP.
+        unread_requests: u32,
+    }
+
     /// An attempt that is neither a call nor a registration, as on its sender's hop.
     requests: Requests of RequestRow<'a> {
         key: u32,

@@ -7,7 +7,7 @@ use super::pcap::Pcap;
 use super::pcapng::{self, Pcapng};
 use super::strays::{JUMP, LOOK_AHEAD, is_stray};
 use super::window::Window;
-use super::{FileHealth, OwnedPacket, Packet, Record, Stop, decompress};
+use super::{EmbeddedSecrets, FileHealth, OwnedPacket, Packet, Record, Stop, decompress};
 use crate::bytes::array;
 use crate::error::Error;
 use crate::time::Nanos;
@@ -64,6 +64,12 @@ impl CaptureFile {
             last_good_time: None,
             stray: false,
         }))
+    }
+
+    pub fn share_secrets(&mut self, secrets: &EmbeddedSecrets) {
+        if let Format::Pcapng(pcapng) = &mut self.format {
+            pcapng.secrets = secrets.clone();
+        }
     }
 
     /// Moves to the next packet, if there is one.

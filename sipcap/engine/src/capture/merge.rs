@@ -123,8 +123,12 @@ fn open(path: &Path, purpose: Purpose, progress: &Arc<Progress>) -> Result<Optio
         };
         Error::in_file(&name(path), cause)
     })?;
+    let secrets = &progress.secrets;
     let progress = if purpose == Purpose::FirstPacket { Arc::default() } else { progress.clone() };
-    CaptureFile::open(&name(path), Box::new(Counted { source, progress }), purpose == Purpose::Reading)
+    let mut file =
+        CaptureFile::open(&name(path), Box::new(Counted { source, progress }), purpose == Purpose::Reading)?;
+    file.iter_mut().for_each(|file| file.share_secrets(secrets));
+    Ok(file)
 }
 
 fn bytes_of(path: &Path, purpose: Purpose, progress: &Arc<Progress>) -> io::Result<Box<dyn Read + Send>> {

@@ -1,12 +1,13 @@
 //! Capture files, as one run of packets in time order.
 
 pub mod clocks;
-mod decompress;
+pub(crate) mod decompress;
 mod file;
 mod filter;
 mod merge;
 mod pcap;
 mod pcapng;
+mod secrets;
 mod source;
 mod strays;
 mod window;
@@ -18,6 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 pub use file::CaptureFile;
 pub use filter::Filter;
 pub use merge::Capture;
+pub use secrets::EmbeddedSecrets;
 
 use crate::time::Nanos;
 
@@ -84,6 +86,7 @@ pub struct Progress {
     pub cancelled: AtomicBool,
     /// Pipes end here, and what they gave is analysed.
     pub pipes_stopped: AtomicBool,
+    pub secrets: EmbeddedSecrets,
 }
 
 #[derive(Clone)]

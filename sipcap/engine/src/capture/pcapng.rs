@@ -1,7 +1,7 @@
 //! The pcapng format: sections, each with its own byte order and interfaces.
 
 use super::window::Window;
-use super::{ByteOrder, Record, Stop};
+use super::{ByteOrder, EmbeddedSecrets, Record, Stop};
 use crate::limits::{INTERFACES, RECORD_BYTES};
 use crate::time::{Nanos, SECOND, instant};
 
@@ -12,6 +12,9 @@ const OBSOLETE_PACKET: u32 = 2;
 const SIMPLE_PACKET: u32 = 3;
 const STATISTICS: u32 = 5;
 const ENHANCED_PACKET: u32 = 6;
+const SECRETS: u32 = 10;
+/// The type of secrets that are a TLS key log.
+const KEY_LOG: u32 = 0x544c_534b;
 
 struct Interface {
     link: u32,
@@ -30,6 +33,7 @@ pub struct Pcapng {
     earlier_drops: Option<u64>,
     last_time: Nanos,
     pub untimed: u64,
+    pub secrets: EmbeddedSecrets,
 }
 
 impl Pcapng {
@@ -40,6 +44,7 @@ impl Pcapng {
             earlier_drops: None,
             last_time: 0,
             untimed: 0,
+            secrets: EmbeddedSecrets::default(),
         }
     }
 
@@ -56,6 +61,10 @@ impl Pcapng {
             }
             let kind = self.order.u32(header, 0).unwrap_or(0);
             let length = self.order.u32(header, 4).unwrap_or(0) as usize;
+            if kind == SECRETS && length >= 20 {
+                self.read_secrets(window, length)?;
+                continue;
+            }
             if !(12..=RECORD_BYTES).contains(&length) {
                 return Err(Stop::Damaged(format!("a block claims {length} bytes")));
             }
@@ -74,6 +83,28 @@ impl Pcapng {
                 return Ok(());
             }
         }
+    }
+
+    /// Piece by piece, since a long test's key log is larger than any packet may be.
+    #[cold]
+    fn read_secrets(&self, window: &mut Window, length: usize) -> Result<(), Stop> {
+        let header = window.peek(16)?;
+        let is_key_log = self.order.u32(header, 8) == Some(KEY_LOG);
+        let mut text = self.order.u32(header, 12).filter(|_| is_key_log).unwrap_or(0) as usize;
+        window.consume(16);
+        let mut rest = length - 16;
+        while rest > 0 {
+            let piece = window.peek(rest.min(64 << 10)).map_err(|stop| match stop {
+                Stop::End => Stop::CutShort,
+                other => other,
+            })?;
+            let (size, used) = (piece.len(), text.min(piece.len()));
+            self.secrets.add(&piece[..used]);
+            (text, rest) = (text - used, rest - size);
+            window.consume(size);
+        }
+        self.secrets.add(b"\n");
+        Ok(())
     }
 
     fn start_section(&mut self, magic: &[u8]) -> Result<(), Stop> {

@@ -113,7 +113,7 @@ impl<'a> Before<'a> {
                     let message = Message::of(sip).filter(|_| sip.arrival.frame >= self.jump.frame);
                     after.messages.extend(message.map(|one| Message { time: one.time - self.offset, ..one }));
                 }
-                Event::Rtcp(..) | Event::Error(_) | Event::Connection(_) => {}
+                Event::Rtcp(..) | Event::Error(_) | Event::Connection(_) | Event::Finished(_) => {}
                 _ => return After { is_whole: true, ..after },
             }
         }

@@ -143,6 +143,10 @@ impl Clock {
                         let step = self.steps.iter().rfind(|step| step.frame <= failed.frame);
                         failed.start -= step.map_or(0, |step| step.offset);
                     }
+                    Event::Finished(connection) => {
+                        let step = self.steps.iter().rfind(|step| step.frame <= connection.frame);
+                        connection.start -= step.map_or(0, |step| step.offset);
+                    }
                     Event::Sip(index) => {
                         // A message that waited behind a hole in TCP can be older than the step.
                         let arrival = &mut batch.messages[*index as usize].arrival;

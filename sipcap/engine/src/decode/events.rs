@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::codes::coded_enum;
+use crate::net::connections::Finished;
 use crate::net::handshakes::FailedConnection;
 use crate::net::{Arrival, Endpoint, Path, Transport};
 use crate::rtp::formats::Formats;
@@ -123,6 +124,8 @@ pub enum Subject {
     /// The receiver reset the connection, or closed it.
     Reset,
     Closed,
+    /// No error: a part of the TLS connection could not be read.
+    Unread,
 }
 
 #[derive(Clone, Copy)]
@@ -140,6 +143,7 @@ pub enum Event {
     Rtcp(Path, Nanos, Report),
     Error(TransportError),
     Connection(FailedConnection),
+    Finished(Box<Finished>),
 }
 
 #[derive(Default)]
@@ -180,6 +184,7 @@ impl Batch {
                 | Event::Rtcp(path, ..)
                 | Event::Error(TransportError { path, .. })
                 | Event::Connection(FailedConnection { path, .. }) => path,
+                Event::Finished(connection) => &mut connection.path,
             };
             *path = real(*path);
         }

@@ -27,6 +27,7 @@ impl Decoder {
         let subject = match (quoted.protocol, quoted.payload.get(8..)) {
             (TCP, _) => {
                 self.handshakes.refuse(path);
+                self.output.connections.as_mut()?.refuse(path, arrival.time);
                 return None;
             }
             // RFC 792 asks for no more than the UDP header.

@@ -187,6 +187,7 @@ impl Decoder {
         let path = self.path_by_ports(ip)?;
         let has_data = !segment.payload.is_empty();
         self.output.stamp = Stamp { id: ip.id, ttl: ip.ttl };
+        self.output.now = context.arrival.time;
         self.follow_connection(path, &segment, context.arrival)?;
         if has_data {
             // A connection has the same bytes at the same sequence numbers, so a few will do.
@@ -196,8 +197,13 @@ impl Decoder {
         if segment.closes_window() && self.tcp.carries_sip(path.reversed()) {
             self.output.closed_windows.insert((context.arrival.time / crate::time::SECOND, path.src));
         }
-        match self.tcp.add(path, &segment, ip.missing, context.arrival, &mut self.output) {
-            Kind::Tls if has_data => Err(Skip::Encrypted),
+        let kind = self.tcp.add(path, &segment, ip.missing, context.arrival, &mut self.output);
+        if (segment.opens() || segment.accepts() || segment.ends())
+            && let Some(connections) = &mut self.output.connections
+        {
+            connections.follow(path, &segment, context.arrival);
+        }
+        match kind {
             // The first parts of a flow's first message are not known to be SIP yet.
             Kind::Unknown if has_data && !self.tcp.awaits_message(path) => Err(Skip::NotSipOrRtp),
             _ => Ok(()),

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 pub use output::Output;
 
-use crate::capture::{Capture, CaptureFile, FileHealth, Filter, Packet, Sources, clocks};
+use crate::capture::{Capture, CaptureFile, EmbeddedSecrets, FileHealth, Filter, Packet, Sources, clocks};
 use crate::error::Error;
 use crate::net::copies::Copies;
 use crate::net::fragments::Fragments;
@@ -24,6 +24,7 @@ use crate::net::sctp::Sctp;
 use crate::net::tcp::Tcp;
 use crate::net::{Arrival, Path, link};
 use crate::time::{MILLISECOND, Nanos, SECOND};
+use crate::tls::keylog::KeyLog;
 
 /// Network cards with several queues stamp packets a little out of order; more than this is a fault.
 const BACKWARDS: Nanos = 10 * MILLISECOND;
@@ -54,6 +55,7 @@ pub struct Options {
     pub clock_offsets: Vec<(PathBuf, Nanos)>,
     /// How long after a packet its copy from another host comes, as an earlier reading found.
     pub copy_lag: Option<Nanos>,
+    pub key_logs: Vec<PathBuf>,
 }
 
 impl Default for Options {
@@ -69,6 +71,7 @@ impl Default for Options {
             find_aliases: true,
             clock_offsets: Vec::new(),
             copy_lag: None,
+            key_logs: Vec::new(),
         }
     }
 }
@@ -124,6 +127,8 @@ pub struct Counts {
     pub incomplete_datagrams: u64,
     pub over_fragment_limit: u64,
     pub over_flow_limit: u64,
+    /// Those of the encrypted packets that are TLS.
+    pub unread_tls: u64,
     /// Each second that has packets, with the SIP messages and the bytes on the wire before it.
     pub seconds: Vec<(i64, u64, u64)>,
     pub bytes: u64,
@@ -160,11 +165,15 @@ pub struct Decoder {
 
 impl Decoder {
     pub fn new(options: &Options) -> Result<Self, Error> {
+        let mut output = Output::new(options);
+        if let Some(connections) = &mut output.connections {
+            connections.keyring.log = KeyLog::read(&options.key_logs)?;
+        }
         Ok(Self {
             options: options.clone(),
             filter: options.filter.as_deref().map(Filter::new).transpose()?,
             counts: Counts::default(),
-            output: Output::new(options),
+            output,
             copies: Copies::new(options.t1),
             late_copies: options.copy_lag.map(LateCopies::new),
             fragments: Fragments::default(),
@@ -185,6 +194,7 @@ impl Decoder {
         sources: Sources,
         mut after_each: impl FnMut(&mut Self, Packet) -> bool,
     ) -> Result<FileHealth, Error> {
+        self.use_secrets(&sources.progress.secrets);
         if !self.options.clock_offsets.is_empty() {
             let health =
                 clocks::read_aligned(&sources, &self.options.clock_offsets.clone(), |packet, is_stray| {
@@ -204,6 +214,13 @@ impl Decoder {
         }
         self.finish();
         Ok(capture.health)
+    }
+
+    /// Where the capture's files leave the key logs that they hold.
+    pub fn use_secrets(&mut self, secrets: &EmbeddedSecrets) {
+        if let Some(connections) = &mut self.output.connections {
+            connections.keyring.log.embedded = secrets.clone();
+        }
     }
 
     /// Decodes the file's current packet.
@@ -249,6 +266,12 @@ impl Decoder {
         self.counts.incomplete_datagrams = self.fragments.incomplete;
         self.counts.over_fragment_limit = self.fragments.over_limit;
         self.counts.over_flow_limit = self.tcp.over_limit + self.sctp.over_limit;
+        // The keys go no further than this.
+        if let Some(connections) = self.output.connections.take() {
+            self.counts.over_flow_limit += connections.over_limit;
+            self.counts.unread_tls = connections.unread_packets;
+            self.counts.skipped[Skip::Encrypted as usize] += connections.unread_packets;
+        }
     }
 
     #[inline(always)]
@@ -304,9 +327,15 @@ impl Decoder {
     #[cold]
     fn sweep(&mut self, now: Option<Nanos>) {
         self.fragments.expire(now);
+        self.output.now = now.or(self.counts.last_time).unwrap_or(0);
         self.tcp.expire(now, &mut self.output);
         self.sctp.expire(now);
         self.handshakes.expire(now.or(self.counts.last_time).unwrap_or(0), now.is_none());
         self.output.batch.events.extend(self.handshakes.failed.drain(..).map(events::Event::Connection));
+        if let Some(connections) = &mut self.output.connections {
+            connections.expire(self.output.now, now.is_none());
+            let finished = connections.finished.drain(..).map(Box::new);
+            self.output.batch.events.extend(finished.map(events::Event::Finished));
+        }
     }
 }

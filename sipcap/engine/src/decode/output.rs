@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::agents::Agents;
-use super::events::{Batch, Event, Rtp};
+use super::events::{Batch, Event, Rtp, Subject, TransportError};
 use super::messages::MessageReader;
 use super::sightings::{Sighting, Sightings, WIRE, Witness, fingerprint};
 use super::{Options, Skip};
 use crate::capture::clocks::{self, Samples};
 use crate::hash::digest_text;
-use crate::net::framing::Sink;
+use crate::net::connections::Connections;
+use crate::net::framing::{Sealed, Sink};
 use crate::net::late_copies::LagSamples;
 use crate::net::translation::{Stamp, Translations};
 use crate::net::{Address, Arrival, Endpoint, Hosts, Path, Transport, copies, hep};
@@ -31,6 +32,8 @@ pub struct Output {
     pub too_long: u64,
     pub over_host_limit: u64,
     pub agents: Agents,
+    /// Absent only while it is itself giving this output the SIP that it decrypted.
+    pub connections: Option<Box<Connections>>,
     pub translations: Translations,
     pub(super) sightings: Sightings,
     /// None unless there are files whose clocks are yet to be compared.
@@ -39,6 +42,7 @@ pub struct Output {
     /// Of the packet being read.
     pub(super) file: u64,
     pub(super) stamp: Stamp,
+    pub(super) now: Nanos,
 }
 
 impl Output {
@@ -59,6 +63,8 @@ impl Output {
             clock_samples: None,
             lag_samples: LagSamples::default(),
             file: 0,
+            now: 0,
+            connections: Some(Box::new(Connections::new(64 * options.t1))),
             stamp: Stamp::default(),
         }
     }
@@ -213,6 +219,18 @@ impl Sink for Output {
 
     fn skipped(&mut self, bytes: usize) {
         self.skipped_stream_bytes += bytes as u64;
+    }
+
+    fn sealed(&mut self, part: Sealed, path: Path) {
+        if let Some(mut connections) = self.connections.take() {
+            connections.add(part, path, self);
+            self.connections = Some(connections);
+        }
+    }
+
+    fn unread(&mut self, path: Path) {
+        let error = |path| Event::Error(TransportError { path, time: self.now, subject: Subject::Unread });
+        self.batch.events.extend([path, path.reversed()].map(error));
     }
 
     fn too_long(&mut self) {

@@ -71,7 +71,16 @@ pub struct Connections {
 impl Connection {
     fn new(arrival: Arrival, sequence: Option<u32>) -> Self {
         let Arrival { time, frame, .. } = arrival;
-        Self { start: time, frame, sequence, accepted: None, end: None, done: [false; 2], last_time: time, session: None }
+        Self {
+            start: time,
+            frame,
+            sequence,
+            accepted: None,
+            end: None,
+            done: [false; 2],
+            last_time: time,
+            session: None,
+        }
     }
 }
 
@@ -93,7 +102,8 @@ impl Connections {
         } else if let Some((side, connection)) = find(&mut self.open, path) {
             connection.last_time = arrival.time;
             if segment.accepts() && connection.accepted.is_none() {
-                (connection.accepted, connection.end, connection.done) = (Some(arrival.time), None, [false; 2]);
+                (connection.accepted, connection.end, connection.done) =
+                    (Some(arrival.time), None, [false; 2]);
             } else if segment.ends() {
                 let unaccepted = connection.accepted.is_none() && connection.session.is_none();
                 let ending = match (side, segment.resets()) {
@@ -177,7 +187,8 @@ impl Connections {
         self.last_sweep = now;
         let timeout = self.timeout;
         let over = self.open.extract_if(|_, one| {
-            let (idle, is_closed) = ((now - one.last_time).abs(), one.done == [true; 2] && one.accepted.is_some());
+            let (idle, is_closed) =
+                ((now - one.last_time).abs(), one.done == [true; 2] && one.accepted.is_some());
             let is_dying = one.end.is_some() || (one.accepted.is_none() && one.session.is_none());
             end || (is_closed && idle > LINGER) || (is_dying && idle > timeout.max(LINGER))
         });

@@ -9,6 +9,16 @@ use crate::bytes::{be16, be32};
 use crate::limits::SIP_MESSAGE_BYTES;
 use crate::sip::message::{self, Message};
 use crate::sip::start_line::{self, LONGEST_LINE};
+use crate::tls::{is_tls, may_be_tls};
+
+/// The next part of a TLS stream.
+#[derive(Clone, Copy)]
+pub enum Sealed<'a> {
+    /// The first that its flow carried.
+    First(&'a [u8], Arrival),
+    Next(&'a [u8], Arrival),
+    Lost(usize),
+}
 
 pub trait Sink {
     fn message(&mut self, message: &Message, transport: Transport, path: Path, arrival: Arrival);
@@ -19,6 +29,9 @@ pub trait Sink {
     /// Bytes of a SIP connection that were lost, or could not be read for what was lost before them.
     fn skipped(&mut self, bytes: usize);
     fn too_long(&mut self);
+    fn sealed(&mut self, part: Sealed, path: Path);
+    /// Some of a TLS connection's messages cannot be read, so silence on it proves nothing.
+    fn unread(&mut self, path: Path);
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]
@@ -51,6 +64,8 @@ enum Step {
 #[derive(Default)]
 pub struct Framer {
     kind: Kind,
+    /// Its bytes came out of TLS.
+    decrypted: bool,
     buffer: Vec<u8>,
     arrival: Arrival,
     wanted: Wanted,
@@ -76,12 +91,21 @@ impl Framer {
         self.buffer.len() + self.fragments.as_ref().map_or(0, |(data, _)| data.len())
     }
 
+    pub fn feed_decrypted(&mut self, data: &[u8], arrival: Arrival, path: Path, sink: &mut impl Sink) {
+        self.decrypted = true;
+        self.feed(data, arrival, path, sink);
+    }
+
     pub fn feed(&mut self, data: &[u8], arrival: Arrival, path: Path, sink: &mut impl Sink) {
-        if self.kind == Kind::Unknown && is_tls(data) {
-            (self.kind, self.buffer) = (Kind::Tls, Vec::new());
-        }
         if self.kind == Kind::Tls {
+            if !data.is_empty() {
+                sink.sealed(Sealed::Next(data, arrival), path);
+            }
             return;
+        }
+        if self.kind == Kind::Unknown && !self.decrypted && is_tls(data) {
+            (self.kind, self.buffer) = (Kind::Tls, Vec::new());
+            return sink.sealed(Sealed::First(data, arrival), path);
         }
         if self.buffer.is_empty() {
             self.arrival = arrival;
@@ -111,18 +135,24 @@ impl Framer {
     }
 
     /// `lost` bytes never reached the capture, so the message in progress is lost too.
-    pub fn gap(&mut self, lost: usize, sink: &mut impl Sink) {
+    pub fn gap(&mut self, lost: usize, path: Path, sink: &mut impl Sink) {
+        if self.kind == Kind::Tls && lost > 0 {
+            sink.sealed(Sealed::Lost(lost), path);
+        }
         let unfinished = std::mem::take(&mut self.buffer).len();
         (self.fragments, self.adrift) = (None, true);
         self.skip(lost + unfinished, sink);
     }
 
     /// The snap length cut the segment just fed. Its headers may still tell enough.
-    pub fn cut(&mut self, path: Path, sink: &mut impl Sink) {
+    pub fn cut(&mut self, missing: usize, path: Path, sink: &mut impl Sink) {
+        if self.kind == Kind::Tls {
+            return sink.sealed(Sealed::Lost(missing), path);
+        }
         self.adrift = true;
         if let Some(message) = message::parse(&std::mem::take(&mut self.buffer), true) {
             self.kind = Kind::Messages;
-            sink.message(&message, Transport::Tcp, path, self.arrival);
+            sink.message(&message, self.transport(false), path, self.arrival);
         }
     }
 
@@ -184,7 +214,7 @@ impl Framer {
             }
             message.body = &rest[header_length..length];
             self.found_message(sink);
-            sink.message(&message, Transport::Tcp, path, self.arrival);
+            sink.message(&message, self.transport(false), path, self.arrival);
             return Step::Took(length);
         }
         if let Some(length) = websocket::handshake_length(rest) {
@@ -212,11 +242,17 @@ impl Framer {
         if self.kind == Kind::Media {
             return Some(self.media_frame(rest, path, sink).unwrap_or(Step::Skip(1)));
         }
-        match proxy_protocol::header_length(rest) {
-            Some(Some(length)) if is_tls(&rest[length..]) => {
+        // The first record's header may come in pieces, or after a load balancer's.
+        if self.unreported == 0 && !self.decrypted {
+            if is_tls(rest) {
                 self.kind = Kind::Tls;
-                Some(Step::Took(rest.len()))
+                sink.sealed(Sealed::First(rest, self.arrival), path);
+                return Some(Step::Took(rest.len()));
+            } else if may_be_tls(rest) {
+                return Some(Step::Wait(Wanted::Anything));
             }
+        }
+        match proxy_protocol::header_length(rest) {
             Some(length) => Some(length.map_or(Step::Wait(Wanted::Anything), Step::Took)),
             None if sink.expects_rtp() => self.media_frame(rest, path, sink),
             None => None,
@@ -273,10 +309,19 @@ impl Framer {
                 self.fragments = (data.len() <= SIP_MESSAGE_BYTES).then_some((data, arrival));
             } else if let Some(message) = message::parse(&data, false) {
                 self.found_message(sink);
-                sink.message(&message, Transport::WebSocket, path, arrival);
+                sink.message(&message, self.transport(true), path, arrival);
             }
         }
         Some(Step::Took(frame.length))
+    }
+
+    fn transport(&self, in_websocket: bool) -> Transport {
+        match (in_websocket, self.decrypted) {
+            (false, false) => Transport::Tcp,
+            (false, true) => Transport::Tls,
+            (true, false) => Transport::WebSocket,
+            (true, true) => Transport::SecureWebSocket,
+        }
     }
 
     fn found_message(&mut self, sink: &mut impl Sink) {
@@ -290,8 +335,4 @@ impl Framer {
             sink.skipped(std::mem::take(&mut self.unreported));
         }
     }
-}
-
-fn is_tls(data: &[u8]) -> bool {
-    matches!(data, [0x14..=0x17, 3, 0..=4, 0..=0x48, _, ..])
 }

@@ -1,5 +1,6 @@
 //! The layers below SIP and RTP. Parsers borrow, never panic, and give None for a header cut short.
 
+pub mod connections;
 pub mod copies;
 pub mod exported;
 pub mod fragments;
@@ -62,6 +63,8 @@ coded_enum! {
         Tcp = "tcp",
         Sctp = "sctp",
         WebSocket = "ws",
+Tls = "tls",
+SecureWebSocket = "wss",
     }
 }
 

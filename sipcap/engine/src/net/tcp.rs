@@ -93,6 +93,9 @@ struct Flow {
     acknowledged: Option<u32>,
     last_time: Nanos,
     hole_since: Nanos,
+    /// Of TLS: how far the receiver has acknowledged, and since when that is more than the capture has.
+    received: i64,
+    ahead_since: Nanos,
 }
 
 #[derive(Default)]
@@ -100,6 +103,7 @@ pub struct Tcp {
     flows: Map<Path, Flow>,
     bytes: usize,
     flows_with_holes: usize,
+    has_tls: bool,
     pub over_limit: u64,
 }
 
@@ -115,6 +119,12 @@ impl Tcp {
     ) -> Kind {
         if self.flows_with_holes > 0 && segment.flags & ACK != 0 {
             self.update(path.reversed(), |flow| flow.hear_ack(segment.acknowledged, path.reversed(), sink));
+        }
+        if self.has_tls
+            && segment.flags & (ACK | SYN | RST) == ACK
+            && let Some(back) = self.flows.get_mut(&path.reversed())
+        {
+            back.note_received(segment.acknowledged, arrival.time);
         }
         let opens = segment.flags & SYN != 0;
         let is_probe = segment.payload == [0] && !self.flows.contains_key(&path); // RFC 1122 §4.2.3.6
@@ -151,6 +161,7 @@ impl Tcp {
             flow.add(flow.offset(sequence), segment.payload, missing, arrival, path, sink);
             flow.framer.kind()
         });
+        self.has_tls |= kind == Some(Kind::Tls);
         kind.unwrap_or(Kind::Unknown)
     }
 
@@ -161,8 +172,9 @@ impl Tcp {
         self.add(path, &segment, 0, arrival, sink)
     }
 
+    /// Or may, inside TLS.
     pub fn carries_sip(&self, path: Path) -> bool {
-        self.flows.get(&path).is_some_and(|flow| flow.framer.kind() == Kind::Messages)
+        self.flows.get(&path).is_some_and(|flow| matches!(flow.framer.kind(), Kind::Messages | Kind::Tls))
     }
 
     pub fn awaits_message(&self, path: Path) -> bool {
@@ -173,7 +185,9 @@ impl Tcp {
     pub fn expire(&mut self, now: Option<Nanos>, sink: &mut impl Sink) {
         let older = |then: Nanos, limit| now.is_none_or(|now| (now - then).abs() > limit);
         let due = self.flows.iter().filter(|(_, flow)| {
-            older(flow.last_time, IDLE) || (!flow.waiting.is_empty() && older(flow.hole_since, PATIENCE))
+            older(flow.last_time, IDLE)
+                || (!flow.waiting.is_empty() && older(flow.hole_since, PATIENCE))
+                || (flow.lacks_tail() && older(flow.ahead_since, PATIENCE))
         });
         let mut due: Vec<_> = due.map(|(&path, flow)| (flow.hole_since, path, flow.last_time)).collect();
         due.sort_unstable();
@@ -181,15 +195,15 @@ impl Tcp {
             if older(last_time, IDLE) {
                 self.close(path, sink);
             } else {
-                self.update(path, |flow| flow.skip_holes(i64::MAX, path, sink));
+                self.update(path, |flow| flow.give_up(path, sink));
             }
         }
     }
 
     fn close(&mut self, path: Path, sink: &mut impl Sink) {
         self.update(path, |flow| {
-            flow.skip_holes(i64::MAX, path, sink);
-            flow.framer.gap(0, sink);
+            flow.give_up(path, sink);
+            flow.framer.gap(0, path, sink);
         });
         self.bytes -= self.flows.remove(&path).map_or(0, |flow| flow.held_bytes());
     }
@@ -301,7 +315,7 @@ impl Flow {
         }
         self.framer.feed(data.get((self.next - offset) as usize..).unwrap_or(&[]), arrival, path, sink);
         if missing > 0 {
-            self.framer.cut(path, sink);
+            self.framer.cut(missing, path, sink);
         }
         self.next = end;
     }
@@ -315,10 +329,34 @@ impl Flow {
             self.waiting_bytes -= segment.data.len() + OVERHEAD;
             self.hole_since = self.last_time;
             if offset > self.next {
-                self.framer.gap((offset - self.next) as usize, sink);
+                self.framer.gap((offset - self.next) as usize, path, sink);
                 self.next = offset;
             }
             self.deliver(offset, &segment.data, segment.missing, segment.arrival, path, sink);
+        }
+    }
+
+    fn note_received(&mut self, acknowledged: u32, now: Nanos) {
+        let offset = self.offset(acknowledged);
+        if self.framer.kind() == Kind::Tls && offset > self.received && offset - self.next < OTHER_CONNECTION
+        {
+            if !self.lacks_tail() {
+                self.ahead_since = now;
+            }
+            self.received = offset;
+        }
+    }
+
+    /// A lost segment with none after it leaves no hole. A FIN takes a sequence number too.
+    fn lacks_tail(&self) -> bool {
+        self.received > self.next + 1
+    }
+
+    fn give_up(&mut self, path: Path, sink: &mut impl Sink) {
+        self.skip_holes(i64::MAX, path, sink);
+        if self.lacks_tail() {
+            self.framer.gap((self.received - self.next) as usize, path, sink);
+            self.next = self.received;
         }
     }
 

@@ -75,9 +75,13 @@ impl KeyLog {
         let sessions: std::collections::BTreeSet<_> = sessions.iter().collect();
         let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
         let mut lines = Vec::new();
-        for (random, secrets) in self.secrets.iter().filter(|(one, _)| sessions.contains(&session_number(one))) {
+        for (random, secrets) in
+            self.secrets.iter().filter(|(one, _)| sessions.contains(&session_number(one)))
+        {
             for (label, secret) in LABELS.iter().zip(secrets.iter()) {
-                lines.extend(secret.map(|secret| format!("{label} {} {}\n", hex(random), hex(secret.bytes()))));
+                lines.extend(
+                    secret.map(|secret| format!("{label} {} {}\n", hex(random), hex(secret.bytes()))),
+                );
             }
         }
         lines.sort_unstable();
@@ -85,7 +89,8 @@ impl KeyLog {
     }
 
     fn add_embedded(&mut self) {
-        for text in self.embedded.take() {
+        let text = self.embedded.take();
+        if !text.is_empty() {
             let _ = self.add_text(&text[..]); // reading from memory cannot fail
         }
     }
@@ -134,7 +139,8 @@ impl KeyLog {
         if line.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'#') {
             return false;
         }
-        let mut words = line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(|w| !w.is_empty());
+        let mut words =
+            line.split(|byte| !byte.is_ascii_alphanumeric() && *byte != b'_').filter(|w| !w.is_empty());
         while let Some(word) = words.next() {
             if let Some(label) = LABELS.iter().position(|label| word.eq_ignore_ascii_case(label.as_bytes())) {
                 return self.add_secret(label, words.next(), words.next()).is_some();

@@ -13,10 +13,23 @@ const BLOCK: usize = 16;
 const TAG: usize = 16;
 
 pub enum Keys {
-    Tls13 { key: aead::LessSafeKey, iv: [u8; 12], secret: Secret, suite: Suite },
+    Tls13 {
+        key: aead::LessSafeKey,
+        iv: [u8; 12],
+        secret: Secret,
+        suite: Suite,
+    },
     /// AES-GCM sends the last 8 bytes of its nonce (RFC 5288 §3); ChaCha20 sends none (RFC 7905 §2).
-    Aead { key: aead::LessSafeKey, iv: [u8; 12], explicit: usize },
-    Cbc { key: Vec<u8>, mac: hmac::Key, encrypt_then_mac: bool },
+    Aead {
+        key: aead::LessSafeKey,
+        iv: [u8; 12],
+        explicit: usize,
+    },
+    Cbc {
+        key: Vec<u8>,
+        mac: hmac::Key,
+        encrypt_then_mac: bool,
+    },
 }
 
 impl Keys {
@@ -31,7 +44,13 @@ impl Keys {
     }
 
     /// RFC 5246 §6.3. `side` is 0 for the client and 1 for the server.
-    pub fn for_tls12(suite: Suite, master: Secret, client: &Random, server: &ServerHello, side: usize) -> Option<Self> {
+    pub fn for_tls12(
+        suite: Suite,
+        master: Secret,
+        client: &Random,
+        server: &ServerHello,
+        side: usize,
+    ) -> Option<Self> {
         let (mac_bytes, key_bytes, iv_bytes) = match suite.cipher {
             Cipher::Aead(algorithm) if algorithm == &aead::CHACHA20_POLY1305 => (0, 32, 12),
             Cipher::Aead(algorithm) => (0, algorithm.key_len(), 4),
@@ -116,7 +135,13 @@ fn nonce(iv: &[u8; 12], counter: [u8; 8]) -> aead::Nonce {
     aead::Nonce::assume_unique_for_key(nonce)
 }
 
-fn open_aead(key: &aead::LessSafeKey, nonce: aead::Nonce, beside: &[u8], sealed: &[u8], plain: &mut Vec<u8>) -> Option<()> {
+fn open_aead(
+    key: &aead::LessSafeKey,
+    nonce: aead::Nonce,
+    beside: &[u8],
+    sealed: &[u8],
+    plain: &mut Vec<u8>,
+) -> Option<()> {
     sealed.clone_into(plain);
     let length = key.open_in_place(nonce, aead::Aad::from(beside), plain).ok()?.len();
     plain.truncate(length);

@@ -9,6 +9,7 @@ pub const APPLICATION_DATA: u8 = 23;
 
 const HEADER: usize = 5;
 
+#[derive(Clone, Copy)]
 pub struct Record<'a> {
     pub header: [u8; HEADER],
     pub body: &'a [u8],
@@ -24,7 +25,10 @@ pub fn is_tls(data: &[u8]) -> bool {
 
 /// Whether `data` is the start of a header, and too short to tell.
 pub fn may_be_tls(data: &[u8]) -> bool {
-    matches!(data, [0x14..=0x17] | [0x14..=0x17, 3] | [0x14..=0x17, 3, 0..=4] | [0x14..=0x17, 3, 0..=4, 0..=0x48])
+    matches!(
+        data,
+        [0x14..=0x17] | [0x14..=0x17, 3] | [0x14..=0x17, 3, 0..=4] | [0x14..=0x17, 3, 0..=4, 0..=0x48]
+    )
 }
 
 #[derive(Default)]

@@ -118,7 +118,15 @@ impl Session {
         self.directions[CLIENT].packets > 0
     }
 
-    pub fn feed(&mut self, side: usize, data: &[u8], arrival: Arrival, path: Path, keyring: &mut Keyring, sink: &mut impl Sink) {
+    pub fn feed(
+        &mut self,
+        side: usize,
+        data: &[u8],
+        arrival: Arrival,
+        path: Path,
+        keyring: &mut Keyring,
+        sink: &mut impl Sink,
+    ) {
         self.directions[side].packets += 1;
         let mut records = std::mem::take(&mut self.directions[side].records);
         records.feed(data, arrival, |record| self.record(side, &record, path, keyring, sink));
@@ -138,7 +146,8 @@ impl Session {
         let mut outline = self.outline;
         outline.decrypted = self.directions.iter().any(|one| one.has_opened);
         if outline.unread.is_some() {
-            outline.unread_packets = self.directions.iter().filter(|one| !one.has_opened).map(|one| one.packets).sum();
+            outline.unread_packets =
+                self.directions.iter().filter(|one| !one.has_opened).map(|one| one.packets).sum();
         }
         outline
     }
@@ -157,7 +166,14 @@ impl Session {
         self.outline.version == Some(TLS_1_3)
     }
 
-    fn record(&mut self, side: usize, record: &Record, path: Path, keyring: &mut Keyring, sink: &mut impl Sink) {
+    fn record(
+        &mut self,
+        side: usize,
+        record: &Record,
+        path: Path,
+        keyring: &mut Keyring,
+        sink: &mut impl Sink,
+    ) {
         let (kind, time) = (record.header[0], record.arrival.time);
         let is_sealed = kind == APPLICATION_DATA || self.directions[side].sealed;
         if self.outline.ready.is_none() {
@@ -228,7 +244,8 @@ impl Session {
                 all.extend_from_slice(content);
                 let mut rest = &all[..];
                 while let Some((&[kind, a, b, c], after)) = rest.split_first_chunk()
-                    && let Some((body, after)) = after.split_at_checked(u32::from_be_bytes([0, a, b, c]) as usize)
+                    && let Some((body, after)) =
+                        after.split_at_checked(u32::from_be_bytes([0, a, b, c]) as usize)
                 {
                     self.handshake_message(side, kind, body, time);
                     rest = after;
@@ -257,7 +274,9 @@ impl Session {
                     self.outline.resumed = Some(hello.pre_shared_key);
                 }
             }
-            (_, KEY_UPDATE) => self.directions[side].reader.iter_mut().for_each(|reader| reader.update_keys()),
+            (_, KEY_UPDATE) => {
+                self.directions[side].reader.iter_mut().for_each(|reader| reader.update_keys())
+            }
             _ => {}
         }
     }
@@ -268,9 +287,12 @@ impl Session {
         let had_loss = self.outline.unread == Some(Unread::LostSegment);
         if self.directions[side].reader.is_none() {
             match self.keys(side, [Label::ClientTraffic, Label::ServerTraffic][side], &mut keyring.log) {
-                Ok(keys) => self.directions[side].reader = Some(Reader::new(keys, self.directions[side].passed)),
+                Ok(keys) => {
+                    self.directions[side].reader = Some(Reader::new(keys, self.directions[side].passed))
+                }
                 Err(reason) => {
-                    self.directions[side].passed += record.lost_before + record.body.len() + record.header.len();
+                    self.directions[side].passed +=
+                        record.lost_before + record.body.len() + record.header.len();
                     // A handshake that fails logs no keys, and hides no SIP.
                     let is_handshake = self.server_hello.is_some() && !is_ready && !had_loss;
                     return if is_handshake { Ok(None) } else { Err(reason) };
@@ -278,7 +300,9 @@ impl Session {
             }
         }
         let direction = &mut self.directions[side];
-        if let Some(kind) = direction.reader.as_mut().and_then(|reader| reader.open(record, &mut keyring.plain)) {
+        if let Some(kind) =
+            direction.reader.as_mut().and_then(|reader| reader.open(record, &mut keyring.plain))
+        {
             direction.has_opened = true;
             direction.sealed |= !is_tls13;
             return Ok(Some(kind));

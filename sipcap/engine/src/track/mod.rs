@@ -1,6 +1,7 @@
 //! Follows transactions, attempts and streams through capture time. What has finished becomes rows and is
 //! forgotten, so memory follows concurrency and not the size of the capture.
 
+mod connections;
 mod media;
 mod shared;
 mod sip;
@@ -63,6 +64,7 @@ impl Tracker {
                 Event::Rtcp(path, time, report) => self.streams.add_report(*path, *time, *report),
                 Event::Sip(index) => self.add_message(&batch.messages[*index as usize], batch),
                 Event::Error(error) => self.transactions.add_error(*error),
+                Event::Finished(connection) => connections::write(connection, &mut self.shared.tables),
                 Event::Connection(failed) => rows::write_connection(failed, &mut self.shared),
             }
         }

@@ -38,6 +38,8 @@ pub struct Ending {
     pub abandoned: bool,
     /// When a transport error ended it.
     pub unreachable: Option<Nanos>,
+    /// Its response may be among TLS records that could not be read.
+    pub hidden: bool,
 }
 
 impl Attempts {
@@ -148,6 +150,9 @@ impl Attempts {
         now: Nanos,
     ) -> Option<u32> {
         let attempt = &mut self.open[place.attempt];
+        if ending.hidden && matches!(role, Role::Opening(_)) {
+            attempt.legs[usize::from(place.leg)].trouble_mut().response_hidden = true;
+        }
         if ending.timed_out || ending.abandoned || ending.unreachable.is_some() {
             let leg = &mut attempt.legs[usize::from(place.leg)];
             leg.timeouts = leg.timeouts.saturating_add(ending.timed_out.into());

@@ -48,6 +48,12 @@ impl Errors {
         found.into_iter().flatten().min()
     }
 
+    /// Whether its response may have been in a part of a TLS connection that could not be read.
+    pub fn may_hide_response(&self, Unanswered { path, start, .. }: &Unanswered) -> bool {
+        let times = self.times.get(&digest((path.dst, path.src, Subject::Unread)));
+        times.and_then(|times| times.last()).is_some_and(|time| time >= start)
+    }
+
     pub fn expire(&mut self, now: Nanos, timing: Timing) {
         if (now - self.last_cleared).abs() > timing.timeout {
             self.last_cleared = now;

@@ -72,6 +72,7 @@ pub struct Trouble {
     pub cancel: Option<Cancel>,
     /// When a transport error ended the latest try.
     pub unreachable: Option<Nanos>,
+    pub response_hidden: bool,
     pub answer_resent_at: Option<Nanos>,
     /// When a request in the dialog first met with a server error or silence, by the side that sent it.
     pub failed_requests: [Option<Nanos>; 2],
@@ -80,6 +81,7 @@ pub struct Trouble {
 
 const NO_TROUBLE: &Trouble = &Trouble {
     cancel: None,
+    response_hidden: false,
     unreachable: None,
     answer_resent_at: None,
     failed_requests: [None; 2],
@@ -366,7 +368,7 @@ impl Leg {
         let after = |deadline, outcome| if end >= deadline { outcome } else { Outcome::Incomplete };
         let Some(last) = self.last else {
             return match (is_call && self.responded, self.rang_at, self.trouble().cancel) {
-                _ if self.final_response_missed() => Outcome::Incomplete,
+                _ if self.final_response_missed() || self.trouble().response_hidden => Outcome::Incomplete,
                 _ if self.trouble().unreachable.is_some() => Outcome::Unreachable,
                 (false, ..) => after(self.tried_at + timing.timeout, Outcome::Timeout),
                 (true, None, _) => after(self.tried_at + timing.timeout, Outcome::Stalled),

@@ -314,13 +314,17 @@ fn close(
 ) {
     let Transaction { key, path, start, last, last_message, first_response, role, .. } = *transaction;
     let unanswered = last.is_none().then_some(Unanswered { key, path, start, last_message, first_response });
-    let unreachable = unanswered.and_then(|request| errors.ending(&request, shared.timing));
+    let hidden = unanswered.as_ref().is_some_and(|request| errors.may_hide_response(request));
+    let unreachable =
+        unanswered.filter(|_| !hidden).and_then(|request| errors.ending(&request, shared.timing));
     let watched = shared.watched_until(last_message, now);
     // A transport error stops the timers (§17.1.4). A BYE's runs on, since RFC 6076 §4.5.2 needs it.
-    let timed_out =
-        transaction.timed_out(watched, shared.timing) && (unreachable.is_none() || role == Role::Bye);
-    let abandoned = last.is_none() && !transaction.rang && watched - start >= shared.timing.timeout;
-    let ending = Ending { start, timed_out, abandoned, unreachable };
+    let timed_out = !hidden
+        && transaction.timed_out(watched, shared.timing)
+        && (unreachable.is_none() || role == Role::Bye);
+    let abandoned =
+        !hidden && last.is_none() && !transaction.rang && watched - start >= shared.timing.timeout;
+    let ending = Ending { start, timed_out, abandoned, unreachable, hidden };
     shared.counts.transport_errors += u64::from(unreachable.is_some() && first_response.is_none());
     shared.counts.timeouts += u64::from(timed_out);
     shared.counts.transactions += 1;
