@@ -59,7 +59,14 @@ def secure_connections(facts: Facts, dut: Dut, tables: list[str]) -> Secured | N
     timed = pl.concat(part.select(rows.columns) for part in (openers, brief)).drop_nulls("ready_ms")
     return Secured(
         openers.select("key", connected="start"),
-        stand_ins.select("start", "src", "outcome", node=endpoint("dst"), settled_ms=_settled_ms()),
+        stand_ins.select(
+            "start",
+            "src",
+            "outcome",
+            node=endpoint("dst"),
+            first_response_ms="ready_ms",
+            settled_ms=pl.coalesce("ready_ms", "ended_ms"),
+        ),
         timed.select(
             "start",
             node=endpoint("dst"),
@@ -73,10 +80,6 @@ def secure_connections(facts: Facts, dut: Dut, tables: list[str]) -> Secured | N
 
 def _code(outcome: Outcome) -> pl.Expr:
     return pl.lit(OUTCOMES.index(outcome), pl.UInt8)
-
-
-def _settled_ms() -> pl.Expr:
-    return pl.coalesce("ready_ms", "ended_ms")
 
 
 def _openers(facts: Facts, connections: pl.DataFrame, tables: list[str]) -> pl.DataFrame:

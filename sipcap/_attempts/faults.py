@@ -73,7 +73,13 @@ def failed_connections(
     Only senders that use TCP count: one that falls back to UDP has lost nothing (RFC 3261 §18.1.1).
     """
     failed = facts.tables["failed_connections"].filter(dut.receives()).collect()
-    rows = failed.select("start", "src", "outcome", node=endpoint("dst"), settled_ms=pl.lit(None, pl.Float64))
+    rows = failed.select(
+        "start",
+        "src",
+        "outcome",
+        node=endpoint("dst"),
+        **dict.fromkeys(["first_response_ms", "settled_ms"], pl.lit(None, pl.Float64)),
+    )
     stand_ins = secured.stand_ins if secured else rows.clear()
     if stand_ins.is_empty() and (failed.is_empty() or not facts.totals["transactions"]):
         return tables[0], rows

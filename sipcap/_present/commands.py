@@ -75,6 +75,8 @@ def step_in_trouble(summary: Mapping[str, Any]) -> int | None:
 def extract_command(summary: Mapping[str, Any]) -> str | None:
     if "failures" not in summary or (step := step_in_trouble(summary)) is None:
         return None
+    if summary["capacity"]["axis"] == "connections_per_s":  # no call was read
+        return None
     failed = any(one["step"] == step for one in summary["failures"])
     chosen = [
         "--step",

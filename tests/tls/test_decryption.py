@@ -8,6 +8,7 @@ import pytest
 from builder import CALLER, pcapng
 from builder.running import assert_has, only, warnings
 from builder.transports import _websocket_frame
+from scapy.layers.tls.crypto.suites import _tls_cipher_suites
 from tls_calls import MESSAGES, SECURE, as_frames, legs, opened, play, three_calls
 from tls_traffic.openssl import NO_ENCRYPT_THEN_MAC, NO_TICKET, Library
 from tls_traffic.wire import CLIENT, SERVER, Connection
@@ -15,7 +16,7 @@ from tls_traffic.wire import CLIENT, SERVER, Connection
 import sipcap
 
 TLS_13 = ["TLS_AES_128_GCM_SHA256", "TLS_AES_256_GCM_SHA384", "TLS_CHACHA20_POLY1305_SHA256"]
-_EXCHANGES = ["", "DHE-RSA-", "ECDHE-RSA-", "ECDHE-ECDSA-"]
+_EXCHANGES = ["", "ECDHE-RSA-", "ECDHE-ECDSA-"]
 AEAD = [one + cipher for one in _EXCHANGES for cipher in ("AES128-GCM-SHA256", "AES256-GCM-SHA384")]
 AEAD += [f"{one}CHACHA20-POLY1305" for one in _EXCHANGES[1:]]
 CBC = [one + cipher for one in _EXCHANGES for cipher in ("AES128-SHA", "AES256-SHA", "AES128-SHA256")]
@@ -48,6 +49,23 @@ def test_every_suite(read, version, suite, options):
     assert_has(row, tcp_ms=0.5, handshake_ms=handshake_ms, server_handshake_ms=server_ms)
     assert run.summary["rfc7502"]["tls_cipher_suite"] == name
     assert run.summary["rfc7502"]["transport_in"] == "tls"
+
+
+@pytest.mark.parametrize("number", [0x33, 0x39, 0x67, 0x6B, 0x9E, 0x9F, 0xCCAA])
+def test_suites_with_finite_field_diffie_hellman(read, number):
+    """Not every OpenSSL has them. The key exchange leaves records alone, so another's are relabelled."""
+    name = _tls_cipher_suites[number]
+    cipher = name.partition("WITH_")[2].replace("AES_", "AES").replace("CBC_", "").replace("_", "-")
+    library = Library("TLS 1.2", "ECDHE-RSA-CHACHA20-POLY1305" if "CHACHA" in name else cipher)
+    sent = three_calls(library)
+    hello = bytearray(sent[4].data)
+    at = 54 + 5 + 4 + 34
+    at += 1 + hello[at]
+    hello[at : at + 2] = number.to_bytes(2)
+    sent[4] = sent[4]._replace(data=bytes(hello))
+    run = read(sent, library.key_log)
+    assert_whole(run)
+    assert only(run.connections)["suite"] == name
 
 
 @pytest.mark.parametrize("version", ["TLS 1.2", "TLS 1.3"])

@@ -90,7 +90,7 @@ def proxy():
     """Two lasting connections into a proxy, whose next hop is UDP."""
     libraries, starts, sent = [Library(), Library()], [1000 + ms for ms in arrivals((4, 8, 12), 5)], []
     for number, library in enumerate(libraries):
-        calls = legs(40_000 + number, starts[number::2], "INVITE 0, 180 20, 200 30, BYE 500, 200 510")
+        calls = legs(40_000 + number, starts[number::2], "INVITE 0, 180 20, 200 30, BYE 1730, 200 1740")
         sent += play(opened(library, 40_000 + number), calls)
         sent += [message for call in calls for message in call.onward()]
     return sent, [library.key_log for library in libraries]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 VERSIONS = {"TLS 1.0": 0x301, "TLS 1.2": 0x303, "TLS 1.3": 0x304}
 NO_TICKET, NO_ENCRYPT_THEN_MAC, CLIENT_RENEGOTIATION = 1 << 14, 1 << 19, 1 << 8
-_SET_GROUPS, _SET_DH_AUTO, _SET_MIN_VERSION, _SET_MAX_VERSION = 92, 118, 123, 124
+_SET_GROUPS, _SET_MIN_VERSION, _SET_MAX_VERSION = 92, 123, 124
 
 _LIBRARY = ctypes.CDLL(ctypes.util.find_library("ssl"))
 _CALLBACK = ctypes.CFUNCTYPE(None, c_void_p, c_char_p)
@@ -56,7 +56,6 @@ class Library:
         identity = _identity("ec" if version == "TLS 1.3" or "ECDSA" in (suite or "") else "rsa")[0]
         for context in self.contexts:
             lib.SSL_CTX_set_options(context, options | CLIENT_RENEGOTIATION)
-            lib.SSL_CTX_ctrl(context, _SET_DH_AUTO, 1, None)
             lib.SSL_CTX_set_block_padding(context, padding)
             for bound in (_SET_MIN_VERSION, _SET_MAX_VERSION):
                 assert lib.SSL_CTX_ctrl(context, bound, VERSIONS[version], None)
@@ -66,7 +65,8 @@ class Library:
                 assert lib.SSL_CTX_set_ciphersuites(context, suite.encode())
             assert lib.SSL_CTX_use_certificate_file(context, identity, 1)
             assert lib.SSL_CTX_use_PrivateKey_file(context, identity, 1)
-        if retry:  # the client's first key share is X25519
+        if retry:  # the client sends a share of its first group only
+            assert lib.SSL_CTX_ctrl(client, _SET_GROUPS, 0, b"P-256:P-384")
             assert lib.SSL_CTX_ctrl(server, _SET_GROUPS, 0, b"P-384")
         if mutual:
             lib.SSL_CTX_load_verify_locations(server, identity, None)

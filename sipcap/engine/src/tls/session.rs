@@ -294,7 +294,8 @@ impl Session {
                     self.directions[side].passed +=
                         record.lost_before + record.body.len() + record.header.len();
                     // A handshake that fails logs no keys, and hides no SIP.
-                    let is_handshake = self.server_hello.is_some() && !is_ready && !had_loss;
+                    let is_data = !is_tls13 && record.header[0] == APPLICATION_DATA; // RFC 7918
+                    let is_handshake = self.server_hello.is_some() && !(is_ready || had_loss || is_data);
                     return if is_handshake { Ok(None) } else { Err(reason) };
                 }
             }
