@@ -40,13 +40,18 @@ def encrypted(library, path):
 
 
 def registrations(library, count, close):
+    """Each resumes the session before it, which is quicker to make and has as many keys."""
+    earlier = None
     for number in range(count):
-        connection, answered = registration(library, number, 1000 * number / _CONNECTIONS_PER_S)
+        connection, answered = registration(
+            library, number, 1000 * number / _CONNECTIONS_PER_S, resuming=earlier
+        )
         if close:
             connection.close(answered + 1)
         yield from connection.segments
-        for end in connection.ends:
+        for end in earlier.ends if earlier else ():
             end.free()
+        earlier = connection
 
 
 def main(stem, kind, source):

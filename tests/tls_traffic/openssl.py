@@ -56,6 +56,7 @@ class Library:
         identity = _identity("ec" if version == "TLS 1.3" or "ECDSA" in (suite or "") else "rsa")[0]
         for context in self.contexts:
             lib.SSL_CTX_set_options(context, options | CLIENT_RENEGOTIATION)
+            assert lib.SSL_CTX_ctrl(context, _SET_GROUPS, 0, b"X25519:P-256")
             lib.SSL_CTX_set_block_padding(context, padding)
             for bound in (_SET_MIN_VERSION, _SET_MAX_VERSION):
                 assert lib.SSL_CTX_ctrl(context, bound, VERSIONS[version], None)

@@ -14,7 +14,7 @@ REGISTRAR = ("192.0.2.1", 5061)
 RRD_MS = 4
 
 
-def registration(library, number, ms, handshake_ms=2, status="200 OK"):
+def registration(library, number, ms, handshake_ms=2, resuming=None):
     """The connection, still open, and the time of the response."""
     client = (f"198.51.100.{1 + number // 50_000}", 10_000 + number % 50_000)
     headers = (
@@ -23,10 +23,10 @@ def registration(library, number, ms, handshake_ms=2, status="200 OK"):
         f"Call-ID: register-{number}\r\nCSeq: 1 REGISTER\r\nContact: <sip:user{number}@{client[0]}>\r\n"
         "Expires: 3600\r\nContent-Length: 0\r\n\r\n"
     )
-    connection = Connection(library, client, REGISTRAR)
+    connection = Connection(library, client, REGISTRAR, resuming=resuming)
     sent = connection.open(ms, server_ms=handshake_ms) + 0.2
     connection.send(sent, CLIENT, f"REGISTER sip:example.com SIP/2.0\r\n{headers}".encode())
-    connection.send(sent + RRD_MS, SERVER, f"SIP/2.0 {status}\r\n{headers}".encode())
+    connection.send(sent + RRD_MS, SERVER, f"SIP/2.0 200 OK\r\n{headers}".encode())
     return connection, sent + RRD_MS
 
 
