@@ -50,11 +50,11 @@ def secure_connections(facts: Facts, dut: Dut, tables: list[str]) -> Secured | N
     attempts = sum(facts.tables[n].filter(dut.receives()).select(pl.len()).collect().item() for n in tables)
     one_each = (
         brief.height >= JUDGED_ATTEMPTS
-        and brief["unread_requests"].sum() >= NEARLY_ALL * unread["unread_requests"].sum()
+        and _unread_requests(brief) >= NEARLY_ALL * _unread_requests(unread)
         and (2 * openers.height >= attempts or attempts < PACING_ERROR * brief.height)
     )
     brief = brief.filter(pl.col("unread_requests") > 0 if one_each else False)
-    hidden = rows["unread_requests"].sum() - brief["unread_requests"].sum()
+    hidden = _unread_requests(rows) - _unread_requests(brief)
     stand_ins = pl.concat([brief.with_columns(outcome=_code(Outcome.SUCCEEDED)), _failed(facts, rows)])
     timed = pl.concat(part.select(rows.columns) for part in (openers, brief)).drop_nulls("ready_ms")
     return Secured(
@@ -74,8 +74,12 @@ def secure_connections(facts: Facts, dut: Dut, tables: list[str]) -> Secured | N
             dut=(pl.col("server_ms") + pl.col("tcp_ms").fill_null(0)).clip(0, pl.col("ready_ms")),
         ),
         brief.height,
-        hidden >= JUDGED_ATTEMPTS and hidden > PACING_ERROR * (read + brief["unread_requests"].sum()),
+        hidden >= JUDGED_ATTEMPTS and hidden > PACING_ERROR * (read + _unread_requests(brief)),
     )
+
+
+def _unread_requests(connections: pl.DataFrame) -> int:
+    return int(connections["unread_requests"].cast(pl.Int64).sum())
 
 
 def _code(outcome: Outcome) -> pl.Expr:

@@ -89,10 +89,9 @@ def _hops(facts: Facts) -> pl.DataFrame:
 
 
 def _with_unread(hops: pl.DataFrame, unread: pl.DataFrame) -> pl.DataFrame:
-    known = {"transport": TRANSPORTS.index("tls"), "first_hop": True, "kind": pl.lit("calls"), "forwarded": 0}
-    rows = unread.with_columns(**known).select(
-        pl.col(name).cast(dtype) for name, dtype in hops.schema.items()
-    )
+    rows = unread.with_columns(
+        transport=TRANSPORTS.index("tls"), first_hop=True, kind=pl.lit("calls"), forwarded=0
+    ).select(pl.col(name).cast(dtype) for name, dtype in hops.schema.items())
     return (
         pl.concat([hops, rows]).sort("len", "start", "to", descending=[True, False, False])
         if unread.height
