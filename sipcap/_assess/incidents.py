@@ -205,7 +205,9 @@ def _never_answers_again(later: pl.DataFrame, episode: Episode) -> bool:
         pl.col("node").eq_missing(episode.node) & (pl.col("time") > episode.start + SECOND // 2)
     )
     to_the_end = later.height and later["time"][-1] - episode.end < CALM_S * SECOND
-    return bool(to_the_end and own.height >= FEWEST_ATTEMPTS and (own["status"].fill_null(408) == 408).all())
+    # An unread TLS connection succeeds without a status.
+    silent = (own["status"].fill_null(408) == 408) & ~own["succeeded"]
+    return bool(to_the_end and own.height >= FEWEST_ATTEMPTS and silent.all())
 
 
 def inherited_backlogs(
