@@ -44,7 +44,7 @@ def round_trip(run, folder, table_format):
 def test_a_run_opens_whole(analyze, tmp_path, table_format, traffic):
     run, folder = analyze(traffic(), messages=True), tmp_path / "new" / "result"
     round_trip(run, folder, table_format)
-    tables = [*TABLES, "requests", "incidents"]
+    tables = [*TABLES, "requests", "incidents", "failures", "nodes", "connections"]
     names = {"summary.json", "report.html", *(f"{table}.{table_format}" for table in tables)}
     assert {path.name for path in folder.iterdir() if path.is_file()} == names
     assert json.loads((folder / "summary.json").read_text()) == run.summary
