@@ -14,7 +14,7 @@ from sipcap._attempts import media
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan, Step
-from sipcap._tuning import AUDIO_STOPPED_S, CLEARLY_MORE, LEAP_FACTOR, MINOR_SHARE, PAUSE_S
+from sipcap._tuning import AUDIO_STOPPED_S, CLEARLY_MORE, LEAP_FACTOR, MINOR_SHARE
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,9 @@ def count_media(
         )
     )
     expected = media.expects_audio(True, facts.last_time)
-    cut_short = streams.filter(pl.col("from_dut") & (pl.col("in_end") - pl.col("end") > PAUSE_S * SECOND))[
-        "key"
-    ]
+    cut_short = streams.filter(
+        pl.col("from_dut") & (pl.col("in_end") - pl.col("end") > AUDIO_STOPPED_S * SECOND)
+    )["key"]
     forward, backward, hops = pl.col("forward_hops"), pl.col("backward_hops"), pl.col("audio_hops")
     # A far end whose file is shorter than the caller's falls silent in every call.
     silence = pl.col("far_silence_s").fill_null(0)

@@ -110,7 +110,9 @@ def _entries(first_hops: pl.DataFrame) -> list[int]:
     receivers = first_hops.group_by("to", maintain_order=True).agg(
         pl.sum("len"), pl.min("start"), main_sender=pl.first("src")
     )
-    receivers = receivers.filter(pl.col("len") >= MINOR_SHARE * pl.max("len"))
+    # Minor receivers are strays, unless together they are not minor.
+    minor = pl.col("len") < MINOR_SHARE * pl.max("len")
+    receivers = receivers.filter(~minor | (pl.col("len").filter(minor).sum() > MINOR_SHARE * pl.sum("len")))
     chosen: list[int] = []
     hosts: set[int] = set()
     for receiver, _, _, sender in receivers.sort("len", "start", descending=[True, False]).rows():

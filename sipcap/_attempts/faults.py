@@ -37,11 +37,12 @@ def after_answer(facts: Facts, calls: pl.DataFrame, dut: Dut) -> pl.DataFrame:
     )
     hung_up = fault_is(Fault.HUNG_UP)
     usual_s, by_habit = _usual_length(calls, faults.filter(hung_up), facts.last_time)
+    lasted_s = (pl.col("time") - pl.col("start")) / 1e9 - pl.col("final_ms") / 1e3
     return (
-        faults.join((calls if faults.height else calls.clear()).select("key", "sdt_s"), on="key")
-        .filter(~hung_up | (pl.col("sdt_s") < NEARLY_ALL * usual_s))
+        faults.join((calls if faults.height else calls.clear()).select("key", "start", "final_ms"), on="key")
+        .filter(~hung_up | (lasted_s < NEARLY_ALL * usual_s))
         .with_columns(may_be_scripted=hung_up & (~pl.col("forwarded") | by_habit))
-        .drop("forwarded", "sdt_s")
+        .drop("forwarded", "start", "final_ms")
     )
 
 

@@ -108,7 +108,7 @@ def _of_the_dut(analysis: Analysis) -> Warnings:
     ]:
         yield (
             "not_steady",
-            f"Delay kept climbing through {words.steps(growing)}, so a longer run would be worse.",
+            f"Delay was still rising at the end of {words.steps(growing)}, so a longer run would be worse.",
         )
     for trial in verdict.anomalies[:3]:
         yield (

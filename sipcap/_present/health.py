@@ -104,7 +104,7 @@ def _of_packets(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
             "duplicate_packets",
             (
                 f"{totals['duplicates']:,} packets were second copies, and were left out; the figures are "
-                "unharmed. Mirror each packet once to halve the file."
+                "unharmed."
             ),
         )
     if totals["incomplete_datagrams"]:

@@ -9,7 +9,7 @@ from sipcap._present import words
 Row = dict[str, Any]
 
 _FAILED = {
-    "failures": "failures", "srd": "slow", "rrd": "slow", "request_delay": "slow", "sdd": "slow BYEs",
+    "failures": "errors", "srd": "slow", "rrd": "slow", "request_delay": "slow", "sdd": "slow BYEs",
     "backlog": "queue", "max_delta": "RTP gaps", "jitter": "jitter", "loss": "RTP loss", "cpu": "CPU",
     "burst_timeouts": "timeouts", "retransmissions": "resends", "first_response": "slow",
     "handshake": "handshakes",

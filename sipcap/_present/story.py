@@ -131,7 +131,7 @@ def _first_to_go(analysis: Analysis) -> str | None:
     ]
     lightest = min(timing_out, key=lambda step: step.offered_load, default=None)
     if lightest and lightest.offered_load > trial.step.offered_load:
-        text += f" Timeouts began at {words.load(lightest.load)}."
+        text += f" Timeouts began at {words.load(lightest.load)} {unit_of(analysis)}."
     return text
 
 
@@ -151,7 +151,7 @@ def _fault(analysis: Analysis) -> str | None:
     if verdict.party is not Party.UNKNOWN:
         several = verdict.node is not None and len(analysis.dut.endpoints) > 1
         node = f", at node {analysis.facts.endpoint_name(verdict.node or 0)}" if several else ""
-        whose = f"The limit is the {words.PARTIES[verdict.party]}'s{node}."
+        whose = f"The {words.PARTIES[verdict.party]} is the bottleneck{node}."
     return " ".join([whose, *_shares_of_blame(trial, analysis)])
 
 
@@ -170,14 +170,13 @@ def _shares_of_blame(trial: Trial, analysis: Analysis) -> list[str]:
         slow = slow if slow and requests and requests.total.p95 > handshake.total.p95 else Criterion.HANDSHAKE
     if slow and Party.DUT in (parts := measures.delays[slow][number].parts):
         took = [
-            f"{words.delay(part.p95)} for the {words.PARTIES[party]}"
+            f"the {words.PARTIES[party]} {words.delay(part.p95)}"
             for party, part in parts.items()
             if party is not Party.DUT and part.p95 > 0
         ]
-        waiters = "TLS handshakes" if slow is Criterion.HANDSHAKE else "Requests"
-        own_part = f"{waiters} waited {words.delay(parts[Party.DUT].p95)} (p95) for the DUT"
+        own_part = f"Of the {words.criterion(slow)} (p95), the DUT took {words.delay(parts[Party.DUT].p95)}"
         sentences.append(f"{words.listed([own_part, *took])}.")
-    if MEDIA_CRITERIA.intersection(criteria) and (sent := measures.media.get(number)) and sent.packets:
+    if MEDIA_CRITERIA.intersection(criteria) and (sent := measures.media.get(number)) and sent.lost_in_dut:
         transit = f"; the rest took {words.delay(sent.transit_ms)} to cross it" if sent.transit_ms else ""
         sentences.append(
             f"In the steady part, {sent.lost_in_dut:,} RTP packets went into the DUT "

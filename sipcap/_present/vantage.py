@@ -28,10 +28,13 @@ def describe_vantage(facts: Facts) -> dict[str, Any]:
 
 def of_vantage(facts: Facts) -> Iterator[tuple[str, str]]:
     found = describe_vantage(facts)
-    if aliases := [f"{one['address']} for {one['read_as']}" for one in found["aliases"] if not one["given"]]:
+    if aliases := [
+        f"{one['address']} stands for {one['read_as']}" for one in found["aliases"] if not one["given"]
+    ]:
         yield (
             "address_translation",
-            f"Packets were captured before and after NAT, which put {_few(aliases)}. Each counts once, "
+            "Packets were captured before and after address translation (NAT): "
+            f"{_few(aliases)}. Each counts once, "
             "between its real sender and receiver. If that is wrong, give --alias.",
         )
     if offsets := [_offset(one["source"], one["ahead_s"]) for one in found["clock_offsets"]]:

@@ -31,6 +31,11 @@ def rtp(ms, seq, timestamp, fields=None):
             id="silence-before-a-marker",
         ),
         pytest.param(
+            [(20 * n + 400 * (n > 5), n + 1, 160 * n, *[MARKER] * (n == 6)) for n in range(9)],
+            {"max_delta_ms": 420, "max_gap_ms": 420},
+            id="stall-before-a-marker",
+        ),
+        pytest.param(
             [(0, 1, 0), (20, 2, 160), (40, 3, 320, EVENT | MARKER), (60, 4, 320, EVENT), (80, 5, 320, EVENT),
              (100, 6, 800), (120, 7, 960)],
             {"max_delta_ms": 20, "max_jitter_ms": 0, "dtmf_events": 1, "codec": "PCMU"},

@@ -258,7 +258,10 @@ impl Source {
     fn time_unusual_gap(&mut self, gap: Nanos, sample: &Sample, meaning: Meaning, missing: u16) {
         // In audio the marker starts a talkspurt, unless every packet has it. In video it ends a frame.
         let always_marked = self.after_marker && self.distinct > 1 && meaning.clock_hz > 0;
-        let starts_talking = sample.header.marker && meaning.is_audio && !always_marked;
+        // Timestamps run on through a silence (RFC 3550 §5.1), so where they show none there was none.
+        let ticks = self.reference.map(|(_, timestamp, _)| sample.header.timestamp.wrapping_sub(timestamp));
+        let is_continuous = self.interval_ticks > 0 && ticks == Some(self.interval_ticks);
+        let starts_talking = sample.header.marker && meaning.is_audio && !always_marked && !is_continuous;
         if (self.on_hold || self.resuming) && gap > SILENCE {
             self.reference = None;
         } else if starts_talking || meaning.role == Role::ComfortNoise || self.after_comfort_noise {

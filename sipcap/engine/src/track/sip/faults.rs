@@ -25,16 +25,30 @@ pub fn after_answer(call: &Attempt, index: u8, end: Nanos, timing: Timing) -> Op
         let passed_on = next_unconfirmed.is_some_and(|next| next.acknowledged);
         return (leg.acknowledged && !passed_on).then_some((Fault::AckLost, answer.time));
     }
+    // A call that ends before the callee gives up has lost its ACK all the same.
+    if leg.acknowledged && next.is_some_and(|next| !next.acknowledged && was_resent_thrice(next, timing)) {
+        return Some((Fault::AckLost, answer.time));
+    }
     match (leg.trouble().failed_requests, next.map_or([None; 2], |next| next.trouble().failed_requests)) {
         ([Some(time), _], [None, _]) | ([_, None], [_, Some(time)]) => Some((Fault::RequestFailed, time)),
         ([None, None], [None, None]) => {
-            let bye = leg.bye.filter(|bye| bye.side == Side::Callee && bye.sender == leg.receiver.host)?;
-            let both_ways = next.is_none_or(|next| next.bye.is_some_and(|bye| bye.side == Side::Caller));
-            both_ways.then_some((Fault::HungUp, bye.sent))
+            let (back, onward) = (leg.bye?, next.and_then(|next| next.bye));
+            let unprompted = if back.side == Side::Callee {
+                let prompted = onward.is_some_and(|bye| bye.side == Side::Callee);
+                Some(back).filter(|bye| bye.sender == leg.receiver.host && !prompted)
+            } else {
+                onward.filter(|bye| bye.side == Side::Caller && bye.sent + timing.t1 < back.sent)
+            };
+            unprompted.map(|bye| (Fault::HungUp, bye.sent))
         }
         // Another party failed, which is good reason to hang up.
         _ => None,
     }
+}
+
+fn was_resent_thrice(leg: &Leg, timing: Timing) -> bool {
+    let resent = leg.answer().zip(leg.trouble().answer_resent_at);
+    resent.is_some_and(|(answer, last)| last - answer.time >= 6 * timing.t1)
 }
 
 /// The answer was sent again until its sender gave up, or until the capture ended (RFC 3261 §13.3.1.4).
