@@ -44,7 +44,8 @@ def secure_connections(facts: Facts, dut: Dut, tables: list[str]) -> Secured | N
         return None
     openers = _openers(facts, rows.filter("decrypted", "opened"), tables)
     unread = rows.filter(~pl.col("decrypted") & pl.col("unread").is_not_null())
-    brief = unread.filter(pl.col("opened") & (pl.col("unread_requests") <= _REQUESTS_OF_ONE_ATTEMPT))
+    timed_whole = pl.col("opened") & pl.col("ready_ms").is_not_null()
+    brief = unread.filter(timed_whole & (pl.col("unread_requests") <= _REQUESTS_OF_ONE_ATTEMPT))
     read = facts.tables["transactions"].filter(dut.receives()).select(pl.len()).collect().item()
     # Where the readable attempts share connections, a brief connection is no measure of one.
     attempts = sum(facts.tables[n].filter(dut.receives()).select(pl.len()).collect().item() for n in tables)

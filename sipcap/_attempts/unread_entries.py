@@ -11,7 +11,9 @@ SIP_PORTS = (5060, 5061)
 
 def unread_hops(facts: Facts) -> pl.DataFrame:
     """By sender and receiver. `len` counts the records that could be requests, or else the connections."""
-    unread = facts.tables["connections"].filter(pl.col("tls") & ~pl.col("decrypted"))
+    unread = facts.tables["connections"].filter(
+        pl.col("tls") & (~pl.col("decrypted") | (pl.col("unread_requests") > 0))
+    )
     hops = unread.group_by("src", to=endpoint("dst")).agg(
         pl.min("start"), pl.all("opened"), len=pl.col("unread_requests").clip(1).sum()
     )

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 import pytest
-from builder import CALLER, noise
+from builder import CALLER, Frame, noise
 from builder.running import warnings
 from tls_calls import SECURE, legs, opened, play
 from tls_traffic.openssl import Library
 from tls_traffic.registrar import RRD_MS, arrivals, registration, staircase
-from tls_traffic.wire import ACK, CLIENT, RST, SERVER, Connection
+from tls_traffic.wire import ACK, CLIENT, RST, SERVER, Connection, Segment
 
 import sipcap
 
@@ -102,6 +102,25 @@ def test_no_capacity_comes_from_the_hops_that_remain(read, proxy, keys):
     assert (run.capacity.status, run.capacity.load) == ("inconclusive", None)
     assert run.summary["dut"] == [str(SECURE)]
     assert "--keylog" in run.summary["verdict"]["headline"]
+
+
+@pytest.mark.parametrize("lacking", ["client keys", "whole packets"])
+def test_nor_where_only_the_requests_are_unread(read, proxy, lacking):
+    sent, lines = proxy[0], "".join(proxy[1]).splitlines()
+    if lacking == "client keys":
+        lines = [line for line in lines if not line.startswith("CLIENT")]
+    else:
+        sent = [cut(one) if isinstance(one, Segment) and one.ms > 500 else one for one in sent]
+    run = read(sent, "\n".join(lines))
+    assert (run.capacity.status, run.summary["dut"]) == ("inconclusive", [str(SECURE)])
+
+
+def test_no_verdict_comes_from_handshakes_that_were_cut(read):
+    assert read([cut(one) for one in staircase(Library())]).capacity.status == "inconclusive"
+
+
+def cut(segment):
+    return Frame(segment.ms, segment.data[:96], wire_length=len(segment.data))
 
 
 def test_with_all_the_keys_a_proxy_is_judged_as_over_tcp(read, proxy):

@@ -275,7 +275,7 @@ tables! {
         /// At least in part. `unread` says why any of it was not.
         decrypted: bool,
         unread: Option<u8>,
-        /// Records from the client that were not opened, and were long enough to be SIP.
+        /// Records and holes from the client that were not read, and were long enough to be SIP.
         unread_requests: u32,
     }
 

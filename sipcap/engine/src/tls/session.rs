@@ -54,7 +54,7 @@ pub struct Outline {
     pub alert_from: Option<usize>,
     pub decrypted: bool,
     pub unread: Option<Unread>,
-    /// Records from the client that were not opened, and were long enough to be SIP.
+    /// Records and holes from the client that were not read, and were long enough to be SIP.
     pub unread_requests: u32,
     pub unread_packets: u64,
 }
@@ -139,6 +139,7 @@ impl Session {
         direction.records.gap(lost);
         direction.handshake = Vec::new();
         direction.framer.gap(lost, path, sink);
+        self.outline.unread_requests += u32::from(side == CLIENT && lost >= REQUEST_BYTES);
         self.miss(Unread::LostSegment, path, sink);
     }
 
