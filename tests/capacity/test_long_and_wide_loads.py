@@ -39,6 +39,12 @@ def test_one_sender_to_many_addresses(tmp_path, addresses):
     assert run.capacity.load == pytest.approx(200, rel=0.01)
 
 
+def test_one_address_that_takes_a_tenth_does_not_hide_the_others(tmp_path):
+    ends = [Endpoint(str(IPv4Address("10.0.0.1") + (n % 10 and n % 300)), 5060) for n in range(2000)]
+    run = analyze(tmp_path, [call(n, 5 * n, dst=end) for n, end in enumerate(ends)])
+    assert run.steps["attempts"].to_list() == [2000]
+
+
 def test_each_of_many_bursts_gets_its_own_minute_of_cpu(tmp_path):
     sizes = [20, 30, 40] * 20
     legs = [

@@ -62,7 +62,7 @@ def test_the_limit_line_follows_the_options(full_run):
 def test_shares_and_cpu_are_those_that_were_simulated(full_run):
     charts = full_run.charts
     assert line(charts.success(), "succeeded") == pytest.approx({10: 100, 20: 100, 30: 90}, abs=0.5)
-    assert line(charts.retransmissions(), "failed") == pytest.approx({10: 0, 20: 0, 30: 10}, abs=0.5)
+    assert line(charts.retransmissions(), "set-up failed") == pytest.approx({10: 0, 20: 0, 30: 10}, abs=0.5)
     assert line(charts.cpu(), "CPU") == pytest.approx({10: 20, 20: 40, 30: 60}, abs=5)
     assert line(charts.time_spent(), "inside the DUT")[30] > 750
     assert line(charts.time_spent(), "at the callee")[30] < 50

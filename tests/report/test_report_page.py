@@ -43,7 +43,12 @@ def test_the_answer_comes_first(full_run, visit):
     assert page.inner_text("h1") == "Capacity: between 20 and 30 calls/s."
     held, broke, first, trust = page.locator(".tile strong").all_inner_texts()
     assert (held, broke) == ("20", "30") and "call set-up time" in first.lower() and "warning" in trust
-    assert page.locator("h2").all_inner_texts()[:3] == ["Limits", "How far to trust it", "Timeline"]
+    assert page.locator("h2").all_inner_texts()[:4] == [
+        "What failed",
+        "Limits",
+        "How far to trust it",
+        "Timeline",
+    ]
     assert "The steps lasted only" in page.inner_text("#how-far-to-trust-it")
 
 
@@ -127,7 +132,7 @@ def test_the_card_takes_the_notebooks_colours_and_leaves_its_page_alone(full_run
         f'<body style="background: #111; color: rgb(230, 230, 230)">{outside}{full_run._repr_html_()}'
     ).page
     assert page.locator("script").count() == 0
-    assert "Held 20 calls/s" in page.inner_text(".sipcap-run")
+    assert "between 20 and 30 calls/s" in page.inner_text(".sipcap-run")
     colours = page.locator(".sipcap-run *").evaluate_all("all => all.map(one => getComputedStyle(one).color)")
     assert set(colours) == {"rgb(230, 230, 230)"}
     assert page.locator("#outside").evaluate("one => getComputedStyle(one).opacity") == "1"

@@ -9,6 +9,7 @@ from builder.bulk import bulk_frames
 RATES, STEP_MS = (4, 8, 12), 6000
 CALL = "INVITE 0, 180 10, 200 20, BYE 3020, 200 3024"
 RESENDS_MS = [500, 1500, *range(3500, 32_000, 4000)]
+RELAYED = [(CALLER, 10000), (DUT, 20000), (DUT, 30000), (CALLEE, 40000)]
 
 
 def staircase(call, rates=RATES):
@@ -51,6 +52,26 @@ def dropped(leg, _, bad):
     return bridged(leg, 500, "dut") if bad else bridged(leg, 3020, "caller")
 
 
+def dropped_for_the_caller(leg, _, bad):
+    if not bad:
+        return bridged(leg, 3020, "caller")
+    return [*hang_up(leg.play("INVITE 0, 180 10, 200 20"), 500, True), *out_leg(leg)]
+
+
+def dropped_for_the_callee(leg, _, bad):
+    onward = hang_up(out_leg(leg), 500 if bad else 3020.5, False)
+    return [*hang_up(leg.play("INVITE 0, 180 10, 200 20"), 3020, False), *onward]
+
+
+def ack_not_passed_on(leg, _, bad):
+    onward = out_leg(leg)
+    if bad:
+        answer, _ = onward.messages[2], onward.messages.pop()
+        for ms in RESENDS_MS[:3]:
+            onward.resend(ms + 19, answer)
+    return [*hang_up(leg.play("INVITE 0, 180 10, 200 20"), 4000, False), *hang_up(onward, 4000.5, False)]
+
+
 def dropped_seen_from_one_side(leg, _, bad):
     return hang_up(leg.play("INVITE 0, 200 20"), 500 if bad else 3020, bad)
 
@@ -87,6 +108,9 @@ def failed_over(leg, _, bad):
     ("call", "party", "reason"),
     [
         (dropped, "dut", "36 of 72 calls were hung up by the DUT"),
+        (dropped_for_the_caller, "dut", "36 of 72 calls were hung up by the DUT"),
+        (dropped_for_the_callee, "dut", "36 of 72 calls were hung up by the DUT"),
+        (ack_not_passed_on, "dut", "36 of 72 calls never had their ACK accepted"),
         (dropped_seen_from_one_side, "unknown", "hung up 3"),
         (ack_ignored, "dut", "36 of 72 calls never had their ACK accepted"),
         (hold(", 500 510"), "dut", "36 of 72 calls had a re-INVITE"),
@@ -185,3 +209,21 @@ def test_audio_that_stops_in_mid_call_unless_it_always_does(analyze, always, pas
         return [*leg, *audio(leg.start + 30, near, far, 100, body=b""), *back]
 
     assert verdict(analyze(bulk_frames(staircase(call))))[0] == passed
+
+
+def test_a_relay_that_stops_a_second_and_a_half_before_its_source(analyze):
+    def call(leg, n, bad):
+        near, entry, exit_, far = (end.at(port + 2 * n) for end, port in RELAYED)
+        leg.offer, leg.answer = sdp(near), sdp(entry)
+        onward = Leg(f"out-{leg.call_id}", DUT, CALLEE, start=leg.start, callee=leg.callee)
+        onward.offer, onward.answer = sdp(exit_), sdp(far)
+        leg.play("INVITE 0, 200 20, BYE 2540, 200 2544")
+        onward.play("INVITE 2, 200 19, BYE 2541, 200 2543")
+        paths = [(near, entry), (exit_, far), (far, exit_), (entry, near)]
+        streams = [
+            audio(leg.start + 30 + i % 2, *path, 50 if bad and i % 2 else 125, body=b"")
+            for i, path in enumerate(paths)
+        ]
+        return [*leg, *onward, *(packet for stream in streams for packet in stream)]
+
+    assert verdict(analyze(bulk_frames(staircase(call)))) == ([True, True, False], "dut")
