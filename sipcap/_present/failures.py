@@ -11,7 +11,7 @@ from sipcap._present.step_table import Row
 
 _FAULTS = {
     Fault.HUNG_UP: "{} hung these calls up by itself.",
-    Fault.ACK_LOST: "{} never accepted the ACK, and went on repeating its 200.",
+    Fault.ACK_LOST: "{} got the ACK, and yet the 200 went on being repeated.",
     Fault.REQUEST_FAILED: "{} failed a re-INVITE, UPDATE or BYE in mid-call.",
 }
 

@@ -25,8 +25,7 @@ pub fn after_answer(call: &Attempt, index: u8, end: Nanos, timing: Timing) -> Op
         let passed_on = next_unconfirmed.is_some_and(|next| next.acknowledged);
         return (leg.acknowledged && !passed_on).then_some((Fault::AckLost, answer.time));
     }
-    // A call that ends before the callee gives up has lost its ACK all the same.
-    if leg.acknowledged && next.is_some_and(|next| !next.acknowledged && was_resent_thrice(next, timing)) {
+    if leg.acknowledged && next.is_some_and(|next| waited_in_vain(next, answer.time, timing)) {
         return Some((Fault::AckLost, answer.time));
     }
     match (leg.trouble().failed_requests, next.map_or([None; 2], |next| next.trouble().failed_requests)) {
@@ -46,9 +45,11 @@ pub fn after_answer(call: &Attempt, index: u8, end: Nanos, timing: Timing) -> Op
     }
 }
 
-fn was_resent_thrice(leg: &Leg, timing: Timing) -> bool {
-    let resent = leg.answer().zip(leg.trouble().answer_resent_at);
-    resent.is_some_and(|(answer, last)| last - answer.time >= 6 * timing.t1)
+/// The callee sent its answer three more times and got no ACK, in a call that ended before it gave up.
+/// Behind a queue, which a late relay of the answer shows, the call may simply have ended first.
+fn waited_in_vain(next: &Leg, relayed: Nanos, timing: Timing) -> bool {
+    let (Some(answer), Some(last)) = (next.answer(), next.trouble().answer_resent_at) else { return false };
+    !next.acknowledged && last - answer.time >= 6 * timing.t1 && relayed - answer.time < timing.t1
 }
 
 /// The answer was sent again until its sender gave up, or until the capture ended (RFC 3261 §13.3.1.4).
