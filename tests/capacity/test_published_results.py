@@ -9,6 +9,8 @@ from simulator.verdicts import bracket, criteria, near, of_steps, warning_codes
 
 import sipcap
 
+pytestmark = pytest.mark.slow
+
 SCALE = 20  # Voznak's loads are divided by this, to keep the captures small.
 
 

@@ -7,6 +7,8 @@ import pytest
 from simulator import Device, Scenario, Step, Trouble, rfc_7502_search, simulate_shape, success_shares
 from simulator.grading import capacity_faults
 
+pytestmark = pytest.mark.slow
+
 FROM_CALLER = "ip.src == 192.0.2.10"
 TO_CALLER = "ip.dst == 192.0.2.10"
 

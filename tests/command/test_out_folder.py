@@ -10,8 +10,10 @@ from builder.running import cli
 
 import sipcap
 
+pytestmark = pytest.mark.slow
+
 TABLES = ["calls", "legs", "registrations", "transactions", "streams", "timeline", "steps"]
-TABLES += ["requests", "incidents"]
+TABLES += ["requests", "incidents", "failures", "nodes", "connections"]
 
 
 def files(folder):

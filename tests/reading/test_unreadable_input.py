@@ -68,12 +68,14 @@ def workplace(tmp_path, save, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_bad_input_leaves_the_earlier_result(workplace):
     before = contents(workplace)
     assert cli("analyze", "trace.pcap", "bad.pcap", "--out", "out", cwd=workplace).returncode == 2
     assert contents(workplace) == before
 
 
+@pytest.mark.slow
 def test_a_failed_write_leaves_the_earlier_result(workplace):
     resource = pytest.importorskip("resource")
 
@@ -87,6 +89,7 @@ def test_a_failed_write_leaves_the_earlier_result(workplace):
     assert contents(workplace) == before
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_waiting_for_input_leaves_the_earlier_result(workplace):
     before = contents(workplace)
     command = [*COMMAND, "analyze", "-", "--out", "out"]

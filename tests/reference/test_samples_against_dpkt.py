@@ -8,6 +8,8 @@ from dpkt_decoder import decode, stream_figures
 
 import sipcap
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", ["proxy_steps", "register_storm", "media_steps"])
 def test_sample(samples, name):

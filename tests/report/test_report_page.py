@@ -10,6 +10,8 @@ from builder import ANSWERED, Leg, pcap
 import sipcap
 from sipcap._report import render_report
 
+pytestmark = pytest.mark.slow
+
 EVERY_CHART = {
     "timeline",
     "delay",
