@@ -185,7 +185,7 @@ def _loaded_until(steps: list[Step], touched: range) -> int:
 
 
 def _falls_silent(set_ups: pl.DataFrame, start: int) -> bool:
-    """Responses stop for as long as T1 while requests keep coming. Behind a growing queue they only slow."""
+    """Responses stop for as long as T1 while requests wait. Behind a growing queue they only slow."""
     silence = SECOND // 2
     # A long queue is still answering requests from before `start`, up to a timeout before it.
     oldest, first, last = (int(set_ups["time"].search_sorted(start + n * silence)) for n in (-64, 0, 2))
@@ -193,7 +193,7 @@ def _falls_silent(set_ups: pl.DataFrame, start: int) -> bool:
     responses = opening.select(after("time", pl.col("first_response_ms"))).to_series().drop_nulls().sort()
     gaps = pairwise([start, *responses.filter(responses > start), *opening["time"][-1:]])
     return any(
-        end - begin >= silence and times.is_between(begin, end).sum() >= FEWEST_ATTEMPTS
+        end - begin >= silence and times.is_between(begin, end - silence // 2).sum() >= FEWEST_ATTEMPTS
         for begin, end in gaps
         if begin < start + silence
     )

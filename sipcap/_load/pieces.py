@@ -40,10 +40,11 @@ class Span:
         return self.stop - self.first
 
 
-def level_of(windows: list[Window]) -> Span:
+def level_of(windows: list[Window], steady: bool = True) -> Span:
     first, stop = windows[0].first, windows[-1].stop
-    # The outer windows may hold a little of the neighbouring levels.
-    inner = windows[1:-1] if len(windows) >= FEWEST_ATTEMPTS else windows
+    # The outer windows may hold a little of the neighbouring levels. But in an unsteady stretch they
+    # hold a stall or the rush that makes up for one, and leaving either out would bend the mean.
+    inner = windows[1:-1] if steady and len(windows) >= FEWEST_ATTEMPTS else windows
     value = fmean([one.value for one in inner], [one.seconds for one in inner])
     return Span(first, stop, value, sum(one.seconds for one in windows), (first, stop))
 
@@ -63,7 +64,11 @@ def find_spans(times: Times, windows: list[Window], noise: Noise) -> list[Span]:
             values = [level_of(piece).value for piece, _ in pieces]
             # Fine steps go one way, or up and down once. Waves keep going to and fro.
             is_ramp = sum(abs(a - b) for a, b in pairwise(values)) < 3 * (max(values) - min(values))
-            spans += _slices(unsteady, False) if is_ramp and len(values) > 3 else [level_of(unsteady)]
+            spans += (
+                _slices(unsteady, False)
+                if is_ramp and len(values) > 3
+                else [level_of(unsteady, steady=False)]
+            )
     spans = join_alike(times, spans, noise) or [level_of(windows)]
     inner = [_edge(times, before, after, noise) for before, after in pairwise(spans)]
     edges = pairwise([windows[0].first, *inner, windows[-1].stop])
