@@ -25,7 +25,10 @@ pub fn after_answer(call: &Attempt, index: u8, end: Nanos, timing: Timing) -> Op
         let passed_on = next_unconfirmed.is_some_and(|next| next.acknowledged);
         return (leg.acknowledged && !passed_on).then_some((Fault::AckLost, answer.time));
     }
-    if leg.acknowledged && next.is_some_and(|next| waited_in_vain(next, answer.time, timing)) {
+    // A call that ends before the callee gives up has lost its ACK all the same, if it lasted for three resends.
+    let three_resends = 6 * timing.t1;
+    let lasted = leg.bye.is_none_or(|bye| bye.sent - answer.time >= three_resends);
+    if lasted && leg.acknowledged && next.is_some_and(|next| waited_in_vain(next, three_resends)) {
         return Some((Fault::AckLost, answer.time));
     }
     match (leg.trouble().failed_requests, next.map_or([None; 2], |next| next.trouble().failed_requests)) {
@@ -45,11 +48,9 @@ pub fn after_answer(call: &Attempt, index: u8, end: Nanos, timing: Timing) -> Op
     }
 }
 
-/// The callee sent its answer three more times and got no ACK, in a call that ended before it gave up.
-/// Behind a queue, which a late relay of the answer shows, the call may simply have ended first.
-fn waited_in_vain(next: &Leg, relayed: Nanos, timing: Timing) -> bool {
-    let (Some(answer), Some(last)) = (next.answer(), next.trouble().answer_resent_at) else { return false };
-    !next.acknowledged && last - answer.time >= 6 * timing.t1 && relayed - answer.time < timing.t1
+fn waited_in_vain(leg: &Leg, at_least: Nanos) -> bool {
+    let (Some(answer), Some(last)) = (leg.answer(), leg.trouble().answer_resent_at) else { return false };
+    !leg.acknowledged && last - answer.time >= at_least
 }
 
 /// The answer was sent again until its sender gave up, or until the capture ended (RFC 3261 §13.3.1.4).
