@@ -119,8 +119,15 @@ def _failed(facts: Facts, rows: pl.DataFrame) -> pl.DataFrame:
             .otherwise(_code(Outcome.INCOMPLETE))
         )
     )
-    unfinished = pl.col("ready_ms").is_null() & pl.col("unread").is_null() & ~pl.col("decrypted")
-    return rows.filter(unfinished).with_columns(outcome=outcome).drop_nulls("outcome")
+    whole = rows.filter(pl.col("unread").is_null())
+    unfinished = whole.filter(pl.col("ready_ms").is_null()).with_columns(outcome=outcome)
+    # In TLS 1.3 a server can refuse a client's certificate only after the client has finished.
+    at_once = pl.col("ended_ms") - pl.col("ready_ms") < t1_ms
+    turned_away = whole.lazy().filter(at_once & ended_by("server_closed", "server_reset"))
+    unused = turned_away.join(facts.tables["transactions"].select(_ENDS), on=_ENDS, how="anti").collect()
+    return pl.concat(
+        [unfinished.drop_nulls("outcome"), unused.with_columns(outcome=_code(Outcome.UNREACHABLE))]
+    )
 
 
 def listed_connections(facts: Facts, dut: Dut) -> pl.LazyFrame:

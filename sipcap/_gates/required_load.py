@@ -116,6 +116,10 @@ def _doubt(summary: Part, proof: list[Part], required: float) -> str | None:
             f"and a gate needs at least {_SHORTEST_PROOF_S} s"
         )
     attempts, successful = (sum(step[name] for step in proof) for name in ("attempts", "successful"))
+    secured = [step["connections"] for step in proof if "connections" in step]
+    unread = sum(one["tls"] - one["decrypted"] for one in secured)
+    if "encrypted" in warnings and unread > (1 - _REQUIRED_SHARE) * attempts:
+        return f"the SIP in {words.count(unread, 'TLS connection')} at that load could not be decrypted"
     if "many_refusals" in warnings and 2 * successful < attempts:
         return f"only {successful:,} of the {attempts:,} attempts at that load succeeded; most were refused"
     sent = _measured_load(capacity, proof) if summary["settings"]["steps"] else None

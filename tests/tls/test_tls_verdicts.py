@@ -8,9 +8,10 @@ from builder.running import warnings
 from tls_calls import SECURE, legs, opened, play
 from tls_traffic.openssl import Library
 from tls_traffic.registrar import RRD_MS, arrivals, registration, staircase
-from tls_traffic.wire import ACK, CLIENT, RST, SERVER, Connection, Segment
+from tls_traffic.wire import ACK, CLIENT, FIN, RST, SERVER, Connection, Segment
 
 import sipcap
+from sipcap._gates.required_load import require_gates
 
 pytestmark = pytest.mark.slow
 SAMPLE = Path(__file__).parents[2] / "sample_pcaps" / "tls_registrations"
@@ -140,3 +141,24 @@ def test_an_unread_hop_behind_the_dut_leaves_the_verdict(read):
         onward.send(message.ms + 5, int(bool(message.status)), message.payload)
     run = read([*onward.segments, *(one for call in calls for one in call)])
     assert (run.summary["dut"], run.capacity.load) == (["192.0.2.1:5060"], pytest.approx(12, rel=0.02))
+
+
+def test_a_gate_does_not_pass_on_sip_that_was_not_read(read):
+    library = Library()
+    sent = staircase(library)
+    gates = [require_gates(read(sent, keys).summary, 16)[0] for keys in (library.key_log, None)]
+    assert [gate["passed"] for gate in gates] == [True, False]
+    assert "could not be decrypted" in gates[1]["reason"]
+
+
+@pytest.mark.parametrize("version", ["TLS 1.2", "TLS 1.3"])
+def test_clients_that_are_turned_away_right_after_the_handshake_have_failed(read, version):
+    library, sent = Library(version), [noise(60_000)]
+    for number, ms in enumerate(arrivals((20,), 10)):
+        if number % 4 == 3:
+            connection = Connection(library, ("198.51.100.1", 10_000 + number), SECURE)
+            connection.segment(connection.open(ms) + 0.2, SERVER, FIN | ACK)
+        else:
+            connection, _ = registration(library, number, ms)
+        sent += connection.segments
+    assert read(sent, library.key_log).steps.select("attempts", "failed").rows() == [(200, 50)]
