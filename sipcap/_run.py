@@ -77,10 +77,6 @@ class Run:
         return self._result.facts
 
     @property
-    def _judging(self) -> Judging:
-        return self._result.judging
-
-    @property
     def summary(self) -> dict[str, Any]:
         """The document that `--json` prints."""
         return self._result.summary

@@ -40,7 +40,7 @@ def estimate_capture_loss(facts: Facts, dut: Dut, plan: Plan) -> dict[int, Captu
         return {}
     # A capture that begins under load opens with responses to requests that were sent before it.
     longest_ms = max(plan.attempts.of(kind).select(pl.max("final_ms")).item() or 0 for kind in Kind)
-    lead_in = facts.first_time + min(round(longest_ms * 1e6), 64 * facts.reading.t1_ns)
+    lead_in = facts.first_time + min(round(longest_ms * 1e6), facts.timeout_ns)
     missed = requests.lazy().filter(pl.col("time") > lead_in).with_columns(missed=True)
     seen = facts.tables["transactions"].select(time="start", server="dst", missed=False)
     at_dut = pl.concat([missed, seen]).filter(pl.col("server").is_in(dut.hosts) | (not dut.hosts))

@@ -154,7 +154,7 @@ def _set_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
         counted=_within_steps(pl.col("offered"), plan),
         status=pl.when(~RETRIED | FAILED).then("final_status"),
         first_response_ms=pl.col("first_response_ms").cast(pl.Float32),
-        settled=pl.coalesce("decided", pl.col("start") + 64 * facts.reading.t1_ns),
+        settled=pl.coalesce("decided", pl.col("start") + facts.timeout_ns),
         succeeded=SUCCEEDED,
         failed=FAILED | RETRIED,
         timed_out=TIMED_OUT,
@@ -175,7 +175,7 @@ def _set_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
 
 def _hang_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
     """A BYE meets the load of the step in which it is sent. In a pause, it belongs to its call's step."""
-    timeout = 64 * facts.reading.t1_ns
+    timeout = facts.timeout_ns
     sent = after("start", pl.col("final_ms") + 1e3 * pl.col("sdt_s")) - pl.col("bye_timed_out") * timeout
     status, time = pl.col("bye_status"), pl.col("time")
     failed = BYE_FAILED & (status.is_null() | (status == 408) | status.is_between(500, 599))

@@ -32,6 +32,11 @@ class Facts:
         return int(self.totals["last_time"] or 0)
 
     @property
+    def timeout_ns(self) -> int:
+        """RFC 3261's Timers B and F."""
+        return 64 * self.reading.t1_ns
+
+    @property
     def aliases(self) -> list[tuple[str, str]]:
         """Each address with a host that it stands for: those given, then those found."""
         hosts = self.totals["hosts"]

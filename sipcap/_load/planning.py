@@ -69,7 +69,7 @@ def _tested_load(
     for kind, load in loads.items():
         found = _storms(attempts.registrations, load, axis) if kind is Kind.REGISTRATIONS else None
         found = found or detect_steps(
-            load, attempts.calls if kind is Kind.CALLS else None, closed, 64 * facts.reading.t1_ns
+            load, attempts.calls if kind is Kind.CALLS else None, closed, facts.timeout_ns
         )
         if found.varied:
             return kind, load, found

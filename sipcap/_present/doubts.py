@@ -49,7 +49,7 @@ def _of_the_capture(analysis: Analysis) -> Warnings:
     if unfinished := {
         n: max(c.incomplete, c.overdue) for n, c in measures.counts.items() if c.incomplete + c.overdue
     }:
-        timeout = 64 * facts.reading.t1_ns
+        timeout = facts.timeout_ns
         advice = f"Keep capturing for {timeout / SECOND + 3:.0f} s after the load stops."
         if facts.last_time - steps[max(unfinished) - 1].end > timeout:
             advice = "A call that rings, or was challenged, may take up to 3 minutes to show its end."

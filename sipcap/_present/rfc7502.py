@@ -54,7 +54,7 @@ def rfc7502_report(analysis: Analysis) -> dict[str, Any]:
         "media_protocol": "RTP" if len(streams) else None,
         "codec": codecs[0] if len(codecs) else None,
         "packet_interval_ms": intervals and round(intervals),
-        "threshold_time_s": 64 * facts.reading.t1_ns / SECOND,
+        "threshold_time_s": facts.timeout_ns / SECOND,
         "tls_cipher_suite": cipher_suites(analysis),
         "media_relay": bool(streams["upstream"].count()) if len(streams) else None,
         "establishment_rate_per_s": round(clean.step.rate, 3) if clean and plan.of_calls else None,
