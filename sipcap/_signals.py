@@ -1,7 +1,9 @@
 """How the process hears Ctrl-C, a kill and the loss of its terminal."""
 
 import contextlib
+import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from types import FrameType
@@ -9,15 +11,30 @@ from types import FrameType
 _INTERRUPTIONS = [signal.Signals[name] for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
+class _Interrupted(KeyboardInterrupt):
+    """Once a plain one has passed through `exec`, as in defining a dataclass, CPython ends by SIGINT."""
+
+
 def end_as_after_ctrl_c() -> None:
     """Makes a kill and a hang-up unwind the stack too, so that temporary files are cleared away."""
 
     def interrupt(number: int, _: FrameType | None) -> None:
         # A closing terminal and its shell each send SIGHUP, and the second must not cut the clearing short.
-        signal.signal(number, signal.SIG_IGN)
-        raise KeyboardInterrupt
+        if number != signal.SIGINT:
+            signal.signal(number, signal.SIG_IGN)
+        raise _Interrupted(number)
 
-    for number in _INTERRUPTIONS[1:]:
+    def repeat_if_swallowed(unraisable: "sys.UnraisableHookArgs") -> None:
+        """Python discards what is raised in a finaliser, and every import runs some."""
+        if isinstance(unraisable.exc_value, _Interrupted):
+            (number,) = unraisable.exc_value.args
+            signal.signal(number, interrupt)
+            threading.Timer(0.01, os.kill, (os.getpid(), number)).start()
+        else:
+            sys.__unraisablehook__(unraisable)
+
+    sys.unraisablehook = repeat_if_swallowed
+    for number in _INTERRUPTIONS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, interrupt)
 

@@ -102,3 +102,18 @@ def test_ctrl_c_while_writing_leaves_the_earlier_result(load_test, tmp_path):
         assert process.wait(PATIENCE_S) == 130, seen
     assert b"Traceback" not in seen
     assert files(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "moment",
+    ["exec('signal.raise_signal(15)')", "type('T', (), {'__del__': lambda _: signal.raise_signal(15)})()"],
+    ids=["in exec", "in a finaliser"],
+)
+def test_a_kill_gives_130_wherever_it_lands(tmp_path, moment):
+    (tmp_path / "killed.py").write_text(
+        "import signal, time, sipcap._cli as cli\n"
+        f"cli.app = lambda **_: (bool({moment}), time.sleep(20))\n"
+        "cli.main()\n"
+    )
+    done = subprocess.run([COMMAND[0], "-m", "killed"], cwd=tmp_path, capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
