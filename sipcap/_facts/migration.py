@@ -6,7 +6,10 @@ from sipcap import _engine
 
 
 def migrated(tables: dict[str, pl.LazyFrame], schema: int) -> dict[str, pl.LazyFrame]:
-    """What an earlier engine did not record is empty, null or false."""
+    """What an earlier engine did not record is empty, null or false.
+
+    Schema 2 lacks a connection's `unread_request_ms`. Null there is read as a request that came at once.
+    """
     if schema == 1:
         tables = tables | {"request_legs": _registration_legs(tables["registrations"])}
     today = {name: pl.DataFrame(rows).lazy() for name, rows in _engine.empty_tables()}

@@ -277,6 +277,8 @@ tables! {
         unread: Option<u8>,
         /// Records and holes from the client that were not read, and were long enough to be SIP.
         unread_requests: u32,
+        /// To the first such record, a client's certificate aside.
+        unread_request_ms: Option<f64>,
     }
 
     /// An attempt that is neither a call nor a registration, as on its sender's hop.

@@ -124,8 +124,8 @@ pub enum Subject {
     /// The receiver reset the connection, or closed it.
     Reset,
     Closed,
-    /// No error: a part of the TLS connection could not be read.
-    Unread,
+    /// No error: TLS that came back, at some time in so long a while before, could not be read.
+    Unread(Nanos),
 }
 
 #[derive(Clone, Copy)]

@@ -4,6 +4,7 @@ mod agents;
 pub mod events;
 mod failures;
 mod layers;
+mod lead_in;
 mod messages;
 mod output;
 mod sightings;
@@ -247,6 +248,7 @@ impl Decoder {
         let result = if is_stray {
             Err(Skip::StrayTime)
         } else if !self.follow_clock(packet.time) {
+            self.lead_in(&packet)?;
             Err(Skip::OutsideTimeRange)
         } else if let Some(filter) = &mut self.filter
             && !filter.accepts(&packet)?
@@ -326,6 +328,7 @@ impl Decoder {
 
     #[cold]
     fn sweep(&mut self, now: Option<Nanos>) {
+        self.end_lead_in();
         self.fragments.expire(now);
         self.output.now = now.or(self.counts.last_time).unwrap_or(0);
         self.tcp.expire(now, &mut self.output);

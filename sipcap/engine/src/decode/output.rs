@@ -228,9 +228,9 @@ impl Sink for Output {
         }
     }
 
-    fn unread(&mut self, path: Path) {
-        let error = |path| Event::Error(TransportError { path, time: self.now, subject: Subject::Unread });
-        self.batch.events.extend([path, path.reversed()].map(error));
+    fn unread(&mut self, path: Path, since: Nanos) {
+        let (time, subject) = (self.now.max(since), Subject::Unread((self.now - since).max(0)));
+        self.batch.events.push(Event::Error(TransportError { path: path.reversed(), time, subject }));
     }
 
     fn too_long(&mut self) {

@@ -30,7 +30,7 @@ coded_enum! {
 pub struct Finished {
     /// From the client.
     pub path: Path,
-    /// Its SYN, or else its first record.
+    /// Its SYN, or else its first record in the time range. The frame may be from before that range.
     pub start: Nanos,
     pub frame: u64,
     /// The times are from `start`.
@@ -53,6 +53,8 @@ struct Connection {
     done: [bool; 2],
     last_time: Nanos,
     session: Option<Box<Session>>,
+    /// It began before the time range, and has carried no TLS within it.
+    early: bool,
 }
 
 #[derive(Default)]
@@ -63,6 +65,8 @@ pub struct Connections {
     pub keyring: Keyring,
     held_bytes: usize,
     last_sweep: Nanos,
+    /// Some before the time range, when connections are followed only for their keys: the time of a sweep.
+    pub lead_in: Option<Nanos>,
     pub finished: Vec<Finished>,
     pub unread_packets: u64,
     pub over_limit: u64,
@@ -80,6 +84,7 @@ impl Connection {
             done: [false; 2],
             last_time: time,
             session: None,
+            early: false,
         }
     }
 }
@@ -92,7 +97,7 @@ impl Connections {
     /// Takes a segment that opens, accepts or ends a connection.
     pub fn follow(&mut self, path: Path, segment: &Segment, arrival: Arrival) {
         if segment.opens() {
-            match self.open.get_mut(&path) {
+            match self.open.get_mut(&path).filter(|known| known.early == self.lead_in.is_some()) {
                 // Data in a SYN comes here before the SYN does.
                 Some(known) if known.sequence == Some(segment.sequence) || known.frame == arrival.frame => {
                     (known.sequence, known.last_time) = (Some(segment.sequence), arrival.time);
@@ -141,6 +146,10 @@ impl Connections {
         match part {
             Sealed::First(data, arrival) | Sealed::Next(data, arrival) => {
                 connection.last_time = arrival.time;
+                if connection.early && self.lead_in.is_none() {
+                    (connection.early, connection.start, connection.sequence) = (false, arrival.time, None);
+                    session.restart_counts();
+                }
                 session.feed(side, data, arrival, path, &mut self.keyring, sink);
                 if self.held_bytes > STREAM_BYTES && session.held_bytes() > 0 {
                     self.over_limit += 1;
@@ -173,7 +182,7 @@ impl Connections {
             }
         }
         if self.open.len() < FLOWS {
-            self.open.insert(path, connection);
+            self.open.insert(path, Connection { early: self.lead_in.is_some(), ..connection });
         } else {
             self.over_limit += 1;
         }
@@ -198,14 +207,32 @@ impl Connections {
     }
 
     fn finish(&mut self, path: Path, connection: Connection, now: Nanos) {
-        let Connection { start, frame, sequence, accepted, end, session, .. } = connection;
+        let Connection { start, frame, sequence, accepted, end, session, early, .. } = connection;
         self.held_bytes -= session.as_ref().map_or(0, |session| session.held_bytes());
-        let tls = session.map(|session| session.finish());
+        if early {
+            return;
+        }
+        let tls = session.map(|session| session.finish()).map(|tls| match tls.began {
+            Some(began) if sequence.is_none() && began < start => {
+                Outline { began: None, ready: None, resumed: None, ..tls }
+            }
+            _ => tls,
+        });
         self.unread_packets += tls.map_or(0, |tls| tls.unread_packets);
-        let ending = match (tls.and_then(|tls| tls.alert_from), end) {
-            (Some(CLIENT), _) => Ending::ClientAlert,
-            (Some(_), _) => Ending::ServerAlert,
-            (None, Some((ending, _))) => ending,
+        // A keep-alive has the same length as an alert, and an idle connection is closed with one.
+        let refusal = tls.and_then(|tls| {
+            let (ready, time, (_, ended)) = (tls.ready?, tls.likely_alert?, end?);
+            (time.max(ended) - ready < SECOND).then_some((SERVER, time))
+        });
+        // OpenSSL answers a close that was not announced with an alert, which is then not what ended it.
+        let alert = tls.and_then(|tls| tls.alert).or(refusal).filter(|&(side, time)| {
+            let by_other =
+                [[Ending::ServerClosed, Ending::ServerReset], [Ending::ClientClosed, Ending::ClientReset]];
+            !end.is_some_and(|(ending, ended)| ended <= time && by_other[side].contains(&ending))
+        });
+        let end = alert.map(|(side, time)| ([Ending::ClientAlert, Ending::ServerAlert][side], time)).or(end);
+        let ending = match end {
+            Some((ending, _)) => ending,
             _ if accepted.is_none() && tls.is_none() && now - start >= self.timeout => Ending::Unanswered,
             _ => Ending::Open,
         };

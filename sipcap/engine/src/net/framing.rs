@@ -9,6 +9,7 @@ use crate::bytes::{be16, be32};
 use crate::limits::SIP_MESSAGE_BYTES;
 use crate::sip::message::{self, Message};
 use crate::sip::start_line::{self, LONGEST_LINE};
+use crate::time::Nanos;
 use crate::tls::{is_tls, may_be_tls};
 
 /// The next part of a TLS stream.
@@ -30,8 +31,8 @@ pub trait Sink {
     fn skipped(&mut self, bytes: usize);
     fn too_long(&mut self);
     fn sealed(&mut self, part: Sealed, path: Path);
-    /// Some of a TLS connection's messages cannot be read, so silence on it proves nothing.
-    fn unread(&mut self, path: Path);
+    /// Some of what TLS has carried on `path` since that time cannot be read, so silence proves nothing.
+    fn unread(&mut self, path: Path, since: Nanos);
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Default)]

@@ -200,6 +200,13 @@ impl Tcp {
         }
     }
 
+    pub fn keep_only_tls(&mut self, sink: &mut impl Sink) {
+        let others = self.flows.iter().filter(|(_, flow)| flow.framer.kind() != Kind::Tls);
+        for path in others.map(|(&path, _)| path).collect::<Vec<_>>() {
+            self.close(path, sink);
+        }
+    }
+
     fn close(&mut self, path: Path, sink: &mut impl Sink) {
         self.update(path, |flow| {
             flow.give_up(path, sink);

@@ -18,6 +18,8 @@ pub const SERVER: usize = 1;
 const CLIENT_HELLO: u8 = 1;
 const SERVER_HELLO: u8 = 2;
 const KEY_UPDATE: u8 = 24;
+const FATAL: u8 = 2;
+const CLOSE_NOTIFY: u8 = 0;
 /// An alert of TLS 1.3: two bytes, a content type and a tag.
 const SEALED_ALERT_BYTES: usize = 19;
 /// A Finished, an alert or a keep-alive is shorter than this, and a SIP request is longer.
@@ -50,12 +52,16 @@ pub struct Outline {
     pub server_wait: Nanos,
     /// Whether the client spoke last in the handshake.
     pub awaits_server: bool,
-    /// The side that ended the handshake with an alert.
-    pub alert_from: Option<usize>,
+    /// The side that ended the session with a fatal alert, and when.
+    pub alert: Option<(usize, Nanos)>,
+    /// When the server's first record after the handshake came, if it is unread and has an alert's length.
+    pub likely_alert: Option<Nanos>,
     pub decrypted: bool,
     pub unread: Option<Unread>,
     /// Records and holes from the client that were not read, and were long enough to be SIP.
     pub unread_requests: u32,
+    /// When the first such record came, a client's certificate aside.
+    pub first_unread_request: Option<Nanos>,
     pub unread_packets: u64,
 }
 
@@ -86,7 +92,10 @@ struct Direction {
     /// Records that opened with the handshake's keys.
     flight: u32,
     has_opened: bool,
+    has_missed: bool,
     packets: u64,
+    /// Of its latest packet.
+    last_time: Option<Nanos>,
     framer: Framer,
 }
 
@@ -96,6 +105,12 @@ pub struct Session {
     server_hello: Option<ServerHello>,
     directions: [Direction; 2],
     last_turn: Nanos,
+    /// One side has said that it is closing.
+    closing: bool,
+    /// The server has sent a record since the handshake.
+    server_spoke: bool,
+    /// The client's first sealed record of TLS 1.3 is too long for a Finished.
+    client_has_certificate: bool,
     outline: Outline,
 }
 
@@ -115,7 +130,16 @@ impl Session {
     }
 
     pub fn has_begun(&self) -> bool {
-        self.directions[CLIENT].packets > 0
+        self.directions[CLIENT].last_time.is_some()
+    }
+
+    /// What has passed so far is not to be counted.
+    pub fn restart_counts(&mut self) {
+        (self.outline.unread_requests, self.outline.first_unread_request) = (0, None);
+        if self.directions.iter().all(|one| one.has_opened) {
+            self.outline.unread = None;
+        }
+        self.directions.iter_mut().for_each(|one| one.packets = 0);
     }
 
     pub fn feed(
@@ -128,6 +152,7 @@ impl Session {
         sink: &mut impl Sink,
     ) {
         self.directions[side].packets += 1;
+        self.directions[side].last_time = Some(arrival.time);
         let mut records = std::mem::take(&mut self.directions[side].records);
         records.feed(data, arrival, |record| self.record(side, &record, path, keyring, sink));
         self.directions[side].records = records;
@@ -140,7 +165,7 @@ impl Session {
         direction.handshake = Vec::new();
         direction.framer.gap(lost, path, sink);
         self.outline.unread_requests += u32::from(side == CLIENT && lost >= REQUEST_BYTES);
-        self.miss(Unread::LostSegment, path, sink);
+        self.miss(side, Unread::LostSegment, path, sink);
     }
 
     pub fn finish(self) -> Outline {
@@ -154,12 +179,13 @@ impl Session {
     }
 
     /// A lost segment matters least among the reasons, since reading goes on after it.
-    fn miss(&mut self, reason: Unread, path: Path, sink: &mut impl Sink) {
+    fn miss(&mut self, side: usize, reason: Unread, path: Path, sink: &mut impl Sink) {
         if matches!(self.outline.unread, None | Some(Unread::LostSegment)) {
             self.outline.unread = Some(reason);
         }
+        self.directions[side].has_missed = true;
         if self.directions.iter().any(|one| one.has_opened) {
-            sink.unread(path);
+            sink.unread(path, self.directions[side].last_time.unwrap_or(self.last_turn));
         }
     }
 
@@ -190,17 +216,36 @@ impl Session {
                 let framer = &mut self.directions[side].framer;
                 framer.feed_decrypted(&keyring.plain, record.arrival, path, sink);
                 // Each request may be answered in a part that cannot be read.
-                if self.outline.unread.is_some() && !self.directions[1 - side].has_opened {
-                    sink.unread(path);
+                if self.directions[1 - side].has_missed && !self.directions[1 - side].has_opened {
+                    sink.unread(path.reversed(), time);
                 }
             }
             Ok(Some(kind)) => self.control(side, kind, &keyring.plain, time),
             Ok(None) => {}
             Err(reason) => {
-                let is_long = kind == APPLICATION_DATA && record.body.len() >= REQUEST_BYTES;
-                self.outline.unread_requests += u32::from(side == CLIENT && is_long);
+                self.guess_by_length(side, record);
                 self.directions[side].framer.gap(record.body.len(), path, sink);
-                self.miss(reason, path, sink);
+                self.miss(side, reason, path, sink);
+            }
+        }
+        self.server_spoke |= side == SERVER && self.outline.ready.is_some();
+    }
+
+    /// What a record that cannot be opened may be.
+    fn guess_by_length(&mut self, side: usize, record: &Record) {
+        let (time, length, is_tls13) = (record.arrival.time, record.body.len(), self.is_tls13());
+        if is_tls13 && length == SEALED_ALERT_BYTES {
+            // A server of TLS 1.3 can refuse a client's certificate only now (RFC 8446 §4.4.2.4).
+            if side == SERVER && !self.server_spoke && !self.closing && self.outline.ready.is_some() {
+                self.outline.likely_alert = Some(time);
+            }
+            self.closing |= side == CLIENT;
+        } else if side == CLIENT && record.header[0] == APPLICATION_DATA && length >= REQUEST_BYTES {
+            let number = self.directions[CLIENT].sealed_records;
+            self.outline.unread_requests += 1;
+            self.client_has_certificate |= is_tls13 && number == 1;
+            if !self.client_has_certificate || number > CLIENT_FLIGHT {
+                self.outline.first_unread_request.get_or_insert(time);
             }
         }
     }
@@ -210,7 +255,7 @@ impl Session {
     fn time_handshake(&mut self, side: usize, record: &Record, is_sealed: bool) {
         let (time, is_tls13) = (record.arrival.time, self.is_tls13());
         let outline = &mut self.outline;
-        if outline.alert_from.is_some() || record.header[0] == ALERT {
+        if outline.alert.is_some() || record.header[0] == ALERT {
             return;
         }
         if side == SERVER && outline.began.is_some() {
@@ -220,7 +265,7 @@ impl Session {
         let is_last = if is_tls13 { side == CLIENT } else { self.directions[1 - side].sealed_records > 0 };
         if is_sealed && is_last && self.server_hello.is_some() {
             if is_tls13 && record.body.len() == SEALED_ALERT_BYTES {
-                outline.alert_from = Some(CLIENT);
+                outline.alert = Some((CLIENT, time));
             } else if outline.unread.is_none_or(|reason| reason != Unread::LostSegment) {
                 outline.ready = Some(time);
             }
@@ -237,8 +282,9 @@ impl Session {
                 let direction = &mut self.directions[side];
                 (direction.sealed, direction.reader, direction.passed) = (true, None, 0);
             }
-            (ALERT, [2, _]) if self.outline.ready.is_none() => {
-                self.outline.alert_from.get_or_insert(side);
+            (ALERT, [_, CLOSE_NOTIFY]) => self.closing = true,
+            (ALERT, [FATAL, _]) if !self.closing => {
+                self.outline.alert.get_or_insert((side, time));
             }
             (HANDSHAKE, _) => {
                 let mut all = std::mem::take(&mut self.directions[side].handshake);

@@ -31,5 +31,6 @@ pub fn write(connection: &Finished, tables: &mut Tables) {
         decrypted: tls.decrypted,
         unread: tls.unread.map(|reason| reason as u8),
         unread_requests: tls.unread_requests,
+        unread_request_ms: tls.first_unread_request.map(|time| millis(time - start)),
     });
 }

@@ -20,11 +20,16 @@ pub struct Unanswered {
 pub struct Errors {
     /// In the order of the capture.
     times: Map<u64, Vec<Nanos>>,
+    /// By the requests' path: from when to when responses may have passed unread.
+    unread: Map<Path, Vec<(Nanos, Nanos)>>,
     last_cleared: Nanos,
 }
 
 impl Errors {
     pub fn add(&mut self, TransportError { path, time, subject }: TransportError) {
+        if let Subject::Unread(span) = subject {
+            return self.unread.entry(path).or_default().push((time - span, time));
+        }
         self.times.entry(digest((path.dst, path.src, subject))).or_default().push(time);
     }
 
@@ -49,9 +54,11 @@ impl Errors {
     }
 
     /// Whether its response may have been in a part of a TLS connection that could not be read.
-    pub fn may_hide_response(&self, Unanswered { path, start, .. }: &Unanswered) -> bool {
-        let times = self.times.get(&digest((path.dst, path.src, Subject::Unread)));
-        times.and_then(|times| times.last()).is_some_and(|time| time >= start)
+    pub fn may_hide_response(&self, request: &Unanswered, timing: Timing) -> bool {
+        let Unanswered { path, start, first_response, .. } = *request;
+        let Some(spans) = self.unread.get(&path) else { return false };
+        let next = spans.get(spans.partition_point(|&(_, until)| until < start));
+        next.is_some_and(|&(since, _)| first_response.is_some() || since <= start + timing.timeout)
     }
 
     pub fn expire(&mut self, now: Nanos, timing: Timing) {
@@ -60,6 +67,10 @@ impl Errors {
             self.times.retain(|_, times| {
                 times.retain(|time| (now - time).abs() < timing.ringing + 4 * timing.timeout);
                 !times.is_empty()
+            });
+            self.unread.retain(|_, spans| {
+                spans.retain(|(_, until)| (now - until).abs() < timing.ringing + 4 * timing.timeout);
+                !spans.is_empty()
             });
         }
     }

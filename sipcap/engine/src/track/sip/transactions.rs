@@ -314,7 +314,7 @@ fn close(
 ) {
     let Transaction { key, path, start, last, last_message, first_response, role, .. } = *transaction;
     let unanswered = last.is_none().then_some(Unanswered { key, path, start, last_message, first_response });
-    let hidden = unanswered.as_ref().is_some_and(|request| errors.may_hide_response(request));
+    let hidden = unanswered.as_ref().is_some_and(|request| errors.may_hide_response(request, shared.timing));
     let unreachable =
         unanswered.filter(|_| !hidden).and_then(|request| errors.ending(&request, shared.timing));
     let watched = shared.watched_until(last_message, now);
