@@ -141,9 +141,10 @@ def _set_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
     missed = pl.col("final_response_missed")
     # Nothing proves a final response but an INVITE's. A client on UDP that has none sends its request again,
     # and one on TCP never does, so there only a gap in the stream gives reason to doubt.
-    over_udp = facts.tables[plan.kind].select((pl.col("transport") == TRANSPORTS.index("udp")).all())
+    # Over TLS the engine has already set aside each request whose answer a gap may hide.
+    used = {TRANSPORTS[n] for n in facts.tables[plan.kind].select("transport").unique().collect().to_series()}
     may_hide_answers = not plan.of_calls and bool(
-        facts.totals["skipped_stream_bytes"] or over_udp.collect().item()
+        used <= {"udp"} or (facts.totals["skipped_stream_bytes"] and used - {"tls", "wss"})
     )
     return plan.load.drop_nulls("step").select(
         *("key", "step", "retransmissions", "needless_retransmissions"),

@@ -8,7 +8,7 @@ import polars as pl
 from sipcap._attempts.dut import Dut
 from sipcap._attempts.statistics import read_stats, stats
 from sipcap._attempts.unread_entries import SIP_PORTS
-from sipcap._facts.codes import ENDINGS, OUTCOMES, Outcome, endpoint
+from sipcap._facts.codes import ENDINGS, OUTCOMES, UNREAD_REASONS, Outcome, endpoint
 from sipcap._facts.facts import Facts
 from sipcap._tuning import JUDGED_ATTEMPTS, NEARLY_ALL, PACING_ERROR
 
@@ -17,6 +17,10 @@ _REQUESTS_OF_ONE_ATTEMPT = 8
 _ENDS = ["src", "src_port", "dst", "dst_port"]
 
 HANDSHAKE_MS = pl.col("ready_ms") - pl.col("hello_ms")
+# Its key log has good secrets for one direction only.
+HALF_READ = pl.col("decrypted") & pl.col("unread").is_in(
+    [UNREAD_REASONS.index(reason) for reason in ("no_key", "wrong_key")]
+)
 
 
 def ended_by(*endings: str) -> pl.Expr:
@@ -33,8 +37,10 @@ class Secured:
     stand_ins: pl.DataFrame
     # Of both of those: `start`, `node`, and the `total` time with the `dut`'s part of it.
     handshakes: pl.DataFrame
+    # Connections that the DUT ended with an alert: `start`, `node`, and whether each is a `stand_in`.
+    alerts: pl.DataFrame
     unread_stand_ins: int = 0
-    # So much was sent on unread, lasting connections that the load is unknown.
+    # So much was sent unread, or answered unread, that the load or its fate is unknown.
     load_is_hidden: bool = False
 
 
@@ -43,9 +49,13 @@ def secure_connections(facts: Facts, dut: Dut, tables: list[str]) -> Secured | N
     if rows.is_empty():
         return None
     openers = _openers(facts, rows.filter("decrypted", "opened"), tables)
-    unread = rows.filter(~pl.col("decrypted") & pl.col("unread").is_not_null())
+    failed = _failed(facts, rows)
+    others = rows.join(failed, on=["frame", *_ENDS], how="anti")
+    unread = others.filter(~pl.col("decrypted") & pl.col("unread").is_not_null())
     timed_whole = pl.col("opened") & pl.col("ready_ms").is_not_null()
-    brief = unread.filter(timed_whole & (pl.col("unread_requests") <= _REQUESTS_OF_ONE_ATTEMPT))
+    # The SYN of a connection that was opened ahead says nothing of when its attempt was made.
+    prompt = (pl.col("unread_request_ms") - pl.col("ready_ms") < facts.reading.t1_ns / 1e6).fill_null(True)
+    brief = unread.filter(timed_whole & prompt & (pl.col("unread_requests") <= _REQUESTS_OF_ONE_ATTEMPT))
     read = facts.tables["transactions"].filter(dut.receives()).select(pl.len()).collect().item()
     # Where the readable attempts share connections, a brief connection is no measure of one.
     attempts = sum(facts.tables[n].filter(dut.receives()).select(pl.len()).collect().item() for n in tables)
@@ -55,8 +65,8 @@ def secure_connections(facts: Facts, dut: Dut, tables: list[str]) -> Secured | N
         and (2 * openers.height >= attempts or attempts < PACING_ERROR * brief.height)
     )
     brief = brief.filter(pl.col("unread_requests") > 0 if one_each else False)
-    hidden = _unread_requests(rows) - _unread_requests(brief)
-    stand_ins = pl.concat([brief.with_columns(outcome=_code(Outcome.SUCCEEDED)), _failed(facts, rows)])
+    hidden = _unread_requests(others) - _unread_requests(brief) + _answered_unread(facts, rows)
+    stand_ins = pl.concat([brief.with_columns(outcome=_code(Outcome.SUCCEEDED)), failed])
     timed = pl.concat(part.select(rows.columns) for part in (openers, brief)).drop_nulls("ready_ms")
     return Secured(
         openers.select("key", connected="start"),
@@ -74,6 +84,12 @@ def secure_connections(facts: Facts, dut: Dut, tables: list[str]) -> Secured | N
             total="ready_ms",
             dut=(pl.col("server_ms") + pl.col("tcp_ms").fill_null(0)).clip(0, pl.col("ready_ms")),
         ),
+        pl.concat(
+            part.filter(ended_by("server_alert")).select(
+                "start", node=endpoint("dst"), stand_in=part is failed
+            )
+            for part in (failed, others)
+        ),
         brief.height,
         hidden >= JUDGED_ATTEMPTS and hidden > PACING_ERROR * (read + _unread_requests(brief)),
     )
@@ -81,6 +97,13 @@ def secure_connections(facts: Facts, dut: Dut, tables: list[str]) -> Secured | N
 
 def _unread_requests(connections: pl.DataFrame) -> int:
     return int(connections["unread_requests"].cast(pl.Int64).sum())
+
+
+def _answered_unread(facts: Facts, rows: pl.DataFrame) -> int:
+    if (half := rows.filter(HALF_READ)).is_empty():
+        return 0
+    unanswered = facts.tables["transactions"].filter(pl.col("first_response_ms").is_null())
+    return int(unanswered.join(half.lazy(), on=_ENDS, how="semi").select(pl.len()).collect().item())
 
 
 def _code(outcome: Outcome) -> pl.Expr:
@@ -119,14 +142,18 @@ def _failed(facts: Facts, rows: pl.DataFrame) -> pl.DataFrame:
             .otherwise(_code(Outcome.INCOMPLETE))
         )
     )
-    whole = rows.filter(pl.col("unread").is_null())
-    unfinished = whole.filter(pl.col("ready_ms").is_null()).with_columns(outcome=outcome)
+    whole = pl.col("unread").is_null()
+    unfinished = rows.filter(whole & pl.col("ready_ms").is_null() & pl.col("hello_ms").is_not_null())
     # In TLS 1.3 a server can refuse a client's certificate only after the client has finished.
     at_once = pl.col("ended_ms") - pl.col("ready_ms") < t1_ms
-    turned_away = whole.lazy().filter(at_once & ended_by("server_closed", "server_reset"))
+    closed = whole & ended_by("server_closed", "server_reset") | ended_by("server_alert")
+    turned_away = rows.lazy().filter(at_once & closed)
     unused = turned_away.join(facts.tables["transactions"].select(_ENDS), on=_ENDS, how="anti").collect()
     return pl.concat(
-        [unfinished.drop_nulls("outcome"), unused.with_columns(outcome=_code(Outcome.UNREACHABLE))]
+        [
+            unfinished.with_columns(outcome=outcome).drop_nulls("outcome"),
+            unused.with_columns(outcome=_code(Outcome.UNREACHABLE)),
+        ]
     )
 
 

@@ -7,6 +7,7 @@ from sipcap._assess.nodes import Node
 from sipcap._attempts.statistics import rounded, share_pct
 from sipcap._facts.codes import SECOND, Fault
 from sipcap._present import words
+from sipcap._present.encryption import alerts_among
 from sipcap._present.step_table import Row
 
 _FAULTS = {
@@ -47,6 +48,9 @@ def _what(group: FailureGroup, analysis: Analysis) -> str:
     sender = party(group.sender)
     if group.fault:
         return words.capitalised(_FAULTS[group.fault].format(sender))
+    if group.unreachable and (alerts := alerts_among(group, analysis)):
+        rest = ", and refused, closed or reset the rest" * (alerts < group.count)
+        return f"{words.capitalised(sender)} ended {some(alerts)} with a TLS alert{rest}."
     if group.unreachable:
         return f"{words.capitalised(sender)} had its port closed, or reset the connection."
     silent = [facts.endpoint_name(one) for one in group.silent]

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sipcap._attempts.connections import HALF_READ
 from sipcap._facts.facts import Facts
-from sipcap._present.encryption import of_encryption
+from sipcap._present.encryption import of_encryption, unread_by_cause
 from sipcap._present.limits import describe_limits
 from sipcap._present.vantage import of_vantage
 from sipcap.errors import SipcapError
@@ -96,15 +97,17 @@ def _of_packets(totals: dict[str, Any]) -> Iterator[tuple[str, str]]:
             "snaplen",
             (
                 f"{totals['truncated']:,} packets were cut by the snap length. RTP needs only its header, "
-                "but cut SIP can lose its SDP or be missed. Capture with `tcpdump -s 0`."
+                "but cut SIP can lose its SDP or be missed, and cut TLS cannot be decrypted. Capture with "
+                "`tcpdump -s 0`."
             ),
         )
     if totals["duplicates"]:
+        why = ", such as those from the other side of address translation" if totals.get("aliases") else ""
         yield (
             "duplicate_packets",
             (
-                f"{totals['duplicates']:,} packets were second copies, and were left out; the figures are "
-                "unharmed."
+                f"{totals['duplicates']:,} packets were second copies{why}, and were left out; the figures "
+                "are unharmed."
             ),
         )
     if totals["incomplete_datagrams"]:
@@ -172,8 +175,11 @@ def _of_traffic(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]
             advice = "The snap length may have cut it too short to read."
         yield "no_sip", f"No SIP in {totals['packets']:,} packets, so there are no calls. {advice}"
     # Hosts limit how many ICMP errors they send, and one is enough to show the way back.
-    elif not totals.get("transport_errors") and totals["answered_transactions"] <= _MATCHED_SHARE * (
-        totals["transactions"] + totals["orphan_responses"]
+    elif (
+        not totals.get("transport_errors")
+        and totals["answered_transactions"]
+        <= _MATCHED_SHARE * (totals["transactions"] + totals["orphan_responses"])
+        and not unread_by_cause(facts, facts.tables["connections"].filter(HALF_READ))
     ):
         yield (
             "one_direction",

@@ -118,7 +118,10 @@ def _requests(requests: pl.DataFrame, methods: list[str]) -> dict[str, Row]:
 def _connections(analysis: Analysis) -> Row:
     rows = connections.connection_samples(connections.listed_connections(analysis.facts, analysis.dut))
     figures = overall(rows, connections.CONNECTION_FIGURES) if rows.head(1).collect().height else {}
-    return connections.describe_connections(figures) | {"unread": unread_by_reason(analysis.facts)}
+    return connections.describe_connections(figures) | {
+        "unread": unread_by_reason(analysis.facts),
+        "load_unread": analysis.plan.attempts.load_is_hidden,
+    }
 
 
 def _incident(incident: Incident, facts: Facts) -> Row:

@@ -61,6 +61,11 @@ def limits(summary: Row) -> list[str]:
 def totals(summary: Row) -> list[str]:
     """Over the whole capture. With steps the delays are in their table, and pooling them would mislead."""
     pooled, lines = not summary["steps"], []
+    if summary.get("connections", {}).get("load_unread"):
+        lines.append(
+            "These totals cover only the SIP that could be read, such as the hop from the DUT to its callee. "
+            "They do not show what the generator sent or got back."
+        )
     parts = [
         ("Calls", summary["calls"], "srd_ms", "Set-up time (session request delay, SRD)"),
         ("Registrations", summary["registrations"], "rrd_ms", "Registration request delay (RRD)"),

@@ -12,6 +12,7 @@ from tls_traffic.wire import ACK, CLIENT, FIN, RST, SERVER, Connection, Segment
 
 import sipcap
 from sipcap._gates.required_load import require_gates
+from sipcap._present.totals import totals
 
 pytestmark = pytest.mark.slow
 SAMPLE = Path(__file__).parents[2] / "sample_pcaps" / "tls_registrations"
@@ -74,6 +75,7 @@ def test_handshakes_that_fail_are_failed_attempts(read, with_keys, failure):
     assert (run.capacity.load, run.capacity.next_load) == pytest.approx((10, 20), rel=0.02)
     assert run.steps["failed"].to_list() == [0, 0, 50]
     assert "TLS handshakes that failed" in run.summary["verdict"]["first_to_go"]
+    assert ("TLS alert" in run.summary["failures"][0]["what"]) == (failure == "alert")
 
 
 def test_a_generator_that_is_slow_in_its_handshakes_is_not_the_dut(read):
@@ -103,6 +105,42 @@ def test_no_capacity_comes_from_the_hops_that_remain(read, proxy, keys):
     assert (run.capacity.status, run.capacity.load) == ("inconclusive", None)
     assert run.summary["dut"] == [str(SECURE)]
     assert "--keylog" in run.summary["verdict"]["headline"]
+    assert "only the SIP that could be read" in totals(run.summary)[0]
+
+
+def test_a_capture_that_starts_late_is_not_told_to_give_keys(read, proxy):
+    run = read([one for one in proxy[0] if one.ms > 500], "".join(proxy[1]))
+    assert "start capturing before" in run.summary["verdict"]["headline"]
+    assert "--keylog" not in run.summary["verdict"]["headline"]
+
+
+def test_a_key_log_without_the_servers_secrets_is_named_as_the_cause(read, proxy):
+    run = read(proxy[0], "\n".join(line for line in "".join(proxy[1]).splitlines() if "CLIENT" in line))
+    assert (run.capacity.status, run.summary["incidents"]) == ("inconclusive", [])
+    assert "a key for one direction only" in run.summary["verdict"]["headline"]
+
+
+@pytest.mark.parametrize("library", [{}, {"mutual": True}, {"version": "TLS 1.2"}], ids=str)
+def test_without_keys_connections_that_were_opened_ahead_are_not_the_load(read, library):
+    library, sent = Library(**library), []
+    for number, ms in enumerate(arrivals((5, 10, 20), 5)):
+        connection = Connection(library, CALLER.at(10_000 + number), SECURE)
+        connection.open(20 * number)
+        sent += play(connection, legs(10_000 + number, [15_000 + ms], "REGISTER 0, 200 4"))
+    run = read(sent)
+    assert (run.capacity.status, run.capacity.load) == ("inconclusive", None)
+    assert "--keylog" in run.summary["verdict"]["headline"]
+
+
+def test_one_lost_request_leaves_the_timeouts_of_the_others(read):
+    library, starts = Library(), [1000 + ms for ms in arrivals((5, 10, 20), 5)]
+    calls = [
+        legs(starts=[ms], script="REGISTER 0" if ms > 11_000 and n % 5 == 0 else "REGISTER 0, 200 4")[0]
+        for n, ms in enumerate(starts)
+    ]
+    sent = [one for one in play(opened(library), calls) if one.ms != starts[-2]]
+    capacity = read([*sent, noise(60_000)], library.key_log).capacity
+    assert (capacity.status, capacity.load) == ("found", pytest.approx(10, rel=0.02))
 
 
 @pytest.mark.parametrize("lacking", ["client keys", "whole packets"])
@@ -162,3 +200,21 @@ def test_clients_that_are_turned_away_right_after_the_handshake_have_failed(read
             connection, _ = registration(library, number, ms)
         sent += connection.segments
     assert read(sent, library.key_log).steps.select("attempts", "failed").rows() == [(200, 50)]
+
+
+@pytest.mark.parametrize("with_keys", [True, False])
+@pytest.mark.parametrize("version", ["TLS 1.2", "TLS 1.3"])
+def test_a_refused_certificate_is_a_failure_by_an_alert(read, version, with_keys):
+    trusted, stranger, sent = Library(version, mutual=True), Library(version), [noise(60_000)]
+    stranger.demand_certificate()
+    for number, ms in enumerate(arrivals((20,), 10)):
+        if number % 4 == 3:
+            connection = Connection(stranger, ("198.51.100.1", 10_000 + number), SECURE)
+            connection.segment(connection.open(ms) + 0.2, SERVER, FIN | ACK)
+        else:
+            connection, _ = registration(trusted, number, ms)
+        sent += connection.segments
+    run = read(sent, trusted.key_log + stranger.key_log if with_keys else None)
+    assert run.steps.select("attempts", "failed").rows() == [(200, 50)]
+    assert run.connections.filter(ending="server_alert").height == 50
+    assert run.summary["failures"][0]["what"] == "The DUT ended them with a TLS alert."

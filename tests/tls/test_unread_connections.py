@@ -4,11 +4,11 @@ import gzip
 import random
 
 import pytest
-from builder import noise
+from builder import Frame, noise
 from builder.running import counted, only, warnings
 from tls_calls import MESSAGES, as_frames, legs, opened, play, three_calls
 from tls_traffic.openssl import NO_ENCRYPT_THEN_MAC, Library
-from tls_traffic.wire import ACK, CLIENT
+from tls_traffic.wire import ACK, CLIENT, SERVER
 
 import sipcap
 from sipcap.errors import SipcapError
@@ -70,6 +70,39 @@ def test_requests_are_read_and_responses_are_not(read, reason):
     run = read(sent + LATER, "\n".join(lines))
     assert_unread(run, reason, "1 had")
     assert run.calls["outcome"].to_list() == ["incomplete"] * 3
+    assert "one_direction" not in warnings(run)
+    assert ("one direction only" in warnings(run)["encrypted"]) == (reason == "no_key")
+
+
+@pytest.mark.parametrize("kind", KINDS[:2])
+@pytest.mark.parametrize(
+    ("side", "lost_ms", "outcome"),
+    [
+        (CLIENT, 5000, "timeout"),
+        (SERVER, 5000, "incomplete"),
+        (SERVER, 500, "timeout"),
+        (SERVER, 34_000, "timeout"),
+    ],
+)
+def test_a_hole_excuses_only_a_request_whose_response_it_may_hold(read, kind, side, lost_ms, outcome):
+    """The REGISTER is sent at 1 s, so its time runs out at 33 s (RFC 3261 §17.1.2.2)."""
+    library = Library(**kind)
+    connection = opened(library)
+    pings = [(ms, side, b"\r\n\r\n") for ms in (lost_ms - 100, lost_ms, lost_ms + 100)]
+    (register,) = legs(starts=[1000], script="REGISTER 0")[0]
+    for ms, sender, data in sorted([*pings, (1000, CLIENT, register.payload)]):
+        connection.send(ms, sender, data)
+        connection.segment(ms + 1, 1 - sender, ACK)
+    run = read([one for one in connection.segments if one.ms != lost_ms] + LATER, library.key_log)
+    assert only(run.registrations)["outcome"] == outcome
+
+
+def test_a_short_snap_length_is_named(read):
+    library = Library()
+    sent = [Frame(one.ms, one.data[:200], wire_length=len(one.data)) for one in three_calls(library)]
+    message = warnings(read(sent, library.key_log))["encrypted"]
+    assert "snap length" in message
+    assert "before the connections open" not in message
 
 
 @pytest.mark.parametrize("kind", KINDS)

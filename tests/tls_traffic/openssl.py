@@ -71,9 +71,13 @@ class Library:
             assert lib.SSL_CTX_ctrl(server, _SET_GROUPS, 0, b"P-384")
         if mutual:
             lib.SSL_CTX_load_verify_locations(server, identity, None)
-            lib.SSL_CTX_set_verify(server, 3, None)
+            self.demand_certificate()
         self._callback = _CALLBACK(lambda _, line: self.lines.append(line.decode()))
         lib.SSL_CTX_set_keylog_callback(client, self._callback)
+
+    def demand_certificate(self):
+        """Unless `mutual`, the server trusts none, and refuses the client."""
+        lib.SSL_CTX_set_verify(self.contexts[1], 3, None)
 
     @property
     def key_log(self):
