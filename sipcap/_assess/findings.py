@@ -67,6 +67,7 @@ class Cause(StrEnum):
     ENDED_EARLY = auto()
     CAPTURE_LOSS = auto()
     UNREPEATED = auto()
+    UNEXPLAINED_PAUSES = auto()
     INCIDENT = auto()
     INHERITED_BACKLOG = auto()
     RAMP_LAG = auto()

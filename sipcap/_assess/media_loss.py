@@ -27,6 +27,8 @@ class MediaCounts:
     lost_from_caller: int = 0
     lost_from_callee: int = 0
     relayed_packets: int = 0
+    # Left out, unlike at the lightest load, of streams whose source is not seen.
+    unexplained: int = 0
     added_jitter_ms: float | None = None
     transit_ms: float | None = None
     calls: int = 0
@@ -52,7 +54,7 @@ def count_media(
         stretches.filter("from_dut")
         .group_by("step")
         .agg(
-            pl.col("packets", "lost").sum(),
+            pl.col("packets", "lost", "unexplained").sum(),
             pl.median("transit_ms"),
             lost_from_caller=pl.col("in_lost").filter("forward").sum(),
             lost_from_callee=pl.col("in_lost").filter(~pl.col("forward")).sum(),
@@ -124,5 +126,10 @@ def judge_media_loss(
             by[Party.CALLEE] = one.silent_calls - sum(by.values())
             finding = Finding(
                 Criterion.LOSS, Judgement.FAILED, Cause.SILENT_CALLS, max(by, key=lambda p: by[p]), silent
+            )
+        paused = Share(one.unexplained, one.expected + one.unexplained, limit)
+        if finding.judgement is Judgement.PASSED and paused.count > limit * paused.total:
+            finding = Finding(
+                Criterion.LOSS, Judgement.UNSURE, Cause.UNEXPLAINED_PAUSES, Party.UNKNOWN, paused
             )
         yield number, finding

@@ -6,6 +6,7 @@ import polars as pl
 
 from sipcap._assess.figures import figure_samples
 from sipcap._assess.findings import Criterion
+from sipcap._assess.pauses import with_dropped_packets
 from sipcap._attempts.attempts import (
     BYE_FAILED,
     FAILED,
@@ -271,6 +272,7 @@ def _stream_stretches(facts: Facts, steps: list[Step], streams: pl.DataFrame) ->
         mean_jitter_ms=pl.col("jitter_ms").cast(pl.Float64).mean(),
     )
     own = stretches.collect().join(streams.select("stream", "upstream", "from_dut", "forward"), on="stream")
+    own = with_dropped_packets(facts, steps, streams, seconds, own)
     sources = own.select(
         "step",
         pl.col("stream").alias("upstream"),

@@ -45,6 +45,11 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
                 "capture and were not sent again, "
                 "so either the DUT dropped them or the capture lost the answers"
             )
+        case Cause.UNEXPLAINED_PAUSES, _:
+            return (
+                f"the DUT's streams paused for {part} more of the time than at the lightest load. That is "
+                "silence or loss, and only their sources would tell. Capture both sides of the DUT"
+            )
         case Cause.REFUSALS, _:
             party = finding.party or Party.DUT
             refused = counts.refused_by(party) or counts.refused

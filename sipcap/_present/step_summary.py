@@ -93,6 +93,8 @@ def _describe(
     ) or step.held_back_by is Restraint.TCP_WINDOW
     cut_off = any(one.cause is Cause.ENDED_EARLY for one in trial.findings) and not criteria
     doubt = trial.doubt or (Cause.ENDED_EARLY if cut_off else None)
+    if not criteria and any(one.cause is Cause.UNEXPLAINED_PAUSES for one in trial.findings):
+        doubt = doubt or Cause.UNEXPLAINED_PAUSES
     rates = {
         kind: step.rate if kind is tested else figures[kind].get("attempts", 0) / step.seconds
         for kind in Kind

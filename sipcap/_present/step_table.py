@@ -17,6 +17,7 @@ _FAILED = {
 _DOUBTS = {
     "too_small": "too small", "ended_early": "cut off", "capture_loss": "capture", "incident": "incident",
     "inherited_backlog": "old queue", "ramp_lag": "ramp", "encrypted": "encrypted",
+    "unexplained_pauses": "RTP pauses",
 }  # fmt: skip
 
 
