@@ -25,6 +25,7 @@ from sipcap._options import (
     check_limits,
     check_reading,
 )
+from sipcap._parts.splitting import MOST_PARTS, read_in_parts
 from sipcap.errors import SipcapError
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ def analyze(
     messages: bool = False,
     headers: str | Iterable[str] | None = None,
     keylog: KeyLogs | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     progress: Callable[[int], None] | None = None,
     stop: threading.Event | None = None,
 ) -> Run:
@@ -74,6 +77,9 @@ def analyze(
         messages: Whether to keep the table of SIP messages.
         headers: Names of headers. Each becomes a column of `calls`, `registrations` and `requests`.
         keylog: A TLS key log in the SSLKEYLOGFILE format, or several. Keys inside a pcapng need none.
+        jobs: How many parts to read the capture in, side by side. By default, what is fastest here.
+            The result is that of one pass. Where parts cannot give that, the logger "sipcap" says why.
+        scheduler: The address of a dask scheduler whose workers read the parts, under the same paths.
         progress: Called now and then with the number of bytes read.
         stop: Once it is set, a pipe is read no further, and the result has the warning `interrupted`.
 
@@ -92,7 +98,10 @@ def analyze(
         sar=(sar, "a path", (str, os.PathLike)),
         limits=(limits, "a dictionary of names and values", (Mapping,)),
         t1=(t1, "a number of milliseconds", (Real,)),
+        scheduler=(scheduler, "the address of a dask scheduler", (str,)),
     )
+    if jobs is not None and not (isinstance(jobs, int) and 1 <= jobs <= MOST_PARTS):
+        raise SipcapError(f"--jobs {jobs}: give a whole number from 1 to {MOST_PARTS}.")
     changes = Judging(
         dut=check_dut(dut or []), axis=check_axis(axis or "auto"), limits=check_limits(limits or {})
     )
@@ -103,7 +112,8 @@ def analyze(
     names, paths, results = check_headers(headers or []), *_sources(capture)
     if paths:
         reading = check_reading(paths, t1, filter, from_time, to_time, messages, alias)
-        facts, earlier = _read(replace(reading, headers=names, keylogs=keylogs), progress, stop), Judging()
+        reading, earlier = replace(reading, headers=names, keylogs=keylogs), Judging()
+        facts = read_in_parts(reading, jobs, scheduler, progress) or _read(reading, progress, stop)
     else:
         from sipcap._results.joining import join_results
 

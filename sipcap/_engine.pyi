@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from sipcap._options import Reading
+from sipcap._parts.plan import Part
 
 class Rows:
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object: ...
 
 class Pass:
-    """One pass over a capture, on threads of its own. It starts at once."""
+    """One pass over a capture or a part of one, on threads of its own. It starts at once."""
 
-    def __init__(self, request: Reading) -> None: ...
+    def __init__(self, request: Reading, part: Part | None = None) -> None: ...
     @property
     def bytes_read(self) -> int: ...
     @property
@@ -35,6 +36,12 @@ def partition(
     points: Sequence[tuple[float, float, float]], ends: Sequence[int], level: float, line: float | None
 ) -> list[tuple[int, bool]]:
     """From (time, value, weight), possible ends and penalties, to each piece's (end, is a line)."""
+
+def first_packet(path: str) -> tuple[int, bool] | None:
+    """Its time, and whether the file can be entered midway. None without a sound first packet."""
+
+def boundary_after(path: str, offset: int) -> tuple[int, int] | None:
+    """Where a packet's record ends soon after this offset, and the time of the next packet."""
 
 def empty_tables() -> list[tuple[str, Rows]]:
     """Every table of facts, without rows."""

@@ -63,6 +63,14 @@ def analyze(
         list[str] | None, typer.Option(metavar="NAME", help="Keep this header as a column; may be repeated.")
     ] = None,
     messages: Annotated[bool, typer.Option("--messages", help="Also keep a table of SIP messages.")] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Read the capture in this many parts at once. [default: the fastest]"),
+    ] = None,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Read the parts on a dask cluster that sees the same paths."),
+    ] = None,
 ) -> None:
     """Find the load steps in a capture, and the load that the device held."""
     import sipcap
@@ -96,6 +104,8 @@ def analyze(
             sar=sar,
             messages=messages,
             headers=header,
+            jobs=jobs,
+            scheduler=scheduler,
             progress=progress,
             stop=stop,
         )

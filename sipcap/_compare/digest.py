@@ -72,6 +72,7 @@ def _open(source: list[str] | Run, options: Options, progress: Callable[[int], N
         limits=options.limits,
         t1=options.t1,
         keylog=options.keylog,
+        jobs=1,
         progress=progress,
     )
 

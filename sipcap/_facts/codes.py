@@ -12,6 +12,7 @@ SECOND = 1_000_000_000
 _NAMES = _engine.code_names()
 OUTCOMES, TRANSPORTS, LINKS, BINDINGS = (_NAMES[n] for n in ("outcome", "transport", "linked_by", "binding"))
 FAULTS, ENDINGS, UNREAD_REASONS = _NAMES["fault"], _NAMES["ending"], _NAMES["unread"]
+TOPICS = _NAMES["topic"]
 
 
 class Outcome(StrEnum):

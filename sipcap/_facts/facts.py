@@ -59,7 +59,9 @@ def gather(
     reading: Reading,
     progress: Callable[[int], None] | None,
     stop: threading.Event | None = None,
+    one_file_each: bool = False,
 ) -> Facts:
+    """`one_file_each` is for the parts of a capture, whose tables would hold too many files open."""
     spools: defaultdict[str, Spool] = defaultdict(Spool)
     try:
         while engine.totals is None:
@@ -69,7 +71,7 @@ def gather(
                 engine.stop_pipes()
             if progress:
                 progress(engine.bytes_read)
-        tables = {name: spool.scan() for name, spool in spools.items()}
+        tables = {name: spool.scan(one_file_each) for name, spool in spools.items()}
     finally:
         for spool in spools.values():
             spool.close()

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -12,6 +12,14 @@ from sipcap.errors import SipcapError
 
 _HOSTS = ["src", "dst", "server"]
 _KEYS, _STREAMS = ["key", "register_key"], ["stream", "upstream"]
+
+
+class Offsets(NamedTuple):
+    """What to add to a part's numbers."""
+
+    key: int
+    stream: int
+    frame: int
 
 
 def join_facts(parts: list[Facts]) -> Facts:
@@ -27,29 +35,13 @@ def join_facts(parts: list[Facts]) -> Facts:
             raise SipcapError(
                 f"The results of {earlier.names[0]} and {later.names[0]} were made with different --t1."
             )
-    hosts, methods = (
-        list(dict.fromkeys(one for part in parts for one in part.totals[name]))
-        for name in ("hosts", "methods")
-    )
-    host_numbers, renumbered, totals = {host: number for number, host in enumerate(hosts)}, [], []
-    keys = streams = frames = 0
-    for part in parts:
-        own_hosts = [host_numbers[host] for host in part.totals["hosts"]]
-        own_methods = [methods.index(method) for method in part.totals["methods"]]
-        offsets = dict.fromkeys(_KEYS, keys) | dict.fromkeys(_STREAMS, streams)
-        renumbered.append(
-            {
-                name: _renumbered(rows, own_hosts, own_methods, offsets, frames)
-                for name, rows in part.tables.items()
-            }
-        )
-        totals.append(_with_hosts(part.totals, own_hosts))
-        keys += max(_next_number(part.tables[name], "key") for name in ("calls", "registrations", "requests"))
-        streams, frames = (
-            streams + _next_number(part.tables["streams"], "stream"),
-            frames + part.totals["packets"],
-        )
-    joined = _summed(totals) | {"hosts": hosts, "methods": methods}
+    offsets = [Offsets(0, 0, 0)]
+    for part in parts[:-1]:
+        keys = max(_next_number(part.tables[name], "key") for name in ("calls", "registrations", "requests"))
+        streams, (key, stream, frame) = _next_number(part.tables["streams"], "stream"), offsets[-1]
+        offsets.append(Offsets(key + keys, stream + streams, frame + part.totals["packets"]))
+    tables, totals, names = renumbered(parts, offsets)
+    joined = summed(totals) | names
     joined["recording_ends"] = sorted(
         {*joined.get("recording_ends", []), *(part.last_time for part in parts[:-1])}
     )
@@ -66,7 +58,6 @@ def join_facts(parts: list[Facts]) -> Facts:
         clock_offsets_ns=[],
         copy_lag_ns=None,
     )
-    tables = {name: pl.concat(own[name] for own in renumbered) for name in renumbered[0]}
     return Facts([name for part in parts for name in part.names], reading, tables, joined)
 
 
@@ -74,19 +65,32 @@ def _next_number(rows: pl.LazyFrame, column: str) -> int:
     return int(rows.select(pl.col(column).cast(pl.Int64).max().fill_null(-1) + 1).collect().item())
 
 
-def _renumbered(
-    rows: pl.LazyFrame, hosts: list[int], methods: list[int], offsets: dict[str, int], frames: int
-) -> pl.LazyFrame:
+def renumbered(
+    parts: list[Facts], offsets: list[Offsets]
+) -> tuple[dict[str, pl.LazyFrame], list[dict[str, Any]], dict[str, list[str]]]:
+    """Their rows together and the totals of each, in one numbering; and the hosts and methods of that."""
+    names = {
+        kind: list(dict.fromkeys(one for part in parts for one in part.totals[kind]))
+        for kind in ("hosts", "methods")
+    }
+    numbers = {kind: {name: number for number, name in enumerate(every)} for kind, every in names.items()}
+    tables, totals = [], []
+    for part, own in zip(parts, offsets, strict=True):
+        hosts, methods = ([numbers[kind][name] for name in part.totals[kind]] for kind in names)
+        tables.append({name: _renumbered(rows, hosts, methods, own) for name, rows in part.tables.items()})
+        totals.append(_with_hosts(part.totals, hosts))
+    return {name: pl.concat(own[name] for own in tables) for name in tables[0]}, totals, names
+
+
+def _renumbered(rows: pl.LazyFrame, hosts: list[int], methods: list[int], offsets: Offsets) -> pl.LazyFrame:
     changes = []
+    by_name = dict.fromkeys(_KEYS, offsets.key) | dict.fromkeys(_STREAMS, offsets.stream)
     for name, dtype in rows.collect_schema().items():
-        if name in (*_HOSTS, "method"):
-            changes.append(
-                pl.col(name).replace_strict(
-                    dict(enumerate(methods if name == "method" else hosts)), default=None, return_dtype=dtype
-                )
-            )
-        elif name in offsets or name.endswith("frame"):
-            changes.append((pl.col(name) + offsets.get(name, frames)).cast(dtype))
+        numbers = hosts if name in _HOSTS else methods if name == "method" else []
+        if numbers != list(range(len(numbers))):
+            changes.append(pl.lit(pl.Series(numbers, dtype=dtype)).gather(pl.col(name)).alias(name))
+        elif offset := offsets.frame if name.endswith("frame") else by_name.get(name):
+            changes.append((pl.col(name).cast(pl.Int64) + offset).cast(dtype))
     return rows.with_columns(changes)
 
 
@@ -99,7 +103,7 @@ def _with_hosts(totals: dict[str, Any], hosts: list[int]) -> dict[str, Any]:
     }
 
 
-def _summed(parts: list[dict[str, Any]]) -> dict[str, Any]:
+def summed(parts: list[dict[str, Any]]) -> dict[str, Any]:
     """Counts add up, lists follow one another, and times span them all."""
     joined: dict[str, Any] = {}
     for name in dict.fromkeys(name for part in parts for name in part):

@@ -1,12 +1,14 @@
 """A table that may outgrow memory."""
 
 import tempfile
+from collections.abc import Callable
 from typing import IO
 
 import polars as pl
 
 from sipcap.errors import SipcapError
 
+_SMALL_BYTES = 1 << 20
 _FIRST_PART_BYTES = 8 << 20
 _LARGEST_PART_BYTES = 64 << 20
 
@@ -26,24 +28,41 @@ class Spool:
         self._batches.append(batch)
         self._bytes += int(batch.estimated_size())
 
-    def scan(self) -> pl.LazyFrame:
+    def scan(self, one_file: bool = False) -> pl.LazyFrame:
         rest = pl.concat(self._batches, rechunk=False).lazy()
-        return pl.concat([pl.scan_ipc(self._parts), rest]) if self._parts else rest
+        rows = pl.concat([pl.scan_ipc(self._parts), rest]) if self._parts else rest
+        if not (one_file and self._parts):
+            return rows
+        with _temporary_file(lambda file: rows.sink_ipc(file, compression="uncompressed")) as file:
+            return pl.scan_ipc(file)
 
     def close(self) -> None:
         """What `scan` gave stays readable, since polars holds the files itself."""
         for part in self._parts:
             part.close()
 
+    @staticmethod
+    def keep(table: bytes) -> pl.LazyFrame:
+        """A whole table that came in Arrow's file format."""
+        if len(table) < _SMALL_BYTES:
+            return pl.read_ipc(table).lazy()
+        with _temporary_file(lambda file: file.write(table)) as file:
+            return pl.scan_ipc(file)
+
     def _spill(self) -> None:
-        try:
-            self._parts.append(tempfile.TemporaryFile(prefix="sipcap-"))  # noqa: SIM115
-            pl.concat(self._batches, rechunk=False).write_ipc(self._parts[-1])
-            self._parts[-1].flush()
-            self._parts[-1].seek(0)
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise SipcapError(
-                f"{tempfile.gettempdir()}: cannot hold this capture's tables ({error}). "
-                "Free some space, or set TMPDIR to another disk."
-            ) from None
+        self._parts.append(_temporary_file(pl.concat(self._batches, rechunk=False).write_ipc))
         self._batches, self._bytes = [], 0
+
+
+def _temporary_file(write: Callable[[IO[bytes]], object]) -> IO[bytes]:
+    try:
+        file = tempfile.TemporaryFile(prefix="sipcap-")  # noqa: SIM115
+        write(file)
+        file.flush()
+        file.seek(0)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise SipcapError(
+            f"{tempfile.gettempdir()}: cannot hold this capture's tables ({error}). "
+            "Free some space, or set TMPDIR to another disk."
+        ) from None
+    return file

@@ -15,7 +15,7 @@ from comparing import once_read, staircase, wait_for
 from distributed import Client
 
 import sipcap
-from sipcap._compare import cluster as cluster_module
+from sipcap import _cluster as cluster_module
 
 pytestmark = pytest.mark.slow
 

@@ -2,7 +2,7 @@
 //!
 //! `capture` reads packets, `decode` turns them into SIP and RTP events with the parsers of `net`, `sip`
 //! and `rtp`, `clock` takes steps of the capturing host's clock out of their times, and `track` follows
-//! transactions, calls and streams. `pipeline` runs them side by side.
+//! transactions, calls and streams. `pipeline` runs them side by side, and `part` on one part of a capture.
 //! No input may cause a panic: bad bytes are counted, or are an [`error::Error`].
 
 mod bytes;
@@ -15,11 +15,13 @@ pub mod extract;
 mod hash;
 pub mod limits;
 pub mod net;
+pub mod part;
 pub mod partition;
 pub mod pipeline;
 #[cfg(feature = "python")]
 mod python;
 mod rtp;
+pub mod seam;
 mod sip;
 pub mod tables;
 pub mod time;

@@ -13,6 +13,7 @@ use crate::clock::{Clock, Jump, JumpFinder, Step};
 use crate::decode::events::Batch;
 use crate::decode::{Decoder, Options, Output};
 use crate::error::Error;
+use crate::part::Outline;
 use crate::tables::Batches;
 use crate::time::{Nanos, SECOND};
 use crate::track::Tracker;
@@ -27,6 +28,8 @@ pub struct Totals {
     pub clock_steps: Vec<Step>,
     /// Files whose clocks are ahead of the others', and by how much. They are to be read again.
     pub clock_offsets: Vec<(PathBuf, Nanos)>,
+    /// None for a whole capture.
+    pub part: Option<Outline>,
 }
 
 pub enum Delivery {
@@ -36,13 +39,24 @@ pub enum Delivery {
 
 /// The work stops when the receiver is dropped, or the sources' progress is cancelled.
 pub fn start(sources: Sources, options: Options) -> Receiver<Delivery> {
+    spawn(move |deliveries| track(sources, &options, deliveries))
+}
+
+pub(crate) fn spawn(
+    work: impl FnOnce(&SyncSender<Delivery>) -> Result<Totals, Error> + Send + 'static,
+) -> Receiver<Delivery> {
     let (deliveries, receiver) = sync_channel(16);
     thread::spawn(move || {
-        let result = track(sources, &options, &deliveries);
+        let result = work(&deliveries);
         // Nobody listens after Ctrl-C.
         let _ = deliveries.send(Delivery::Done(result.map(Box::new)));
     });
     receiver
+}
+
+pub(crate) fn deliver(batches: Batches, deliveries: &SyncSender<Delivery>) -> Result<(), Error> {
+    let sent = batches.into_iter().all(|(name, rows)| deliveries.send(Delivery::Rows(name, rows)).is_ok());
+    sent.then_some(()).ok_or_else(|| Error::new("interrupted"))
 }
 
 fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>) -> Result<Totals, Error> {
@@ -64,18 +78,13 @@ fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>)
         pass_on(&mut decoder.output, &mut finder);
         Ok((files, decoder.counts, decoder.output, finder))
     });
-    let deliver = |batches: Vec<_>| {
-        let sent =
-            batches.into_iter().all(|(name, rows)| deliveries.send(Delivery::Rows(name, rows)).is_ok());
-        sent.then_some(()).ok_or_else(|| Error::new("interrupted"))
-    };
     let (mut clock, mut tracker) = (Clock::new(options.t1), Tracker::new(options));
     for next in full.into_iter().map(Some).chain([None]) {
         let is_last = next.map(|(batch, jumps)| clock.add(batch, jumps)).is_none();
         while let Some(batch) = clock.take(is_last) {
             tracker.add(&batch);
             let _ = empty_sender.send(batch); // the decoder may have finished
-            deliver(tracker.tables().take(false))?;
+            deliver(tracker.tables().take(false), deliveries)?;
         }
     }
     let failed =
@@ -84,14 +93,14 @@ fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>)
     follow_steps(&mut packets, &mut output, &finder, &clock);
     let end = align_with_agents(&mut packets, &output);
     let (mut tables, tracked) = tracker.finish(end);
-    deliver(tables.take(true))?;
+    deliver(tables.take(true), deliveries)?;
     let clock_offsets =
         output.clock_samples.take().map(|samples| samples.offsets(&paths)).unwrap_or_default();
-    Ok(Totals { files, packets, output, tracked, clock_offsets, clock_steps: clock.steps })
+    Ok(Totals { files, packets, output, tracked, clock_offsets, clock_steps: clock.steps, part: None })
 }
 
 /// A jump comes before the batch that it lies in, which is held back a turn.
-fn take_batch(output: &mut Output, finder: &mut JumpFinder, next: Batch) -> (Batch, Vec<Jump>) {
+pub(crate) fn take_batch(output: &mut Output, finder: &mut JumpFinder, next: Batch) -> (Batch, Vec<Jump>) {
     let mut jumps = finder.take(&output.batch);
     if output.agents.times.is_some() {
         jumps.clear(); // the events have the times of HEP agents, not the capture's
@@ -152,6 +161,14 @@ pub fn run_in_memory(capture: Vec<u8>, options: &Options) -> Result<(Batches, To
     let (mut tables, tracked) = tracker.finish(align_with_agents(&mut packets, &output));
     Ok((
         tables.take(true),
-        Totals { files, packets, output, tracked, clock_offsets: Vec::new(), clock_steps: clock.steps },
+        Totals {
+            files,
+            packets,
+            output,
+            tracked,
+            clock_offsets: Vec::new(),
+            clock_steps: clock.steps,
+            part: None,
+        },
     ))
 }

@@ -12,15 +12,17 @@ use arrow_array::{RecordBatch, RecordBatchIterator};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict};
 
-use crate::capture::{Capture, Progress, Sources};
+use crate::capture::{Capture, Progress, Sources, survey};
 use crate::decode::events::Binding;
 use crate::decode::{self, Options, SKIP_NAMES, Skip};
 use crate::error::Error;
 use crate::extract::{self, Wanted};
 use crate::net::connections::Ending;
 use crate::net::{Endpoint, Path, Transport};
+use crate::part::{self, Boundary, Part};
 use crate::partition::{Penalties, Point};
 use crate::pipeline::{self, Delivery, Totals};
+use crate::seam::Topic;
 use crate::tables::Tables;
 use crate::tls::keylog::KeyLog;
 use crate::tls::session::Unread;
@@ -82,6 +84,21 @@ impl Request {
     }
 }
 
+#[derive(FromPyObject)]
+struct BoundaryRequest {
+    path: PathBuf,
+    offset: u64,
+    take_over_from: i64,
+}
+
+#[derive(FromPyObject)]
+struct PartRequest {
+    paths: Vec<PathBuf>,
+    start: Option<(PathBuf, u64)>,
+    entry: Option<BoundaryRequest>,
+    exit: Option<BoundaryRequest>,
+}
+
 struct CancelOnDrop(Arc<Progress>);
 
 impl Drop for CancelOnDrop {
@@ -132,9 +149,24 @@ struct Pass {
 #[pymethods]
 impl Pass {
     #[new]
-    fn new(request: Request) -> Self {
+    #[pyo3(signature = (request, part=None))]
+    fn new(request: Request, part: Option<PartRequest>) -> Self {
         let (sources, options, progress) = request.split();
-        Self { deliveries: Mutex::new(pipeline::start(sources, options)), progress, totals: None }
+        let deliveries = match part {
+            None => pipeline::start(sources, options),
+            Some(PartRequest { paths, start, entry, exit }) => {
+                let boundary = |BoundaryRequest { path, offset, take_over_from }| Boundary {
+                    path,
+                    offset,
+                    take_over_from,
+                };
+                let compares_clocks = sources.paths.len() > 1;
+                let part =
+                    Part { start, entry: entry.map(boundary), exit: exit.map(boundary), compares_clocks };
+                part::start(Sources { paths, ..sources }, options, part)
+            }
+        };
+        Self { deliveries: Mutex::new(deliveries), progress, totals: None }
     }
 
     #[getter]
@@ -161,7 +193,7 @@ impl Pass {
 }
 
 fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
-    let Totals { files, mut packets, mut output, tracked, clock_offsets, clock_steps } = totals;
+    let Totals { files, mut packets, mut output, tracked, clock_offsets, clock_steps, part } = totals;
     let copy_lag = std::mem::take(&mut output.lag_samples).lag();
     packets.skipped[Skip::NotSipOrRtp as usize] += tracked.not_rtp;
     let skipped = SKIP_NAMES.into_iter().zip(packets.skipped).skip(1).filter(|&(_, count)| count > 0);
@@ -233,6 +265,15 @@ fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
         orphan_responses: tracked.orphan_responses,
         early_responses: tracked.early_responses,
     }
+    if let Some(part) = part {
+        set! {
+            lead_in_packets: part.lead_in_packets,
+            keys: (part.entry.key, part.exit.key),
+            streams: (part.entry.stream, part.exit.stream),
+            watch_until: part.watch_until,
+            misfit: part.misfit.map(|topic| Topic::NAMES[topic as usize]),
+        }
+    }
     Ok(totals)
 }
 
@@ -295,6 +336,16 @@ fn partition(
 }
 
 #[pyfunction]
+fn first_packet(py: Python, path: PathBuf) -> PyResult<Option<(i64, bool)>> {
+    Ok(py.detach(|| survey::first_packet(&path))?)
+}
+
+#[pyfunction]
+fn boundary_after(py: Python, path: PathBuf, offset: u64) -> PyResult<Option<(u64, i64)>> {
+    Ok(py.detach(|| survey::boundary_after(&path, offset))?)
+}
+
+#[pyfunction]
 fn empty_tables() -> Vec<(&'static str, Rows)> {
     Tables::default().take(true).into_iter().map(|(name, rows)| (name, Rows(rows))).collect()
 }
@@ -309,11 +360,15 @@ fn code_names() -> BTreeMap<&'static str, &'static [&'static str]> {
         ("binding", Binding::NAMES),
         ("ending", Ending::NAMES),
         ("unread", Unread::NAMES),
+        ("topic", Topic::NAMES),
     ])
 }
 
 #[pymodule]
 mod _engine {
     #[pymodule_export]
-    use super::{Pass, Rows, code_names, empty_tables, extract_packets, key_log_of, partition};
+    use super::{
+        Pass, Rows, boundary_after, code_names, empty_tables, extract_packets, first_packet, key_log_of,
+        partition,
+    };
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_array::builder::StringViewBuilder;
 use arrow_array::*;
 
-const BATCH_ROWS: usize = 1 << 14;
+pub const BATCH_ROWS: usize = 1 << 14;
 
 /// With their tables' names.
 pub type Batches = Vec<(&'static str, RecordBatch)>;
@@ -70,14 +70,14 @@ macro_rules! text_cells {
 text_cells!(&str, Option<&str>);
 
 macro_rules! tables {
-    ($($(#[$doc:meta])* $name:ident: $table:ident of $row:ident$(<$life:lifetime>)? {
+    ($tables:ident; $($(#[$doc:meta])* $name:ident: $table:ident of $row:ident$(<$life:lifetime>)? {
         $($(#[$field_doc:meta])* $field:ident: $type:ty,)*
     })*) => {
         $(
             $(#[$doc])*
             pub struct $row$(<$life>)? { $($(#[$field_doc])* pub $field: $type,)* }
 
-            pub struct $table<'a> { rows: usize, marker: std::marker::PhantomData<&'a ()>, $($field: <$type as Cell>::Column,)* }
+            pub struct $table<'a> { rows: usize, marker: std::marker::PhantomData<&'a ()>, $($field: <$type as $crate::tables::Cell>::Column,)* }
 
             impl<'a> $table<'a> {
                 fn new() -> Self {
@@ -86,30 +86,30 @@ macro_rules! tables {
 
                 pub fn push(&mut self, row: $row) {
                     self.rows += 1;
-                    $(row.$field.append_to(&mut self.$field);)*
+                    $($crate::tables::Cell::append_to(row.$field, &mut self.$field);)*
                 }
 
-                fn take(&mut self) -> RecordBatch {
+                fn take(&mut self) -> arrow_array::RecordBatch {
                     self.rows = 0;
-                    let columns = [$((stringify!($field), <$type as Cell>::finish(&mut self.$field), true),)*];
-                    RecordBatch::try_from_iter_with_nullable(columns).expect("every column has a cell in each row")
+                    let columns = [$((stringify!($field), <$type as $crate::tables::Cell>::finish(&mut self.$field), true),)*];
+                    arrow_array::RecordBatch::try_from_iter_with_nullable(columns).expect("every column has a cell in each row")
                 }
             }
         )*
 
-        pub struct Tables { $(pub $name: $table<'static>,)* }
+        pub struct $tables { $(pub $name: $table<'static>,)* }
 
-        impl Default for Tables {
+        impl Default for $tables {
             fn default() -> Self {
                 Self { $($name: $table::new(),)* }
             }
         }
 
-        impl Tables {
+        impl $tables {
             /// The batches that are full; at the `end` one for every table, even without rows.
-            pub fn take(&mut self, end: bool) -> Batches {
+            pub fn take(&mut self, end: bool) -> $crate::tables::Batches {
                 let mut batches = Vec::new();
-                $(if end || self.$name.rows >= BATCH_ROWS {
+                $(if end || self.$name.rows >= $crate::tables::BATCH_ROWS {
                     batches.push((stringify!($name), self.$name.take()));
                 })*
                 batches
@@ -118,7 +118,11 @@ macro_rules! tables {
     };
 }
 
+pub(crate) use tables;
+
 tables! {
+    Tables;
+
     /// A call attempt, as on its caller's hop.
     calls: Calls of CallRow<'a> {
         /// Numbers attempts of all kinds together, in the order met.

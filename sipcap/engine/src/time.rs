@@ -16,3 +16,10 @@ pub fn instant(nanos: i128) -> Nanos {
 pub fn millis(duration: Nanos) -> f64 {
     duration as f64 / MILLISECOND as f64
 }
+
+/// The whole second that `now` is in, if timers that were last looked at in `last` are due again. Every
+/// part of a capture then looks at the same moments, wherever it began.
+#[inline(always)]
+pub fn second_due(last: Nanos, now: Nanos) -> Option<Nanos> {
+    ((now - last).abs() >= SECOND).then(|| now - now % SECOND)
+}

@@ -46,6 +46,10 @@ impl Samples {
         call.leading_zeros() >= self.halvings
     }
 
+    pub fn all(&self) -> &[Sample] {
+        &self.kept
+    }
+
     pub fn add(&mut self, sample: Sample) {
         self.kept.push(sample);
         if self.kept.len() >= MOST_SAMPLES {

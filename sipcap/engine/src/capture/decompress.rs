@@ -7,8 +7,8 @@ type Reader = Box<dyn Read + Send>;
 
 const CHUNK: usize = 256 << 10;
 
-/// With `read_ahead`, a decompressor gets a thread of its own.
-pub fn open(mut source: Reader, read_ahead: bool) -> io::Result<Reader> {
+/// With `read_ahead`, a decompressor gets a thread of its own. Also says whether there is one.
+pub fn open(mut source: Reader, read_ahead: bool) -> io::Result<(Reader, bool)> {
     let mut magic = Vec::new();
     source.by_ref().take(6).read_to_end(&mut magic)?;
     let whole = Cursor::new(magic.clone()).chain(source);
@@ -28,9 +28,9 @@ pub fn open(mut source: Reader, read_ahead: bool) -> io::Result<Reader> {
         [0x04, 0x22, 0x4d, 0x18, ..] | [0x02, 0x21, 0x4c, 0x18, ..] => {
             Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(buffered(whole))))
         }
-        _ => return Ok(Box::new(whole)),
+        _ => return Ok((Box::new(whole), false)),
     };
-    Ok(if read_ahead { Box::new(ReadAhead::new(decoder)) } else { decoder })
+    Ok((if read_ahead { Box::new(ReadAhead::new(decoder)) } else { decoder }, true))
 }
 
 /// The library's decoder reports an end after each frame, and a file may hold several.

@@ -10,6 +10,7 @@ use super::window::Window;
 use super::{EmbeddedSecrets, FileHealth, OwnedPacket, Packet, Record, Stop, decompress};
 use crate::bytes::array;
 use crate::error::Error;
+use crate::hash::digest;
 use crate::time::Nanos;
 
 enum Format {
@@ -20,6 +21,7 @@ enum Format {
 pub struct CaptureFile {
     name: String,
     pub id: u64,
+    pub is_compressed: bool,
     window: Window,
     format: Format,
     stop: Option<Stop>,
@@ -38,8 +40,9 @@ impl CaptureFile {
             Stop::Damaged(cause) => Error::in_file(name, format!("cannot be read: {cause}. Copy it again.")),
             _ => Error::cut_short(name),
         };
-        let reader = decompress::open(source, read_ahead);
-        let mut window = Window::new(reader.map_err(|error| unreadable(Stop::Damaged(error.to_string())))?);
+        let (reader, is_compressed) = decompress::open(source, read_ahead)
+            .map_err(|error| unreadable(Stop::Damaged(error.to_string())))?;
+        let mut window = Window::new(reader, 0);
         let magic = match window.peek(4) {
             Err(Stop::End) => return Ok(None),
             other => array(other.map_err(unreadable)?, 0).unwrap_or_default(),
@@ -55,6 +58,7 @@ impl CaptureFile {
         Ok(Some(Self {
             name: name.into(),
             id: super::clocks::file_id(name),
+            is_compressed,
             window,
             format,
             stop: None,
@@ -104,6 +108,35 @@ impl CaptureFile {
     /// Where the current packet belongs among other files' packets.
     pub fn position(&self) -> Nanos {
         self.last_good_time.unwrap_or(0)
+    }
+
+    /// How far the records have been read, after any decompression.
+    pub fn offset(&self) -> u64 {
+        self.window.offset()
+    }
+
+    /// Goes on from a record at `offset`, where `source` stands. The first packet must have been read, for
+    /// the headers before it.
+    pub fn jump(&mut self, source: Box<dyn Read + Send>, offset: u64) {
+        (self.window, self.stop, self.last_good_time) = (Window::new(source, offset), None, None);
+        self.held.clear();
+    }
+
+    /// The size and the second of the packet's record that `bytes` seem to begin with.
+    pub fn record_at(&self, bytes: &[u8]) -> Option<(usize, u32)> {
+        match &self.format {
+            Format::Pcap(pcap) => pcap.record_at(bytes),
+            Format::Pcapng(pcapng) => pcapng.record_at(bytes),
+        }
+    }
+
+    /// A digest of all that decides how the rest of the file is read.
+    pub fn state(&self) -> u64 {
+        let format = match &self.format {
+            Format::Pcap(pcap) => digest(pcap),
+            Format::Pcapng(pcapng) => pcapng.state(),
+        };
+        digest((self.id, self.offset(), self.held.len(), self.last_good_time, format))
     }
 
     /// Damage before the first packet is an error; later, what was read stands.

@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::source::{Counted, Pipe, Reopened};
+use super::survey::reader_at;
 use super::{CaptureFile, FileHealth, Progress, Sources};
 use crate::error::Error;
 use crate::limits::OPEN_FILES;
+use crate::seam::digest_all;
 use crate::time::Nanos;
 
 pub struct Capture {
@@ -26,11 +28,18 @@ pub struct Capture {
 
 impl Capture {
     /// Checks every file, so that a bad one is refused before any work is done.
-    pub fn open(mut sources: Sources) -> Result<Self, Error> {
+    pub fn open(sources: Sources) -> Result<Self, Error> {
+        Self::open_at(sources, None)
+    }
+
+    /// `start` is a file that is to be entered midway, and the offset of a record in it.
+    pub fn open_at(mut sources: Sources, start: Option<(PathBuf, u64)>) -> Result<Self, Error> {
         sources.paths.sort(); // ties in time must not depend on the order of arguments
         let (mut files, mut queue, mut health) = (Vec::new(), BinaryHeap::new(), FileHealth::default());
         for (index, path) in sources.paths.iter().enumerate() {
-            let keep_open = sources.paths.len() == 1 || is_standard_input(path) || !path.is_file();
+            let offset = start.as_ref().filter(|(entered, _)| entered == path).map(|&(_, offset)| offset);
+            let keep_open =
+                sources.paths.len() == 1 || offset.is_some() || is_standard_input(path) || !path.is_file();
             files.push(None);
             let purpose = if keep_open { Purpose::Reading } else { Purpose::FirstPacket };
             let mut file = match open(path, purpose, &sources.progress) {
@@ -45,6 +54,10 @@ impl Capture {
                 }
                 Err(error) => return Err(error),
             };
+            if let Some(offset) = offset.filter(|_| file.advance()) {
+                let (source, progress) = (Box::new(reader_at(path, offset)?), sources.progress.clone());
+                file.jump(Box::new(Counted { source, progress }), offset);
+            }
             if file.advance() {
                 queue.push(Reverse((file.position(), index)));
                 files[index] = keep_open.then_some(file);
@@ -57,6 +70,11 @@ impl Capture {
         }
         let reading = files.iter().flatten().count();
         Ok(Self { sources, files, queue, current: None, reading, health })
+    }
+
+    /// A digest of how far its open files have been read.
+    pub fn state(&self) -> u64 {
+        digest_all(self.files.iter().flatten().map(CaptureFile::state))
     }
 
     /// The file whose current packet comes next.

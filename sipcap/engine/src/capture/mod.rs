@@ -10,6 +10,7 @@ mod pcapng;
 mod secrets;
 mod source;
 mod strays;
+pub mod survey;
 mod window;
 
 use std::path::PathBuf;
@@ -114,7 +115,7 @@ enum Stop {
     Damaged(String),
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 struct ByteOrder {
     big: bool,
 }

@@ -7,7 +7,10 @@ use crate::limits::RECORD_BYTES;
 use crate::time::{Nanos, SECOND, instant};
 
 const FILE_HEADER: usize = 24;
+/// tcpdump's largest snap length.
+const USUAL_BYTES: u32 = 256 << 10;
 
+#[derive(Hash)]
 pub struct Pcap {
     order: ByteOrder,
     tick: Nanos,
@@ -49,6 +52,12 @@ impl Pcap {
         let start = window.consume(self.record_header + length) + self.record_header;
         *record = Record { time, link: self.link, wire_length, start, length };
         Ok(())
+    }
+
+    pub fn record_at(&self, bytes: &[u8]) -> Option<(usize, u32)> {
+        let [seconds, ticks, length, wire_length] = [0, 4, 8, 12].map(|at| self.order.u32(bytes, at));
+        let fits = Nanos::from(ticks?) * self.tick < SECOND && length? > 0 && length <= wire_length;
+        (fits && wire_length? <= USUAL_BYTES).then_some((self.record_header + length? as usize, seconds?))
     }
 
     /// `cat *.pcap` leaves a file header between records. Anything else is damage.

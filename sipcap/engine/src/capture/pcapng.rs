@@ -2,6 +2,7 @@
 
 use super::window::Window;
 use super::{ByteOrder, EmbeddedSecrets, Record, Stop};
+use crate::hash::digest;
 use crate::limits::{INTERFACES, RECORD_BYTES};
 use crate::time::{Nanos, SECOND, instant};
 
@@ -16,6 +17,7 @@ const SECRETS: u32 = 10;
 /// The type of secrets that are a TLS key log.
 const KEY_LOG: u32 = 0x544c_534b;
 
+#[derive(Hash)]
 struct Interface {
     link: u32,
     ticks_per_second: u128,
@@ -83,6 +85,18 @@ impl Pcapng {
                 return Ok(());
             }
         }
+    }
+
+    /// A block's two lengths are proof enough, so no time is given.
+    pub fn record_at(&self, bytes: &[u8]) -> Option<(usize, u32)> {
+        let length = self.order.u32(bytes, 4).filter(|&length| length >= 32 && length % 4 == 0)?;
+        let is_packet = self.order.u32(bytes, 0) == Some(ENHANCED_PACKET);
+        (is_packet && self.order.u32(bytes, length as usize - 4) == Some(length))
+            .then_some((length as usize, 0))
+    }
+
+    pub fn state(&self) -> u64 {
+        digest((self.order, &self.interfaces, self.earlier_drops, self.untimed))
     }
 
     /// Piece by piece, since a long test's key log is larger than any packet may be.

@@ -14,11 +14,18 @@ pub struct Window {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    /// Where the buffer begins in the file.
+    base: u64,
 }
 
 impl Window {
-    pub fn new(reader: Box<dyn Read + Send>) -> Self {
-        Self { reader, buffer: Vec::new(), start: 0, end: 0 }
+    pub fn new(reader: Box<dyn Read + Send>, base: u64) -> Self {
+        Self { reader, buffer: Vec::new(), start: 0, end: 0, base }
+    }
+
+    /// Of the next byte.
+    pub fn offset(&self) -> u64 {
+        self.base + self.start as u64
     }
 
     /// The next `length` bytes. Earlier positions are invalid afterwards.
@@ -45,7 +52,7 @@ impl Window {
         // It grows only while reads fill it, so that a crowd of small files takes little memory.
         let growth = if self.end == self.buffer.len() { 2 } else { 1 };
         self.buffer.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
+        (self.base, self.start, self.end) = (self.offset(), 0, self.end - self.start);
         let size = (self.buffer.len() * growth).clamp(FIRST_SIZE, FULL_SIZE).max(length);
         if size > self.buffer.len() {
             self.buffer.resize(size, 0);

@@ -143,7 +143,8 @@ impl Clock {
                         let step = self.steps.iter().rfind(|step| step.frame <= failed.frame);
                         failed.start -= step.map_or(0, |step| step.offset);
                     }
-                    Event::Finished(connection) => {
+                    Event::Finished(index) => {
+                        let connection = &mut batch.connections[*index as usize];
                         let step = self.steps.iter().rfind(|step| step.frame <= connection.frame);
                         connection.start -= step.map_or(0, |step| step.offset);
                     }

@@ -136,6 +136,7 @@ pub struct TransportError {
     pub subject: Subject,
 }
 
+#[derive(Clone, Copy)]
 pub enum Event {
     /// An index into the batch's messages.
     Sip(u32),
@@ -143,7 +144,8 @@ pub enum Event {
     Rtcp(Path, Nanos, Report),
     Error(TransportError),
     Connection(FailedConnection),
-    Finished(Box<Finished>),
+    /// An index into the batch's connections.
+    Finished(u32),
 }
 
 #[derive(Default)]
@@ -152,11 +154,13 @@ pub struct Batch {
     pub messages: Vec<Sip>,
     pub openings: Vec<Opening>,
     pub media: Vec<Medium>,
+    pub connections: Vec<Finished>,
     pub new_formats: Vec<Formats>,
     /// The headers that the user asked for: the index of an opening, that of the name, and the value.
     pub headers: Vec<(u32, u8, Text)>,
     /// The last packets of files after which nothing was being captured.
     pub recording_ends: Vec<Nanos>,
+    pub ends_lead_in: bool,
     text: Vec<u8>,
 }
 
@@ -173,7 +177,16 @@ impl Batch {
         self.new_formats.clear();
         self.headers.clear();
         self.recording_ends.clear();
+        self.connections.clear();
         self.text.clear();
+        self.ends_lead_in = false;
+    }
+
+    pub fn add_finished(&mut self, connections: impl Iterator<Item = Finished>) {
+        for connection in connections {
+            self.events.push(Event::Finished(self.connections.len() as u32));
+            self.connections.push(connection);
+        }
     }
 
     pub fn rename_paths(&mut self, real: impl Fn(Path) -> Path) {
@@ -184,7 +197,7 @@ impl Batch {
                 | Event::Rtcp(path, ..)
                 | Event::Error(TransportError { path, .. })
                 | Event::Connection(FailedConnection { path, .. }) => path,
-                Event::Finished(connection) => &mut connection.path,
+                Event::Finished(index) => &mut self.connections[*index as usize].path,
             };
             *path = real(*path);
         }

@@ -13,6 +13,7 @@ use crate::net::link::{self, Typed};
 use crate::net::tcp::Segment;
 use crate::net::translation::Stamp;
 use crate::net::{Arrival, Path, Transport, exported, hep, tunnel};
+use crate::seam::Topic;
 
 #[derive(Clone, Copy)]
 pub struct Context {
@@ -189,6 +190,9 @@ impl Decoder {
         self.output.stamp = Stamp { id: ip.id, ttl: ip.ttl };
         self.output.now = context.arrival.time;
         self.follow_connection(path, &segment, context.arrival)?;
+        if self.notes.on {
+            self.note_segment(path, &segment, context.arrival);
+        }
         if has_data {
             // A connection has the same bytes at the same sequence numbers, so a few will do.
             let (place, head) = ((segment.sequence, segment.payload.len()), segment.payload.len().min(16));
@@ -211,6 +215,7 @@ impl Decoder {
     }
 
     fn sctp(&mut self, ip: &Ip, context: Context) -> Outcome {
+        self.notes.misfit = Some(Topic::Sctp);
         let path = self.path_by_ports(ip)?;
         self.refuse_copy(ip, path, (0, 0), ip.payload, context)?;
         self.output.stamp = Stamp { id: ip.id, ttl: ip.ttl };
@@ -247,7 +252,8 @@ impl Decoder {
         data: &[u8],
         context: Context,
     ) -> Outcome {
-        let path = digest(path);
+        // By addresses, since each part of a capture numbers hosts in its own way.
+        let path = digest((ip.src, ip.dst, u32::from(path.src.port) << 16 | u32::from(path.dst.port)));
         let content = digest((path, digest_text(data), ip.id, place));
         let sighting = Sighting { path, content, id: ip.id, ttl: ip.ttl, time: context.arrival.time };
         if self.copies.is_copy(sighting) { Err(Skip::Copy) } else { Ok(()) }

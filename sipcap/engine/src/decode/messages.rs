@@ -60,6 +60,12 @@ impl MessageReader {
         }
     }
 
+    pub fn restart_counts(&mut self) {
+        self.requests.fill(0);
+        self.responses.fill(0);
+        self.malformed = 0;
+    }
+
     pub fn responses(&self) -> BTreeMap<u16, u64> {
         (0..).zip(self.responses.iter().copied()).filter(|&(_, count)| count > 0).collect()
     }

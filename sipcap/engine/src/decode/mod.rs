@@ -1,6 +1,7 @@
 //! Takes each packet down through its layers to a SIP or RTP event, or to the reason that it is neither.
 
 mod agents;
+mod cut;
 pub mod events;
 mod failures;
 mod layers;
@@ -24,7 +25,8 @@ use crate::net::late_copies::LateCopies;
 use crate::net::sctp::Sctp;
 use crate::net::tcp::Tcp;
 use crate::net::{Arrival, Path, link};
-use crate::time::{MILLISECOND, Nanos, SECOND};
+use crate::seam::{LooseEndRow, Notes};
+use crate::time::{MILLISECOND, Nanos, SECOND, second_due};
 use crate::tls::keylog::KeyLog;
 
 /// Network cards with several queues stamp packets a little out of order; more than this is a fault.
@@ -162,6 +164,10 @@ pub struct Decoder {
     files: BTreeSet<u64>,
     /// What picking out one call's packets needs to know of the last packet.
     pub last: Provenance,
+    /// These are only for a part of a capture.
+    notes: Notes,
+    loose_ends: Vec<LooseEndRow>,
+    entered_at: Option<Nanos>,
 }
 
 impl Decoder {
@@ -186,6 +192,9 @@ impl Decoder {
             next_second: Nanos::MIN,
             files: BTreeSet::new(),
             last: Provenance::default(),
+            notes: Notes::default(),
+            loose_ends: Vec::new(),
+            entered_at: None,
         })
     }
 
@@ -265,6 +274,10 @@ impl Decoder {
 
     pub fn finish(&mut self) {
         self.sweep(None);
+        self.gather_counts();
+    }
+
+    fn gather_counts(&mut self) {
         self.counts.incomplete_datagrams = self.fragments.incomplete;
         self.counts.over_fragment_limit = self.fragments.over_limit;
         self.counts.over_flow_limit = self.tcp.over_limit + self.sctp.over_limit;
@@ -319,8 +332,8 @@ impl Decoder {
         }
         self.counts.first_time = Some(self.counts.first_time.map_or(time, |first| first.min(time)));
         self.counts.last_time = self.counts.last_time.max(Some(time));
-        if (time - self.last_sweep).abs() > SECOND {
-            self.last_sweep = time;
+        if let Some(second) = second_due(self.last_sweep, time) {
+            self.last_sweep = second;
             self.sweep(Some(time));
         }
         true
@@ -337,8 +350,7 @@ impl Decoder {
         self.output.batch.events.extend(self.handshakes.failed.drain(..).map(events::Event::Connection));
         if let Some(connections) = &mut self.output.connections {
             connections.expire(self.output.now, now.is_none());
-            let finished = connections.finished.drain(..).map(Box::new);
-            self.output.batch.events.extend(finished.map(events::Event::Finished));
+            self.output.batch.add_finished(connections.finished.drain(..));
         }
     }
 }

@@ -98,7 +98,7 @@ impl Output {
         if self.clock_samples.is_some() {
             self.sample_clock(message, arrival.time, self.stamp.id);
         }
-        if self.sightings.is_due(self.hosts.count()) {
+        if self.sightings.is_due(self.hosts.count(), arrival.time) {
             let (stamp, time) = (self.stamp, arrival.time);
             let sighting = Sighting { witness: WIRE, path, transport, stamp, captured: time, time };
             self.refuse_second_sighting(message, sighting)?;

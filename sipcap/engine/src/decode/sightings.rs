@@ -14,9 +14,9 @@ const REPORT_DELAY: Nanos = 2 * SECOND;
 /// How long a proxy in user space, such as Docker's, takes to pass a message on.
 const PROXY_DELAY: Nanos = 10 * MILLISECOND;
 /// Most captures have no second sightings, so until one is found only some messages are compared: this many
-/// after each new address, and a few in every period.
+/// after each new address, and the first few in every period.
 const AFTER_NEW_HOST: u64 = 1024;
-const PERIOD: u64 = 4096;
+const PERIOD: Nanos = 2 * SECOND;
 const IN_EACH_PERIOD: u64 = 32;
 
 /// The wire, or an agent by its number from 1.
@@ -47,6 +47,7 @@ pub struct Sightings {
     messages: u64,
     hosts: usize,
     compare_until: u64,
+    period: Nanos,
 }
 
 /// Covers what any SIP element would change.
@@ -64,7 +65,7 @@ pub fn fingerprint(message: &Message) -> u64 {
 
 impl Sightings {
     pub fn new(window: Nanos) -> Self {
-        Self { seen: Recent::new(window), window, messages: 0, hosts: 0, compare_until: 0 }
+        Self { seen: Recent::new(window), window, messages: 0, hosts: 0, compare_until: 0, period: 0 }
     }
 
     pub fn expect_reports(&mut self) {
@@ -73,14 +74,18 @@ impl Sightings {
 
     /// Whether the next message is to be compared. `hosts` is how many addresses have been met.
     #[inline]
-    pub fn is_due(&mut self, hosts: usize) -> bool {
+    pub fn is_due(&mut self, hosts: usize, time: Nanos) -> bool {
         self.messages += 1;
+        if (time - self.period).abs() >= PERIOD {
+            self.period = time - time % PERIOD;
+            self.compare_until = self.compare_until.max(self.messages + IN_EACH_PERIOD);
+        }
         if std::mem::replace(&mut self.hosts, hosts) != hosts {
             // Ever fewer, where every client has an address of its own.
             self.compare_until =
                 self.compare_until.max(self.messages + AFTER_NEW_HOST / (1 + hosts as u64 / 16));
         }
-        self.messages < self.compare_until || self.messages % PERIOD < IN_EACH_PERIOD
+        self.messages < self.compare_until
     }
 
     /// The earlier sighting that this one repeats.

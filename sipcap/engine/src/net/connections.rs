@@ -6,6 +6,7 @@ use super::{Arrival, Path};
 use crate::codes::coded_enum;
 use crate::hash::Map;
 use crate::limits::{FLOWS, STREAM_BYTES};
+use crate::seam::{NEVER, Notes, TIMER_SLACK, Topic, digest_all};
 use crate::time::{Nanos, SECOND};
 use crate::tls::session::{CLIENT, Keyring, Outline, SERVER, Session, sender_of_hello};
 
@@ -193,7 +194,7 @@ impl Connections {
         if !end && (now - self.last_sweep).abs() < LINGER / 2 {
             return;
         }
-        self.last_sweep = now;
+        self.last_sweep = now - now % (LINGER / 2);
         let timeout = self.timeout;
         let over = self.open.extract_if(|_, one| {
             let (idle, is_closed) =
@@ -204,6 +205,28 @@ impl Connections {
         let mut over: Vec<_> = over.collect();
         over.sort_unstable_by_key(|(path, one)| (one.frame, *path));
         over.into_iter().for_each(|(path, one)| self.finish(path, one, now));
+    }
+
+    /// Finishes those that began before `from`. The ends of those still open are found when parts are joined.
+    pub fn close_earlier(&mut self, from: Nanos, notes: &mut Notes) {
+        for (path, one) in self.open.extract_if(|_, one| one.start < from).collect::<Vec<_>>() {
+            if one.accepted.is_none() {
+                let until = one.last_time + self.timeout + LINGER + TIMER_SLACK;
+                notes.closed(Topic::Handshake.on(path.min(path.reversed())), until);
+                notes.watch_until = notes.watch_until.max(one.end.map_or(one.start + self.timeout, |_| 0));
+            }
+            self.finish(path, one, NEVER);
+        }
+    }
+
+    pub fn state(&self) -> u64 {
+        digest_all(
+            self.open.values().map(|one| (one.start, one.sequence, one.accepted, one.done, one.last_time)),
+        )
+    }
+
+    pub fn has(&self, path: Path) -> bool {
+        self.open.contains_key(&path) || self.open.contains_key(&path.reversed())
     }
 
     fn finish(&mut self, path: Path, connection: Connection, now: Nanos) {

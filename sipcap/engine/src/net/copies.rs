@@ -47,6 +47,8 @@ struct Original {
 pub struct Copies {
     recent: Recent<Original>,
     paths: Vec<PathHabits>,
+    /// Some repeat was judged by all that its path had shown before.
+    pub judged_by_habit: bool,
 }
 
 /// `path` and `content` are digests; `content` covers the addresses and the IP id.
@@ -60,7 +62,11 @@ pub struct Sighting {
 
 impl Copies {
     pub fn new(t1: Nanos) -> Self {
-        Self { recent: Recent::new(window(t1)), paths: vec![PathHabits::default(); PATH_SLOTS] }
+        Self {
+            recent: Recent::new(window(t1)),
+            paths: vec![PathHabits::default(); PATH_SLOTS],
+            judged_by_habit: false,
+        }
     }
 
     #[inline]
@@ -83,6 +89,7 @@ impl Copies {
         habits.repeated = habits.repeated.saturating_add(u32::from(original.repeats == 0));
         habits.repeats = habits.repeats.saturating_add(1);
         original.repeats = original.repeats.saturating_add(1);
+        self.judged_by_habit |= id == 0 || habits.constant_id || habits.distinct < 2;
         if id != 0 && !habits.constant_id {
             return true;
         }

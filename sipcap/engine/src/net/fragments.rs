@@ -4,6 +4,7 @@ use super::ip::{Fragment, Ip};
 use super::{Address, Arrival};
 use crate::hash::Map;
 use crate::limits::FRAGMENT_BYTES;
+use crate::seam::digest_all;
 use crate::time::{Nanos, SECOND};
 
 /// Fragments travel together. A longer wait would join datagrams that share an id: at 10,000 packets a
@@ -88,6 +89,10 @@ impl Fragments {
         self.bytes -= data.len() + OVERHEAD;
         data.truncate(length.min(readable));
         Some(Datagram { arrival, missing: length - data.len(), data })
+    }
+
+    pub fn state(&self) -> u64 {
+        digest_all(self.waiting.iter().map(|(key, partial)| (key, &partial.received, partial.arrival.time)))
     }
 
     /// Gives up on what has waited too long; on everything, without `now`.

@@ -4,6 +4,7 @@ use super::tcp::Segment;
 use super::{Arrival, Path};
 use crate::hash::Map;
 use crate::limits::FLOWS;
+use crate::seam::{Notes, TIMER_SLACK, Topic, digest_all};
 use crate::time::Nanos;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -91,6 +92,21 @@ impl Handshakes {
             opening.failure(path, if is_due(&opening) { Fate::Unanswered } else { Fate::Unknown })
         }));
         self.failed.sort_unstable_by_key(|one| one.frame);
+    }
+
+    /// Decides on those that opened before `from`, as if nothing more came of them. See `seam`.
+    pub fn close_earlier(&mut self, from: Nanos, notes: &mut Notes) {
+        for (path, opening) in self.open.extract_if(|_, opening| opening.arrival.time < from) {
+            let due = opening.arrival.time + self.timeout;
+            notes.closed(Topic::Handshake.on(path.min(path.reversed())), due + TIMER_SLACK);
+            notes.watch_until =
+                notes.watch_until.max(if opening.accepted || opening.refused { 0 } else { due });
+            self.failed.extend(opening.failure(path, Fate::Unanswered));
+        }
+    }
+
+    pub fn state(&self) -> u64 {
+        digest_all(self.open.values().map(|one| (one.sequence, one.arrival.time, one.accepted, one.refused)))
     }
 }
 

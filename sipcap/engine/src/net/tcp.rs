@@ -7,6 +7,7 @@ use super::{Arrival, Path};
 use crate::bytes::{be16, be32};
 use crate::hash::Map;
 use crate::limits::{FLOWS, STREAM_BYTES, TCP_HOLE_BYTES};
+use crate::seam::{Cut, Notes, TIMER_SLACK, Topic, digest_all};
 use crate::time::{Nanos, SECOND};
 
 /// How long a hole may wait for TCP to fill it.
@@ -103,7 +104,7 @@ pub struct Tcp {
     flows: Map<Path, Flow>,
     bytes: usize,
     flows_with_holes: usize,
-    has_tls: bool,
+    pub has_tls: bool,
     pub over_limit: u64,
 }
 
@@ -198,6 +199,21 @@ impl Tcp {
                 self.update(path, |flow| flow.give_up(path, sink));
             }
         }
+    }
+
+    /// A flow that holds nothing matters to the later part only once it carries more. See `seam`.
+    pub fn note_flows(&self, cut: Cut, notes: &mut Notes) {
+        let held = |flow: &Flow| (flow.waiting_bytes, flow.framer.held_bytes());
+        for (&path, flow) in &self.flows {
+            let (name, next) = (Topic::Flow.on(path), flow.origin.wrapping_add(flow.next as u32));
+            let state = (next, flow.acknowledged, flow.last_time, flow.framer.kind() as u8, held(flow));
+            notes.state(name, state, flow.last_time + IDLE + TIMER_SLACK);
+            if cut == Cut::Entry && held(flow) != (0, 0) {
+                notes.used(name, flow.last_time);
+            }
+        }
+        let holding = self.flows.values().filter(|flow| held(flow) != (0, 0));
+        notes.seal(Topic::Flow.of(()), digest_all(holding.map(|flow| (held(flow), flow.last_time))));
     }
 
     pub fn keep_only_tls(&mut self, sink: &mut impl Sink) {

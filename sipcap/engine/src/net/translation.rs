@@ -77,6 +77,10 @@ impl Translations {
         }
     }
 
+    pub fn has_learnt(&self) -> bool {
+        !self.flows[0].is_empty()
+    }
+
     fn known(&self, path: Path) -> Option<Path> {
         self.flows.iter().find_map(|flows| flows.get(&path)).map(|&(real, _)| real)
     }

@@ -96,7 +96,7 @@ impl KeyLog {
     }
 
     fn add_file(&mut self, path: &Path) -> Result<(), Error> {
-        let text = File::open(path).and_then(|file| decompress::open(Box::new(file), false));
+        let text = File::open(path).and_then(|file| Ok(decompress::open(Box::new(file), false)?.0));
         let cause = match text.and_then(|text| self.add_text(text)) {
             Ok(true) => return Ok(()),
             Ok(false) => "is not a TLS key log, or has no keys in it yet. A key log is what a program writes to \

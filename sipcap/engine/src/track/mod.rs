@@ -2,11 +2,14 @@
 //! forgotten, so memory follows concurrency and not the size of the capture.
 
 mod connections;
+mod cut;
 mod media;
 mod shared;
 mod sip;
 mod timers;
 
+use cut::Cuts;
+pub use cut::Numbering;
 use media::stream::Owner;
 use media::streams::{Signal, Streams};
 pub use shared::Counts;
@@ -21,8 +24,9 @@ use sip::transactions::Transactions;
 use crate::decode::Options;
 use crate::decode::events::{ACK, BYE, Batch, Event, INVITE, Sip, UPDATE};
 use crate::limits::{OPEN_CALLS, OPEN_TRANSACTIONS};
+use crate::seam::Topic;
 use crate::tables::{HeaderRow, MessageRow, Tables};
-use crate::time::{Nanos, SECOND};
+use crate::time::{Nanos, second_due};
 
 pub struct Tracker {
     transactions: Transactions,
@@ -31,6 +35,7 @@ pub struct Tracker {
     shared: Shared,
     keep_messages: bool,
     last_tick: Nanos,
+    cuts: Cuts,
 }
 
 impl Tracker {
@@ -42,6 +47,7 @@ impl Tracker {
             shared: Shared::new(options.t1),
             keep_messages: options.keep_messages,
             last_tick: 0,
+            cuts: Cuts::default(),
         }
     }
 
@@ -61,10 +67,17 @@ impl Tracker {
                     self.tick(packet.sample.time);
                     self.streams.add(packet, &mut self.shared);
                 }
-                Event::Rtcp(path, time, report) => self.streams.add_report(*path, *time, *report),
+                Event::Rtcp(path, time, report) => {
+                    self.streams.add_report(*path, *time, *report, &mut self.shared)
+                }
                 Event::Sip(index) => self.add_message(&batch.messages[*index as usize], batch),
-                Event::Error(error) => self.transactions.add_error(*error),
-                Event::Finished(connection) => connections::write(connection, &mut self.shared.tables),
+                Event::Error(error) => {
+                    self.shared.notes.used(Topic::Error.on(error.path), error.time);
+                    self.transactions.add_error(*error);
+                }
+                Event::Finished(index) => {
+                    connections::write(&batch.connections[*index as usize], &mut self.shared.tables)
+                }
                 Event::Connection(failed) => rows::write_connection(failed, &mut self.shared),
             }
         }
@@ -106,7 +119,7 @@ impl Tracker {
         (self.shared.tables, self.shared.counts)
     }
 
-    fn close_all(&mut self, end: Nanos) {
+    pub fn close_all(&mut self, end: Nanos) {
         self.transactions.close_all(end, &mut self.attempts, &mut self.shared);
         self.streams.settle_candidates(None, &mut self.shared);
         for (reference, attempt) in self.attempts.take_all() {
@@ -117,14 +130,15 @@ impl Tracker {
 
     #[inline]
     fn tick(&mut self, now: Nanos) {
-        if (now - self.last_tick).abs() >= SECOND {
+        if let Some(second) = second_due(self.last_tick, now) {
+            self.last_tick = second;
             self.expire(now);
         }
     }
 
     #[cold]
     fn expire(&mut self, now: Nanos) {
-        self.last_tick = now;
+        self.begin_overlaps(now);
         self.transactions.expire(now, &mut self.attempts, &mut self.shared);
         self.streams.settle_candidates(Some(now), &mut self.shared);
         while let Some(due) = self.attempts.due(now) {
@@ -186,6 +200,9 @@ impl Tracker {
             (0, _) => self.transactions.add_request(message, batch, attempts, shared),
             _ => self.transactions.add_response(message, attempts, shared),
         };
+        if self.shared.notes.on {
+            self.note_message(message, place, repeated, batch);
+        }
         if let Some(place) = place.filter(|place| !batch.headers.is_empty() && !repeated && place.leg == 0) {
             let own = batch.headers.iter().filter(|(opening, ..)| Some(*opening) == message.opening);
             for &(_, header, value) in own {
@@ -204,7 +221,7 @@ impl Tracker {
             method => method == BYE && message.status == 0,
         };
         if !repeated && !message.media.is_empty() {
-            let place = place.unwrap_or_else(|| attempts.dialog_in_progress(message, batch));
+            let place = place.unwrap_or_else(|| self.attempts.dialog_in_progress(message, batch));
             self.signal(place, message, batch);
         } else if let Some(place) = place.filter(|_| !repeated && changes_call) {
             self.signal(place, message, batch);

@@ -1,5 +1,6 @@
 //! What signalling and media both go by.
 
+use crate::seam::Notes;
 use crate::tables::Tables;
 use crate::time::{Nanos, SECOND};
 
@@ -43,13 +44,14 @@ pub struct Shared {
     pub timing: Timing,
     pub tables: Tables,
     pub counts: Counts,
+    pub notes: Notes,
 }
 
 impl Shared {
     pub fn new(t1: Nanos) -> Self {
         let timeout = 64 * t1;
         let timing = Timing { t1, timeout, ringing: timeout.max(180 * SECOND) };
-        Self { timing, tables: Tables::default(), counts: Counts::default() }
+        Self { timing, tables: Tables::default(), counts: Counts::default(), notes: Notes::default() }
     }
 
     /// For how long something last seen at `last_seen` was watched. Silence between recordings is no timeout.

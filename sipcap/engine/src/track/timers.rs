@@ -17,6 +17,10 @@ impl<T> Timers<T> {
         self.0.entry(when / SECOND).or_default().push(item);
     }
 
+    pub fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+        self.0.values_mut().for_each(|items| items.retain(&keep));
+    }
+
     /// The next second's items, if that second is over.
     pub fn due(&mut self, now: Nanos) -> Option<Vec<T>> {
         self.0.first_entry().filter(|first| *first.key() < now / SECOND).map(|first| first.remove())

@@ -27,6 +27,8 @@ pub struct Claims {
     kept: usize,
     /// About the longest time from answer to media, of recent streams whose call was not in doubt.
     media_lag: Option<Nanos>,
+    /// Some stream could have been that of two calls that had just been answered.
+    pub had_to_choose: bool,
 }
 
 impl Claims {
@@ -99,6 +101,7 @@ impl Claims {
                 };
                 // Media follows answers in their order, so of the calls just answered the first is next.
                 if let Some(waited) = session.answered.map(|time| now - time) {
+                    self.had_to_choose |= next_in_line.is_some() && waited < MEDIA_START && claim.certain;
                     if next_in_line.is_some() && waited >= patience {
                         break 'lists;
                     }

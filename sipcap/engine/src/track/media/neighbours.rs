@@ -20,6 +20,8 @@ pub struct Neighbours {
     /// Streams of closed calls, and those that stopped with them.
     closed: u64,
     fitted: u64,
+    /// Some call's streams were in doubt, and a neighbour shared both their ends.
+    pub had_to_choose: bool,
 }
 
 /// A call, and its stream on the path in question.
@@ -56,7 +58,8 @@ impl Neighbours {
                 .count()
         };
         let in_doubt = fitting(&sessions[call], open) < sessions[call].streams.len().max(2);
-        if in_doubt && (self.closed < ENOUGH || 4 * self.fitted >= self.closed) {
+        let is_worthwhile = self.closed < ENOUGH || 4 * self.fitted >= self.closed;
+        if in_doubt && (is_worthwhile || !self.had_to_choose) {
             let calls = answered_together(call, claims, sessions, open);
             let held =
                 calls.iter().flat_map(|&one| &sessions[one].streams).map(|&slot| open[slot as usize].path);
@@ -65,7 +68,10 @@ impl Neighbours {
             paths.sort_unstable();
             paths.dedup();
             for path in paths {
-                self.exchange(&calls, path, end, sessions, open);
+                self.had_to_choose |= calls.iter().filter(|&&one| names(&sessions[one], path)).count() > 1;
+                if is_worthwhile {
+                    self.exchange(&calls, path, end, sessions, open);
+                }
             }
         }
         self.closed += sessions[call].streams.len() as u64;

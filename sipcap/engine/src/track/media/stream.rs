@@ -1,5 +1,7 @@
 //! One RTP source on one path in one call.
 
+use std::hash::Hash;
+
 use super::session::{Claim, Sessions};
 use crate::decode::events::Rtp;
 use crate::net::Path;
@@ -102,6 +104,13 @@ impl Stream {
     #[inline]
     pub fn touch(&self, sequence: u16) -> u64 {
         self.second as u64 ^ u64::from(self.twin.unwrap_or(0)) ^ self.source.touch(sequence)
+    }
+
+    /// Enough to tell that two parts of a capture gave it the same packets and reports.
+    pub fn state(&self) -> impl Hash {
+        let (source, packets) = (&self.source, self.total.packets + self.source.tally.packets);
+        let reports = self.reports.as_ref().map(|one| (one.sent, one.jitter_ticks.value().map(f64::to_bits)));
+        (self.start, source.last_time, packets, source.distinct, source.max_jitter.to_bits(), reports)
     }
 
     /// New SDP may give a payload type a new meaning.

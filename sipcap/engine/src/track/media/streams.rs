@@ -1,5 +1,7 @@
 //! Sorts RTP packets into streams, and streams into calls.
 
+mod cut;
+
 use std::collections::VecDeque;
 
 use slab::Slab;
@@ -18,6 +20,7 @@ use crate::rtp::formats::Formats;
 use crate::rtp::rtcp::Report;
 use crate::rtp::sequence::Order;
 use crate::rtp::source::{NAMELESS_COPY, Sample};
+use crate::seam::Topic;
 use crate::time::{Nanos, SECOND};
 use crate::track::shared::{AttemptRef, Shared};
 use crate::track::timers::Timers;
@@ -184,7 +187,12 @@ impl Streams {
         // The filter has not seen what came before there were twins.
         let before_twins = self.open[newest as usize].source.distinct == 1
             && self.open[newest as usize].source.take_copy(&packet.sample, self.copy_window);
-        if self.twin_copies[usize::from(ip_id <= 1)].is_copy(sighting) || before_twins {
+        let copies = &mut self.twin_copies[usize::from(ip_id <= 1)];
+        let is_copy = copies.is_copy(sighting);
+        if std::mem::take(&mut copies.judged_by_habit) {
+            shared.notes.used(Topic::Repeats.of(()), time);
+        }
+        if is_copy || before_twins {
             shared.counts.rtp_copies += 1;
             return;
         }
@@ -245,7 +253,7 @@ impl Streams {
         let owner = self.open[slot as usize].claim;
         let owner_ended = owner.is_none_or(|owner| self.sessions[owner.call].ended.is_some());
         if (paused || distance > 1 && (owner_ended || distance >= 100))
-            && let Some(claim) = self.claim(packet)
+            && let Some(claim) = self.claim(packet, true, shared)
             && claim.vacant
             && owner.is_none_or(|owner| {
                 owner.call != claim.call && (claim.certain || (owner_ended && !owner.certain))
@@ -258,11 +266,16 @@ impl Streams {
         slot
     }
 
-    fn claim(&mut self, packet: &Rtp) -> Option<Claim> {
+    /// `is_final` is false where an uncertain claim would only make the packet wait.
+    fn claim(&mut self, packet: &Rtp, is_final: bool, shared: &mut Shared) -> Option<Claim> {
         let open = &self.open;
-        self.claims.find((packet.path, packet.sample.time), &self.sessions, |call, wanted| {
+        let claim = self.claims.find((packet.path, packet.sample.time), &self.sessions, |call, wanted| {
             call.streams.iter().any(|&slot| wanted(open[slot as usize].path))
-        })
+        });
+        if shared.notes.on {
+            cut::note_claim(packet, claim, is_final, &mut shared.notes);
+        }
+        claim
     }
 
     fn is_expected(&self, packet: &Rtp, claim: Claim) -> bool {
@@ -275,7 +288,7 @@ impl Streams {
         let key = Key::of(packet);
         let mut packets = self.candidates.remove(&key).unwrap_or_default();
         packets.push(*packet);
-        let claim = self.claim(packet);
+        let claim = self.claim(packet, packets.len() >= PROOF, shared);
         let certain = claim.is_some_and(|claim| claim.certain && self.is_expected(packet, claim));
         if certain || (packets.len() >= PROOF && looks_like_rtp(&packets, claim.is_some())) {
             self.start(&packets, claim, shared);
@@ -295,7 +308,8 @@ impl Streams {
             self.candidates.extract_if(|_, packets| is_over(packets)).map(|(_, packets)| packets).collect();
         over.sort_unstable_by_key(|packets| packets[0].frame);
         for packets in over {
-            match self.claim(&packets[0]).filter(|&claim| self.is_expected(&packets[0], claim)) {
+            match self.claim(&packets[0], true, shared).filter(|&claim| self.is_expected(&packets[0], claim))
+            {
                 Some(claim) => self.start(&packets, Some(claim), shared),
                 None => shared.counts.not_rtp += packets.len() as u64,
             }
@@ -368,7 +382,7 @@ impl Streams {
         }
     }
 
-    pub fn add_report(&mut self, path: Path, time: Nanos, report: Report) {
+    pub fn add_report(&mut self, path: Path, time: Nanos, report: Report, shared: &mut Shared) {
         let (media, ssrc) = match report {
             Report::Sent { ssrc, .. } => (path, ssrc),
             Report::Received { ssrc, .. } => (path.reversed(), ssrc),
@@ -376,6 +390,9 @@ impl Streams {
         let below = |endpoint: Endpoint| Endpoint { port: endpoint.port.wrapping_sub(1), ..endpoint };
         let paths = [Path { src: below(media.src), dst: below(media.dst) }, media];
         let slot = paths.iter().find_map(|&path| self.newest.get(&Key::new(path, ssrc)));
+        if !self.newest.contains_key(&Key::new(paths[0], ssrc)) {
+            shared.notes.used(Topic::Report.at(media.src.host, ssrc), time);
+        }
         if let Some(&slot) = slot.or_else(|| self.by_hosts.get(&(media.src.host, media.dst.host, ssrc))) {
             self.open[slot as usize].add_report(report, time);
         }

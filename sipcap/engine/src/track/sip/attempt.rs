@@ -14,6 +14,10 @@ use crate::track::shared::{AttemptRef, Place, Timing};
 
 /// A PBX may answer first and dial out after. Only a number or an id can vouch for so late a link.
 const AFTER_ANSWER: Nanos = 5 * SECOND;
+/// How long a server may put a BYE off with Retry-After.
+const LONGEST_DEFERRAL: Nanos = 600 * SECOND;
+/// An answered call that has shown neither SIP nor RTP for this long lost its BYE.
+pub const LONGEST_SILENCE: Nanos = 24 * 3600 * SECOND;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Kind {
@@ -114,6 +118,31 @@ impl Attempt {
         self.legs.iter().filter(|leg| leg.depth == 0).filter_map(Leg::answer).min_by_key(|answer| answer.time)
     }
 
+    /// How long it is kept after its last request or packet.
+    pub fn patience(&self) -> Nanos {
+        let answered = || self.legs.iter().filter(|leg| leg.depth == 0 && leg.is_answered());
+        let is_up = match self.kind {
+            Kind::Call | Kind::Recording => answered().any(|leg| leg.bye.is_none()),
+            Kind::InProgress => !self.ended,
+            Kind::Registration | Kind::Request(_) => false,
+        };
+        match is_up {
+            true => LONGEST_SILENCE,
+            false if answered().any(|leg| leg.bye.is_some_and(|bye| bye.may_be_retried())) => {
+                LONGEST_DEFERRAL
+            }
+            false => 5 * SECOND,
+        }
+    }
+
+    pub fn call_ids(&self) -> impl Iterator<Item = u64> {
+        self.legs.iter().flat_map(Leg::call_ids)
+    }
+
+    pub fn names(&self) -> &[u64] {
+        &self.names
+    }
+
     pub fn caller_and_callee(&self) -> (&str, &str) {
         self.parties.split_at(self.caller_length as usize)
     }
@@ -142,6 +171,14 @@ impl IndexMut<AttemptRef> for OpenAttempts {
 impl OpenAttempts {
     pub fn len(&self) -> usize {
         self.slots.len()
+    }
+
+    pub fn next_key(&self) -> u32 {
+        self.next_key
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (AttemptRef, &Attempt)> {
+        self.slots.iter().map(|(slot, attempt)| (AttemptRef { slot: slot as u32, key: attempt.key }, attempt))
     }
 
     /// None once the attempt has been closed.

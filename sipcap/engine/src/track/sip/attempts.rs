@@ -1,8 +1,10 @@
 //! Calls and registrations from end to end: which one a message belongs to, and when one is over.
 
+mod cut;
+
 use std::rc::Rc;
 
-use super::attempt::{Attempt, Kind, Name, OpenAttempts, Opener};
+use super::attempt::{Attempt, Kind, LONGEST_SILENCE, Name, OpenAttempts, Opener};
 use super::bye::Side;
 use super::guessing::Waiting;
 use super::leg::{Leg, Role};
@@ -12,14 +14,10 @@ use super::response::Response;
 use super::retries::{self, Challenges};
 use crate::decode::events::{BYE, Batch, CANCEL, INVITE, Opening, REFER, REGISTER, Sip, UPDATE};
 use crate::limits::LEGS_IN_A_CALL;
+use crate::seam::Topic;
 use crate::time::{Nanos, SECOND};
 use crate::track::shared::{AttemptRef, Place, Shared, Timing};
 use crate::track::timers::Timers;
-
-/// How long a server may put a BYE off with Retry-After.
-const LONGEST_DEFERRAL: Nanos = 600 * SECOND;
-/// An answered call that has shown neither SIP nor RTP for this long lost its BYE.
-const LONGEST_SILENCE: Nanos = 24 * 3600 * SECOND;
 
 #[derive(Default)]
 pub struct Attempts {
@@ -210,6 +208,10 @@ impl Attempts {
         };
         let known = self.open.find(&own_name).filter(|&known| self.open[known].kind == kind);
         let known = known.or_else(|| self.open.find(&Name::CallId(kind, request.call_id)));
+        let now = request.arrival.time;
+        if known.is_none() && request.clue != 0 {
+            shared.notes.used(Topic::Nonce.of(request.clue), now);
+        }
         if let Some(place) = self.retried(known, request, opening, shared.timing) {
             self.open.leg(place).retry(request, opening);
             let attempt = &mut self.open[place.attempt];
@@ -222,6 +224,12 @@ impl Attempts {
             return Some(place);
         }
         let named = linking::link(&self.open, kind, known, request, opening, shared.timing);
+        if opening.is_recording {
+            shared.notes.used(Topic::Servers.of(()), now);
+        }
+        if named.is_none() {
+            shared.notes.used(Topic::NextLeg.of("transfer"), now);
+        }
         if opening.is_recording
             && named.is_none_or(|link| Some(link.attempt) != known)
             && self.is_own_recording(request)
@@ -230,12 +238,15 @@ impl Attempts {
         }
         let link = named
             .or_else(|| self.own_legs.transfer(request, opening, &self.open).filter(|_| kind == Kind::Call))
-            .or_else(|| self.waiting.guess(&self.open, request, opening, shared.timing));
+            .or_else(|| self.waiting.guess(&self.open, request, opening, shared));
         let attempt = link.map_or_else(|| self.open.create(kind, Some(opening), batch), |link| link.attempt);
         match link {
             None if kind == Kind::Call => {
                 self.own_legs.add_caller(request);
                 self.open[attempt].opener = self.take_opener(request, opening, shared.timing);
+                if self.open[attempt].opener.is_none() {
+                    shared.notes.used(Topic::User.of(opening.caller_user), now);
+                }
             }
             Some(Link { parent: None, .. }) => self.open[attempt].ended = false,
             _ => {}
@@ -331,20 +342,7 @@ impl Attempts {
     ) -> Option<Attempt> {
         let heeded = |attempt: &&Attempt| attempt.reminder == Some(when) && attempt.open_transactions == 0;
         let attempt = self.open.get(reference).filter(heeded)?;
-        let answered = || attempt.legs.iter().filter(|leg| leg.depth == 0 && leg.is_answered());
-        let is_up = match attempt.kind {
-            Kind::Call | Kind::Recording => answered().any(|leg| leg.bye.is_none()),
-            Kind::InProgress => !attempt.ended,
-            Kind::Registration | Kind::Request(_) => false,
-        };
-        let patience = match is_up {
-            true => LONGEST_SILENCE,
-            false if answered().any(|leg| leg.bye.is_some_and(|bye| bye.may_be_retried())) => {
-                LONGEST_DEFERRAL
-            }
-            false => 5 * SECOND,
-        };
-        let over_at = attempt.last_message.max(last_packet()) + patience;
+        let over_at = attempt.last_message.max(last_packet()) + attempt.patience();
         if over_at > now {
             // Looked at again now and then, so that reminders of ended calls do not pile up.
             self.remind(reference, over_at.min(now + 300 * SECOND));

@@ -1,7 +1,12 @@
 //! Joins legs that share no id: by the numbers dialled, or else by the order in which a device passes
 //! requests on. Also finds the REGISTER that came before a call.
 
+mod cut;
+
+use std::cell::Cell;
 use std::collections::VecDeque;
+
+use cut::Reliance;
 
 use super::attempt::{Attempt, OpenAttempts};
 use super::leg::{Leg, LinkedBy};
@@ -11,11 +16,11 @@ use crate::decode::events::{INVITE, Method, Opening, REGISTER, Sip};
 use crate::hash::{Map, digest};
 use crate::net::{Endpoint, Host};
 use crate::time::{MILLISECOND, Nanos};
-use crate::track::shared::{AttemptRef, Place, Timing};
+use crate::track::shared::{AttemptRef, Place, Shared, Timing};
 
 /// How many waiting legs are weighed for one request.
 const CANDIDATES: usize = 128;
-/// A host that only ever starts calls is a generator. After this many, ever fewer are looked into.
+/// A host that only ever starts calls is a generator. After this many, one in as many is looked into.
 const GENERATOR_MISSES: u32 = 256;
 /// Without a telling number, a sender that has started this many calls more than it continued is no relay.
 const DOUBTFUL_MISSES: u32 = 3;
@@ -33,6 +38,8 @@ struct Candidate {
     telling: bool,
     /// The same holds for its caller.
     telling_caller: bool,
+    /// Its numbers count as telling only because none came from its sender before.
+    is_first: bool,
 }
 
 /// What a new request has in common with those that it may continue.
@@ -50,6 +57,9 @@ struct Asker<'a> {
     request: &'a Sip,
     opening: &'a Opening,
     habits: Habits,
+    /// Whether the search hung on trusting the sender, and on a candidate that `is_first`.
+    went_by_trust: Cell<bool>,
+    met_a_first: Cell<bool>,
 }
 
 /// What a host has been seen to do.
@@ -65,6 +75,12 @@ struct Habits {
     forwarding: Option<Nanos>,
     /// A call that it seemed to continue rang before its own did.
     refuted: bool,
+}
+
+impl Habits {
+    fn is_trusted(&self) -> bool {
+        !self.refuted && self.misses <= self.links.saturating_add(DOUBTFUL_MISSES)
+    }
 }
 
 /// Requests that have gone into a device and may yet come out under another Call-ID.
@@ -101,6 +117,7 @@ impl Waiting {
         self.added += 1;
         self.habits.entry(request.path.dst.host).or_default().receives = true;
         let Habits { last_callee, last_caller, .. } = self.habits.entry(request.path.src.host).or_default();
+        let is_first = (*last_callee, *last_caller) == (0, 0) && (opening.numeric || opening.numeric_caller);
         let same_caller = std::mem::replace(last_caller, opening.caller_number) == opening.caller_number;
         let repeated = std::mem::replace(last_callee, opening.callee_number) == opening.callee_number;
         self.fresh.push(Candidate {
@@ -110,6 +127,7 @@ impl Waiting {
             method: request.method,
             telling_caller: opening.numeric_caller && (!same_caller || is_retry),
             telling: opening.numeric && (!repeated || is_retry),
+            is_first,
         });
     }
 
@@ -164,18 +182,21 @@ impl Waiting {
         open: &OpenAttempts,
         request: &Sip,
         opening: &Opening,
-        timing: Timing,
+        shared: &mut Shared,
     ) -> Option<Link> {
-        let (now, sender) = (request.arrival.time, request.path.src);
+        let (now, sender, timing) = (request.arrival.time, request.path.src, shared.timing);
         let habits = self.habits.entry(sender.host).or_default();
         habits.misses = habits.misses.saturating_add(1);
         let habits = *habits;
         let is_generator = !habits.receives && habits.links == 0 && habits.misses > GENERATOR_MISSES;
-        if is_generator && !habits.misses.is_power_of_two() {
+        if is_generator && !request.call_id.is_multiple_of(GENERATOR_MISSES.into()) {
+            shared.notes.used(Reliance::NeverReceives.on(sender.host), now);
+            shared.notes.used(Reliance::NeverLinked.on(sender.host), now);
             return None;
         }
-        self.enqueue_fresh(open, now, timing);
-        let asker = Asker { request, opening, habits };
+        self.enqueue_fresh(open, now, shared);
+        let asker =
+            Asker { request, opening, habits, went_by_trust: false.into(), met_a_first: false.into() };
         let at = |port| (receiver_key(request.method, Endpoint { port, ..sender }), Clue::Endpoint);
         let clues = [
             (callee_key(request, opening), Clue::Callee),
@@ -190,9 +211,13 @@ impl Waiting {
             REGISTER => 1,
             _ => 3,
         };
-        let (Candidate { place, telling, .. }, clue) = clues[..usable]
+        let found = clues[..usable]
             .iter()
-            .find_map(|&(key, clue)| Some((self.search(open, key, clue, &asker, timing)?, clue)))?;
+            .find_map(|&(key, clue)| Some((self.search(open, key, clue, &asker, timing)?, clue)));
+        if shared.notes.on {
+            asker.note_reliance(found.is_some(), &mut shared.notes);
+        }
+        let (Candidate { place, telling, .. }, clue) = found?;
         let forwarding = Some(now - open.leg_at(place).tried_at);
         let (links, misses) = (habits.links.saturating_add(1), habits.misses - 1);
         self.habits.insert(sender.host, Habits { links, misses, forwarding, ..habits });
@@ -201,7 +226,8 @@ impl Waiting {
         Some(Link { attempt: place.attempt, parent: Some(place.leg), by, by_order: !telling })
     }
 
-    fn enqueue_fresh(&mut self, open: &OpenAttempts, now: Nanos, timing: Timing) {
+    fn enqueue_fresh(&mut self, open: &OpenAttempts, now: Nanos, shared: &mut Shared) {
+        let timing = shared.timing;
         for candidate in self.fresh.drain(..).filter(|candidate| still_waits(open, candidate, now, timing)) {
             let mut enqueue = |key, telling| {
                 self.queues.entry(key).or_default().push_back(Candidate { telling, ..candidate })
@@ -220,6 +246,8 @@ impl Waiting {
                 if candidate.telling_caller {
                     enqueue(caller_key(candidate.caller_number), true);
                 }
+            } else if method == INVITE {
+                shared.notes.used(Reliance::NeverLinked.on(leg.receiver.host), now);
             }
         }
     }
@@ -249,6 +277,7 @@ impl Waiting {
         let (old, new) = (queue.len().min(CANDIDATES), queue.len().saturating_sub(CANDIDATES / 4));
         for candidate in queue.range(..old).chain(queue.range(new.max(old)..)) {
             let merit = merit(open, candidate, clue, asker, timing);
+            asker.met_a_first.update(|met| met || (candidate.is_first && merit.is_some()));
             if merit > best.map(|(best, _)| best) {
                 best = merit.map(|merit| (merit, *candidate));
             }
@@ -297,9 +326,10 @@ fn merit(
     open: &OpenAttempts,
     candidate: &Candidate,
     clue: Clue,
-    &Asker { request, opening, habits }: &Asker,
+    asker: &Asker,
     timing: Timing,
 ) -> Option<u8> {
+    let Asker { request, opening, habits, .. } = *asker;
     let attempt = open.get(candidate.place.attempt)?;
     let (index, path, now) = (candidate.place.leg, request.path, request.arrival.time);
     let leg = &attempt.legs[usize::from(index)];
@@ -327,11 +357,10 @@ fn merit(
         (false, true) => !goes_back && (unanswered || by_number),
         // Another port or address of the same device, or another generator with the same script.
         (false, false) => {
-            let trusted = !habits.refuted && habits.misses <= habits.links.saturating_add(DOUBTFUL_MISSES);
-            let from_afar = trusted && unrung && same_caller && leg.depth == 0;
-            !goes_back
-                && (own_machine || from_afar)
-                && (by_number || (unrung && leg.path.src.host != path.src.host))
+            let fits = waits && !goes_back && (by_number || (unrung && leg.path.src.host != path.src.host));
+            let from_afar = fits && !own_machine && unrung && same_caller && leg.depth == 0;
+            asker.went_by_trust.update(|went| went || from_afar);
+            (fits && own_machine) || (from_afar && habits.is_trusted())
         }
     };
     if !waits || !plausible || attempt.repeats_a_hop(index, path.dst) {

@@ -224,6 +224,10 @@ impl Leg {
         self.call_id_digest == call_id || self.latest_call_id == call_id
     }
 
+    pub fn call_ids(&self) -> [u64; 2] {
+        [self.call_id_digest, self.latest_call_id]
+    }
+
     pub fn side_of(&self, request: &Sip) -> Side {
         if request.from_tag == self.caller_tag { Side::Caller } else { Side::Callee }
     }

@@ -65,6 +65,14 @@ impl OwnLegs {
         Some(link)
     }
 
+    pub fn server_count(&self) -> usize {
+        self.servers.len()
+    }
+
+    pub fn referring(&self) -> impl Iterator<Item = Place> {
+        self.referrals.values().flatten().map(|&(place, ..)| place)
+    }
+
     pub fn expire(&mut self, now: Nanos, timing: Timing) {
         self.referrals.retain(|_, waiting| {
             waiting.retain(|&(.., time)| (now - time).abs() < timing.timeout);

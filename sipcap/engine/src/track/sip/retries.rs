@@ -68,6 +68,10 @@ impl Challenges {
         self.0.push_back((nonce, place));
     }
 
+    pub fn all(&self) -> impl Iterator<Item = (u64, Place)> {
+        self.0.iter().copied()
+    }
+
     /// A server may give many clients one nonce, so the oldest of this client's is taken.
     pub fn answered_by(
         &mut self,

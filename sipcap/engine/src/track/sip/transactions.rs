@@ -1,5 +1,7 @@
 //! Client transactions, each on one hop (RFC 3261 §17).
 
+mod cut;
+
 use slab::Slab;
 
 use super::attempts::{Attempts, Ending};

@@ -1,0 +1,79 @@
+"""The facts of a capture's parts, as one pass would have given them."""
+
+from itertools import groupby
+from typing import Any
+
+import polars as pl
+
+from sipcap._facts.codes import ENDINGS, endpoint
+from sipcap._facts.facts import Facts
+from sipcap._facts.joining import Offsets, renumbered, summed
+
+_SEAM_TABLES = ("states", "uses", "loose_ends")
+_SEAM_TOTALS = ("lead_in_packets", "keys", "streams", "watch_until", "misfit")
+
+
+def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, Any]]:
+    """Tables and totals."""
+    offsets, keys, streams, frames = [], 0, 0, 0
+    for part in parts:
+        (first_key, next_key), (first_stream, next_stream) = part.totals["keys"], part.totals["streams"]
+        offsets.append(
+            Offsets(keys - first_key, streams - first_stream, frames - part.totals["lead_in_packets"])
+        )
+        keys, streams = offsets[-1].key + next_key, offsets[-1].stream + next_stream
+        frames = offsets[-1].frame + part.totals["packets"]
+    tables, each_totals, names = renumbered(parts, offsets)
+    totals = summed([{name: one[name] for name in one if name not in _SEAM_TOTALS} for one in each_totals])
+    agents = {(host, port): name for host, port, name in reversed(totals["agents"])}
+    totals |= names | {
+        "packets": frames,
+        "origin": parts[0].totals["origin"],
+        "limits_reached": parts[0].totals["limits_reached"],
+        "agents": sorted((*at, name) for at, name in agents.items()),
+        "closed_windows": sorted(set(totals["closed_windows"])),
+        "recording_ends": sorted(set(totals["recording_ends"])),
+        "seconds": [_one_second(list(same)) for _, same in groupby(totals["seconds"], lambda one: one[0])],
+        "skipped": dict(sorted(totals["skipped"].items())),
+        "unknown_links": list(
+            summed([{"links": dict(one["unknown_links"])} for one in each_totals])["links"].items()
+        ),
+    }
+    tables["connections"] = _with_ends(tables["connections"], tables["loose_ends"])
+    return {name: rows for name, rows in tables.items() if name not in _SEAM_TABLES}, totals
+
+
+def _one_second(pieces: list[tuple[int, int, int]]) -> tuple[int, int, int]:
+    """Its messages and bytes, where a cut lies in it."""
+    return pieces[0][0], sum(piece[1] for piece in pieces), sum(piece[2] for piece in pieces)
+
+
+def _with_ends(connections: pl.LazyFrame, loose_ends: pl.LazyFrame) -> pl.LazyFrame:
+    """A connection that one part left open ends at the first FIN or RST that a later part could not place."""
+    src, dst = endpoint("src"), endpoint("dst")
+    ends = {"low": pl.min_horizontal(src, dst), "high": pl.max_horizontal(src, dst)}
+    openings = connections.select(**ends, client=src, opening="frame").sort("opening")
+    by_client, resets = pl.col("sender") == pl.col("client"), pl.col("resets")
+    ending = (
+        pl.when(by_client)
+        .then(pl.when(resets).then(ENDINGS.index("client_reset")).otherwise(ENDINGS.index("client_closed")))
+        .otherwise(
+            pl.when(resets).then(ENDINGS.index("server_reset")).otherwise(ENDINGS.index("server_closed"))
+        )
+    )
+    first_ends = (
+        loose_ends.select("time", "frame", "resets", **ends, sender=src)
+        .sort("frame")
+        .join_asof(openings, left_on="frame", right_on="opening", by=list(ends), check_sortedness=False)
+        .unique("opening", keep="first", maintain_order=True)
+        .select(frame="opening", end="time", late_ending=ending.cast(pl.UInt8))
+    )
+    ends_late = (pl.col("ending") == ENDINGS.index("open")) & pl.col("end").is_not_null()
+    return (
+        connections.join(first_ends, on="frame", how="left", maintain_order="left")
+        .with_columns(
+            ending=pl.when(ends_late).then("late_ending").otherwise("ending"),
+            ended_ms=pl.when(ends_late).then((pl.col("end") - pl.col("start")) / 1e6).otherwise("ended_ms"),
+        )
+        .drop("end", "late_ending")
+    )

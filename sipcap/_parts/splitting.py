@@ -1,0 +1,136 @@
+"""Reads a capture in parts, with ever longer lead-ins until they fit."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Generator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sipcap._options import Reading
+from sipcap._parts.plan import Layout, OnePassNeeded, Part
+from sipcap._parts.workers import Progress, on_cluster, on_threads, usable_cores
+from sipcap.errors import SipcapError
+
+if TYPE_CHECKING:
+    from sipcap._facts.facts import Facts
+
+Workers = Callable[[Reading, list[Part], Progress | None], Generator[tuple[int, "Facts"]]]
+
+MOST_PARTS = 256
+# The first lead-in, as a share of a part: all that splitting adds to the work, where it is long enough.
+_LEAD_IN = 0.15
+_LEAD_IN_GROWTH = 3
+# One pass keeps two cores busy, and a part one. Below this size a part gains less than it costs to join.
+_FEWEST_CORES = 4
+_SMALLEST_PART_BYTES = 64 << 20
+# These come from something that began before a lead-in.
+_CURED_BY_A_LONGER_LEAD_IN = {"calls", "legs", "media", "connections", "new_sender"}
+
+
+def read_in_parts(
+    reading: Reading, jobs: int | None, scheduler: str | None, progress: Progress | None
+) -> Facts | None:
+    """None where one pass is to read it. If parts were asked for or tried, the log then says why."""
+    is_wanted = scheduler is not None or (jobs or 0) > 1
+    try:
+        with ExitStack() as stack:
+            workers: Workers = on_threads
+            if scheduler is not None:
+                from sipcap._cluster import Cluster
+
+                cluster = stack.enter_context(Cluster(scheduler))
+                workers, jobs = partial(on_cluster, cluster), jobs or max(cluster.threads(), 2)
+            count = min(jobs or _best_count(reading), MOST_PARTS)
+            if count < 2 and not is_wanted:
+                return None
+            layout = _layout(reading, is_absolute=scheduler is not None)
+            if not (is_wanted or layout.can_be_cut):
+                return None
+            is_wanted = True
+            return _read_until_they_fit(reading, layout, max(count, 2), workers, progress)
+    except OnePassNeeded as need:
+        if is_wanted:
+            import logging
+
+            from sipcap._present.parts import one_pass_notice
+
+            logging.getLogger("sipcap").warning(one_pass_notice(reading.paths, need.reason))
+        return None
+
+
+def _best_count(reading: Reading) -> int:
+    cores = usable_cores()
+    if cores < _FEWEST_CORES or not _are_files(reading):
+        return 1
+    count = min(cores, sum(map(os.path.getsize, reading.paths)) // _SMALLEST_PART_BYTES)
+    return count if count >= _FEWEST_CORES else 1
+
+
+def _are_files(reading: Reading) -> bool:
+    return all(path != "-" and Path(path).is_file() for path in reading.paths)
+
+
+def _layout(reading: Reading, is_absolute: bool) -> Layout:
+    if not _are_files(reading):
+        raise OnePassNeeded("pipe")
+    if reading.keylogs:
+        raise OnePassNeeded("tls")
+    if reading.start or reading.end:
+        raise OnePassNeeded("time_range")
+    try:
+        return Layout(_absolute(reading).paths if is_absolute else reading.paths)
+    except SipcapError:
+        raise OnePassNeeded("damaged") from None
+
+
+def _absolute(reading: Reading) -> Reading:
+    return replace(reading, paths=[os.path.abspath(path) for path in reading.paths])  # noqa: PTH100
+
+
+def _read_until_they_fit(
+    reading: Reading, layout: Layout, count: int, workers: Workers, progress: Progress | None
+) -> Facts:
+    cuts, lead_in = (
+        [layout.size * number // count for number in range(1, count)],
+        _LEAD_IN * layout.size / count,
+    )
+
+    def report(bytes_read: int) -> None:
+        if progress:
+            progress(min(int(bytes_read / (1 + lead_in * count / layout.size)), layout.size))
+
+    while True:
+        try:
+            return read_parts(reading, layout.parts(cuts, int(lead_in)), workers, report)
+        except OnePassNeeded as need:
+            lead_in *= _LEAD_IN_GROWTH
+            # One pass has two threads, so a lead-in of half the capture gains nothing.
+            if need.reason not in _CURED_BY_A_LONGER_LEAD_IN or lead_in > layout.size / 2:
+                raise
+
+
+def read_parts(
+    reading: Reading, parts: list[Part], workers: Workers, progress: Progress | None = None
+) -> Facts:
+    finished: dict[int, Facts] = {}
+    with closing(workers(reading, parts, progress)) as results:
+        for number, facts in results:
+            from sipcap._parts.seams import joint_misfits, own_misfit
+
+            if reason := own_misfit(facts):
+                raise OnePassNeeded(reason)
+            finished[number] = facts
+    from sipcap._facts.facts import Facts
+    from sipcap._parts.joining import join_parts
+
+    in_order = [finished[number] for number in range(len(parts))]
+    if reasons := joint_misfits(in_order):
+        raise OnePassNeeded(min(reasons - _CURED_BY_A_LONGER_LEAD_IN or reasons))
+    tables, totals = join_parts(in_order)
+    given = dict(zip(_absolute(reading).paths, reading.paths, strict=True))
+    totals["cut_short"] = [given.get(path, path) for path in totals["cut_short"]]
+    return Facts(reading.paths, _absolute(reading), tables, totals)
