@@ -140,8 +140,9 @@ def _missing(counts: pl.DataFrame, steps: list[Step]) -> pl.DataFrame:
     on_pace = (short.abs() <= slack).filter(lightest)
     regular = (on_pace.len() >= FEWEST_ATTEMPTS) & (on_pace.mean() >= 1 - _STRAY_SHARE)
     # What was only held up comes out later.
-    missing = pl.when(copied).then(pl.min_horizontal(short, pl.col("in_numbered") - pl.col("numbered")))
-    missing = missing.when(regular.over(_ALIKE) & (pl.col("upstream").is_not_null() | own_pause)).then(short)
+    for_good = pl.min_horizontal(short, pl.col("in_numbered") - pl.col("numbered"))
+    off_pace = regular.over(_ALIKE) & (pl.col("upstream").is_not_null() | own_pause)
+    missing = pl.when(copied).then(for_good).when(off_pace).then(short)
     interval_ms = 1000 * pl.col("seconds") / pl.col("due")
     gap_ms = pl.min_horizontal("max_gap_ms", (pl.col("missing") + 1) * interval_ms)
     return (

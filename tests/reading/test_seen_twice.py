@@ -42,6 +42,7 @@ def test_a_container_behind_nat_counts_once_between_its_real_ends(analyze, ends,
     assert_traffic(run, ends)
     assert run.summary["capture"]["aliases"] == [{"address": host, "read_as": container, "given": False}]
     assert host in warnings(run)["address_translation"]
+    assert "address translation" in warnings(run)["duplicate_packets"]
 
 
 @pytest.mark.parametrize("transport", ["UDP", "TCP"])

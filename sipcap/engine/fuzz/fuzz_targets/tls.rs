@@ -20,10 +20,13 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     while let [what, length, after @ ..] = rest {
         let piece;
         (piece, rest) = after.split_at(after.len().min(usize::from(*length)));
+        // The higher bits give its time, and whether it is from before `--from`.
+        let arrival = Arrival { time: i64::from(what >> 4) * 100_000_000, ..Arrival::default() };
+        connections.lead_in = (what & 8 != 0).then_some(0);
         let part = match what >> 1 & 3 {
-            0 => Sealed::First(piece, Arrival::default()),
+            0 => Sealed::First(piece, arrival),
             1 => Sealed::Lost(piece.len()),
-            _ => Sealed::Next(piece, Arrival::default()),
+            _ => Sealed::Next(piece, arrival),
         };
         connections.add(part, if what & 1 == 0 { path } else { path.reversed() }, &mut output);
     }
