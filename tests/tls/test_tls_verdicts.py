@@ -1,9 +1,7 @@
 """Load tests over TLS, with keys and without."""
 
-import json
 from pathlib import Path
 
-import polars as pl
 import pytest
 from builder import CALLER, Frame, noise
 from builder.running import warnings
@@ -49,13 +47,13 @@ def test_a_verdict_without_keys_says_what_was_not_seen(read, tmp_path, version):
     assert sipcap.analyze(tmp_path / "result").capacity == run.capacity
 
 
-def test_a_folder_of_schema_2_is_still_judged_by_its_handshakes(read, tmp_path):
-    read(staircase(Library())).save(tmp_path / "result")
-    facts, manifest = (
-        tmp_path / "result/sipcap-facts" / name for name in ("connections.facts", "manifest.json")
-    )
-    pl.read_parquet(facts.read_bytes()).drop("unread_request_ms").write_parquet(facts)
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"schema": 2}))
+def test_a_folder_of_schema_2_is_still_judged_by_its_handshakes(read, tmp_path, monkeypatch):
+    run = read(staircase(Library()))
+    with monkeypatch.context() as earlier:
+        tables = run._facts.tables
+        earlier.setitem(tables, "connections", tables["connections"].drop("unread_request_ms"))
+        earlier.setattr("sipcap._results.folder.FOLDER_SCHEMA", 2)
+        run.save(tmp_path / "result")
     assert_gave_out_in_handshakes(sipcap.analyze(tmp_path / "result", limits={"failure_pct": 1}))
 
 
