@@ -47,6 +47,16 @@ def test_a_verdict_without_keys_says_what_was_not_seen(read, tmp_path, version):
     assert sipcap.analyze(tmp_path / "result").capacity == run.capacity
 
 
+def test_a_folder_of_schema_2_is_still_judged_by_its_handshakes(read, tmp_path, monkeypatch):
+    run = read(staircase(Library()))
+    with monkeypatch.context() as earlier:
+        tables = run._facts.tables
+        earlier.setitem(tables, "connections", tables["connections"].drop("unread_request_ms"))
+        earlier.setattr("sipcap._results.folder.FOLDER_SCHEMA", 2)
+        run.save(tmp_path / "result")
+    assert_gave_out_in_handshakes(sipcap.analyze(tmp_path / "result", limits={"failure_pct": 1}))
+
+
 def test_connections_without_keys_still_count_as_load(read):
     library = Library()
     sent = staircase(library)
