@@ -1,10 +1,10 @@
 """Figures of each step against its load, with the knee and the limits marked."""
 
 import math
-from typing import cast
 
 import altair as alt
 
+from sipcap._charts.assembly import layered, own_colours, side_by_side
 from sipcap._charts.figures import result_of
 from sipcap._charts.panel import (
     AXIS_WIDTH,
@@ -14,6 +14,7 @@ from sipcap._charts.panel import (
     dashes,
     inline,
     limit_line,
+    tooltips,
     value_axis,
     written,
 )
@@ -50,9 +51,8 @@ def against_load(
         covered = [point for _, others in filled for point in others] if same_scale else points
         y = value_axis(panel, [point["value"] for point in covered])
         layers = [*_knee(summary["capacity"], x, width), *limit_line(panel, y), *_lines(panel, points, x, y)]
-        plots.append(alt.LayerChart(layer=layers, title=panel.title, width=width, height=210))
-    chart = alt.hconcat(*plots, spacing=_SPACING).resolve_scale(color="independent")
-    return styled(cast("alt.HConcatChart", chart))
+        plots.append(layered(layers, title=panel.title, width=width, height=210))
+    return styled(side_by_side(plots, spacing=_SPACING, resolve=own_colours()))
 
 
 def _with_shares(step: Row) -> Row:
@@ -103,7 +103,7 @@ def _lines(panel: Panel, points: list[Row], x: alt.X, y: alt.Y) -> list[alt.Char
     series = [one for one in panel.series if one.name in names]
     colour = colours(series, len(panel.series) > 1, orient="bottom", offset=8)
     base = alt.Chart(inline(points)).encode(x=x, y=y, color=colour)
-    tooltip = ["step:O", alt.Tooltip("load:Q", format=",.1~f"), "result:N", "series:N", "measured:N"]
+    tooltip = tooltips("step:O", alt.Tooltip("load:Q", format=",.1~f"), "result:N", "series:N", "measured:N")
     size = 42 if len(points) <= _MOST_MARKERS * len(series) else 10
     return [
         base.mark_line(strokeWidth=2, strokeJoin="round").encode(strokeDash=dashes(series)),
@@ -132,10 +132,11 @@ def _knee(capacity: Row, x: alt.X, width: int) -> list[alt.Chart]:
         label = f"held {'at least ' if broke is None else ''}{words.load(held)}"
         mark = alt.Chart(inline([{"load": held, "label": label}])).encode(x=x)
         text = mark.mark_text(align="right", y=-11, dx=held_shift, color=HELD, fontWeight="bold")
-        layers += [mark.mark_rule(color=HELD), text.encode(text="label:N")]
+        layers += [mark.mark_rule(color=HELD), text.encode(text=alt.Text("label:N"))]
     if broke is not None:
         mark = alt.Chart(inline([{"load": broke, "label": gave_out}])).encode(x=x)
         text = mark.mark_text(align="left", y=-11, dx=broke_shift, color=BROKE, fontWeight="bold")
-        beyond = mark.mark_rect(color=BROKE, opacity=0.06).encode(x2=alt.value("width"))
-        layers += [beyond, mark.mark_rule(color=BROKE), text.encode(text="label:N")]
+        edge = alt.X2Value("width")  # type: ignore[no-untyped-call]
+        beyond = mark.mark_rect(color=BROKE, opacity=0.06).encode(x2=edge)
+        layers += [beyond, mark.mark_rule(color=BROKE), text.encode(text=alt.Text("label:N"))]
     return layers

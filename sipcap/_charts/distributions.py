@@ -5,7 +5,17 @@ import json
 import altair as alt
 import polars as pl
 
-from sipcap._charts.panel import AXIS_WIDTH, DELAY_LABELS, SHORTEST_MS, WIDTH, decades, inline, written
+from sipcap._charts.assembly import side_by_side
+from sipcap._charts.panel import (
+    AXIS_WIDTH,
+    DELAY_LABELS,
+    SHORTEST_MS,
+    WIDTH,
+    decades,
+    inline,
+    tooltips,
+    written,
+)
 from sipcap._charts.theme import BLUE, BROKE, GREEN, GREY, HELD, INK, MUTED, ORANGE, SKY, styled
 from sipcap._present import words
 from sipcap._present.step_table import Row, sampled_steps
@@ -53,7 +63,7 @@ def spread(summary: Row, delays: dict[str, pl.LazyFrame]) -> alt.HConcatChart:
         )
         for title, cells in filled.items()
     ]
-    return styled(alt.hconcat(*plots, spacing=28))
+    return styled(side_by_side(plots, spacing=28))
 
 
 def _histogram(rows: pl.LazyFrame, steps: list[int]) -> pl.LazyFrame:
@@ -111,9 +121,9 @@ def _by_step(cells: list[Row], steps: list[Row], summary: Row, scale: Row, axis:
                 "step:O", axis=labels, scale=alt.Scale(domain=[s["step"] for s in steps], paddingInner=0.15)
             ),
             y=alt.Y("from_ms:Q", scale=scale, axis=axis | {"minExtent": AXIS_WIDTH}),
-            y2="to_ms:Q",
+            y2=alt.Y2("to_ms:Q"),
             color=shade,
-            tooltip=["step:O", "delay:N", "attempts:Q", alt.Tooltip("share:Q", format=".1%")],
+            tooltip=tooltips("step:O", "delay:N", "attempts:Q", alt.Tooltip("share:Q", format=".1%")),
         )
     )
     return chart
@@ -125,10 +135,10 @@ def _pooled(cells: list[Row], scale: Row, axis: Row) -> alt.Chart:
         .mark_rect(color=BLUE, stroke="white")
         .encode(
             x=alt.X("from_ms:Q", scale=scale, axis=axis),
-            x2="to_ms:Q",
+            x2=alt.X2("to_ms:Q"),
             y=alt.Y("attempts:Q", title="Attempts", axis=alt.Axis(tickMinStep=1, tickCount=4, format=",d")),
-            y2=alt.datum(0),
-            tooltip=["delay:N", "attempts:Q", alt.Tooltip("share:Q", format=".1%")],
+            y2=alt.Y2Datum(0),
+            tooltip=tooltips("delay:N", "attempts:Q", alt.Tooltip("share:Q", format=".1%")),
         )
     )
     return chart
@@ -149,7 +159,7 @@ def responses(counts: dict[str, int]) -> alt.LayerChart:
     base = alt.Chart(inline(rows)).encode(
         x=alt.X("messages:Q", axis=None),
         y=alt.Y("response:N", title=None, axis=alt.Axis(labelLimit=220, labelColor=INK)),
-        tooltip=["response:N", "kind:N", alt.Tooltip("messages:Q", format=",")],
+        tooltip=tooltips("response:N", "kind:N", alt.Tooltip("messages:Q", format=",")),
     )
     shade = alt.Color(
         "kind:N", scale=alt.Scale(domain=list(_KINDS), range=list(_KINDS.values())), legend=None

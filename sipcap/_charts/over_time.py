@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import cast
 
 import altair as alt
 import polars as pl
 
+from sipcap._charts.assembly import layered, own_colours, stacked
 from sipcap._charts.figures import limit_of, result_of
 from sipcap._charts.panel import (
     AXIS_WIDTH,
@@ -65,8 +65,8 @@ class _Clock:
         )
         return alt.X(
             "at:Q",
-            scale=alt.Scale(domain=[0, len(self.seconds) / self.unit[1]], nice=False),
-            axis=alt.Axis(title=title if labelled else None, labels=labelled, grid=False, tickCount=12),
+            scale={"domain": [0, len(self.seconds) / self.unit[1]], "nice": False},
+            axis={"title": title if labelled else None, "labels": labelled, "grid": False, "tickCount": 12},
         )
 
 
@@ -88,15 +88,15 @@ def over_time(summary: Row, timeline: pl.LazyFrame) -> alt.VConcatChart:
             layers += _step_labels(bands, x, clock)
         height = 150 if panel is panels[0] or panel.unit == "ms" else 70
         title = alt.Title(panel.title, fontSize=12, frame="group", offset=4)
-        plots.append(alt.layer(*layers, title=title, width=_PLOT_WIDTH, height=height))
-    chart = alt.vconcat(*plots, data=inline(bins.to_dicts()), spacing=14).resolve_scale(color="independent")
+        plots.append(layered(layers, title=title, width=_PLOT_WIDTH, height=height))
+    chart = stacked(plots, data=inline(bins.to_dicts()), spacing=14, resolve=own_colours())
     if clock.bin_seconds > 1:
         note = (
             f"Each point covers {clock.bin_seconds:,} s: counts are means, p50 is the median, "
             "and the rest is the worst second."
         )
-        chart = chart.properties(title=alt.Title(note, fontSize=11, fontWeight="normal"))
-    return styled(cast("alt.VConcatChart", chart))
+        chart.title = alt.Title(note, fontSize=11, fontWeight="normal")
+    return styled(chart)
 
 
 def _binned(timeline: pl.LazyFrame, clock: _Clock) -> pl.DataFrame:
@@ -183,7 +183,7 @@ def _lines(panel: Panel, bins: pl.DataFrame, x: alt.X) -> list[alt.Chart]:
         # A second with no neighbour has no line.
         layers.append(folded.mark_circle(size=min(max(2 * strip, 5), 40), opacity=1, aria=False))
     hover = alt.Chart().mark_rule(color="transparent", strokeWidth=strip, clip=True, aria=False)
-    return [*layers, hover.encode(x=x, tooltip=["time:N", *tooltip])]
+    return [*layers, hover.encode(x=x, tooltip=[alt.Tooltip("time:N"), *tooltip])]
 
 
 def _bands(summary: Row, clock: _Clock) -> list[Row]:
@@ -204,7 +204,7 @@ def _shading(bands: list[Row], x: alt.X) -> list[alt.Chart]:
     if not bands:
         return []
     whole = alt.Chart(inline(bands)).mark_rect(opacity=0.07, aria=False)
-    whole = whole.encode(x=x, x2="until:Q", fill=alt.Fill("colour:N", scale=None))
+    whole = whole.encode(x=x, x2=alt.X2("until:Q"), fill=alt.Fill("colour:N", scale=None))
     return [whole, whole.transform_calculate(at="datum.steady", until="datum.steady_until")]
 
 
@@ -217,4 +217,6 @@ def _step_labels(bands: list[Row], x: alt.X, clock: _Clock) -> list[alt.Chart]:
         if not labels or middle - labels[-1]["at"] >= room:
             labels.append(band | {"at": middle})
     text = alt.Chart(inline(labels)).mark_text(y=-8, fontWeight="bold")
-    return [text.encode(x=x, text="label:N", fill=alt.Fill("colour:N", scale=None))] if labels else []
+    return (
+        [text.encode(x=x, text=alt.Text("label:N"), fill=alt.Fill("colour:N", scale=None))] if labels else []
+    )

@@ -1,4 +1,8 @@
-"""What a plot against load and one against time have in common: series, a value axis and a limit."""
+"""What a plot against load and one against time have in common: series, a value axis and a limit.
+
+Give `encode` channels such as `alt.Text("label:N")`. For each bare string Altair indexes its whole schema.
+What several layers share is a dict, since Altair copies each unset property of an `Axis` or a `Legend`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -74,14 +78,18 @@ def value_axis(panel: Panel, values: list[float], ticks: int = 5) -> alt.Y:
 
 
 def colours(series: Sequence[Series], named: bool, **legend: Any) -> alt.Color:
-    scale = alt.Scale(domain=[one.name for one in series], range=[one.colour for one in series])
-    shown = alt.Legend(title=None, symbolType="stroke", symbolStrokeWidth=3, symbolOpacity=1, **legend)
+    scale = {"domain": [one.name for one in series], "range": [one.colour for one in series]}
+    shown = {"title": None, "symbolType": "stroke", "symbolStrokeWidth": 3, "symbolOpacity": 1, **legend}
     return alt.Color("series:N", scale=scale, legend=shown if named else None)
 
 
-def dashes(series: Sequence[Series]) -> Any:
+def dashes(series: Sequence[Series]) -> alt.StrokeDashValue:
     dashed = alt.FieldOneOfPredicate(field="series", oneOf=[one.name for one in series if one.dashed])
-    return alt.when(dashed).then(alt.value([4, 3])).otherwise(alt.value([1, 0]))
+    return alt.StrokeDashValue([1, 0], condition=[{"test": dashed, "value": [4, 3]}])
+
+
+def tooltips(*fields: str | alt.Tooltip) -> list[alt.Tooltip]:
+    return [alt.Tooltip(field) if isinstance(field, str) else field for field in fields]
 
 
 def written(value: float, unit: str) -> str:
@@ -98,6 +106,6 @@ def limit_line(panel: Panel, y: alt.Y) -> list[alt.Chart]:
     return [
         line.mark_rule(color=INK, strokeDash=[2, 3]),
         line.mark_text(align="left", baseline="bottom", x=4, dy=-3, color=INK, fontSize=10).encode(
-            text="label:N"
+            text=alt.Text("label:N")
         ),
     ]

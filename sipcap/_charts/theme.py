@@ -1,6 +1,6 @@
 """The look that every chart shares."""
 
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import altair as alt
 
@@ -14,35 +14,29 @@ BLUE, ORANGE, GREEN, PINK, SKY, GREY = "#0b62a4", "#e08a00", "#009e73", "#b5589a
 PALETTE = [BLUE, ORANGE, GREEN, PINK, SKY, "#d55e00", GREY, INK]
 
 _FONT = "Helvetica Neue, Helvetica, Arial, Liberation Sans, sans-serif"
-_TEXT = {"labelColor": MUTED, "labelFontSize": 11, "titleColor": MUTED, "titleFontSize": 11}
-_CONFIG: dict[str, Any] = {
-    "font": _FONT,
-    "background": "white",
-    "view": {"stroke": None},
-    "range": {"category": PALETTE},
-    "axis": {
-        **_TEXT,
-        "titleFontWeight": "normal",
-        "titlePadding": 8,
-        "gridColor": GRID,
-        "domainColor": RULE,
-        "tickColor": RULE,
-    },
-    "axisY": {"domain": False, "ticks": False, "labelPadding": 6},
-    "legend": {**_TEXT, "orient": "top", "offset": 6, "labelLimit": 260, "titleFontWeight": "normal"},
-    "title": {
-        "anchor": "start",
-        "color": INK,
-        "fontSize": 13,
-        "subtitleColor": MUTED,
-        "subtitleFontSize": 11,
-    },
-    "header": {"labelColor": INK, "labelFontSize": 12, "titleColor": MUTED},
-}
+_TEXT: dict[str, Any] = {"labelColor": MUTED, "labelFontSize": 11, "titleColor": MUTED, "titleFontSize": 11}
 
 
 def styled(chart: _Chart) -> _Chart:
-    """A copy with sipcap's fonts and colours. Only the outermost chart may be styled."""
-    copy = chart.copy(deep=False)
-    copy["config"] = alt.Config.from_dict(_CONFIG, validate=False)
-    return cast("_Chart", copy)
+    """Gives the chart sipcap's fonts and colours. Only the outermost chart may be styled."""
+    chart["config"] = alt.Config(
+        font=_FONT,
+        background="white",
+        view=alt.ViewConfig(stroke=None),
+        range=alt.RangeConfig(category=list(PALETTE)),
+        axis=alt.AxisConfig(
+            **_TEXT,
+            titleFontWeight="normal",
+            titlePadding=8,
+            gridColor=GRID,
+            domainColor=RULE,
+            tickColor=RULE,
+        ),
+        axisY=alt.AxisConfig(domain=False, ticks=False, labelPadding=6),
+        legend=alt.LegendConfig(**_TEXT, orient="top", offset=6, labelLimit=260, titleFontWeight="normal"),
+        title=alt.TitleConfig(
+            anchor="start", color=INK, fontSize=13, subtitleColor=MUTED, subtitleFontSize=11
+        ),
+        header=alt.HeaderConfig(labelColor=INK, labelFontSize=12, titleColor=MUTED),
+    )
+    return chart

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from altair.utils.schemapi import debug_mode
+
 from sipcap._charts import Charts
 from sipcap._charts.theme import AnyChart
 from sipcap._present import totals
@@ -107,7 +109,9 @@ def _charts(result: Result) -> dict[str, AnyChart]:
     charts = {}
     for name in names:
         try:
-            charts[name] = getattr(Charts(result), name)()
+            # Altair would check each part against its schema as it is made. The tests check the whole.
+            with debug_mode(False):
+                charts[name] = getattr(Charts(result), name)()
         except SipcapError:
             continue
     return charts

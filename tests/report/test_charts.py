@@ -128,3 +128,10 @@ def test_a_knee_at_the_highest_load_is_labelled_inside_the_plot(tmp_path, visit)
     plot = page.locator(".role-axis-domain line").bounding_box()
     assert held["x"] + held["width"] < broke["x"]
     assert broke["x"] + broke["width"] <= plot["x"] + plot["width"] + 1
+
+
+def test_charts_combine_once_their_styling_is_dropped(full_run):
+    charts = [full_run.charts.delay(), full_run.charts.timeline()]
+    for chart in charts:
+        chart.config = alt.Undefined
+    assert len(alt.vconcat(*charts).to_dict()["vconcat"]) == 2
