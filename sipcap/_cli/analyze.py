@@ -83,7 +83,7 @@ def analyze(
     if require is not None and not 0 < require < math.inf:
         raise SipcapError(f"--require {require:g}: give a load above 0.")
     if out is not None or table_format != "parquet":
-        from sipcap._results.folder import check_format, check_target
+        from sipcap._results.target import check_format, check_target
 
         check_format(table_format)
         if out is not None:

@@ -4,8 +4,10 @@ A folder saved by any release must open in every later one. To change what is st
 and convert the older form in `_facts/migration.py`.
 """
 
+import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,13 +19,12 @@ from sipcap._facts.migration import migrated
 from sipcap._options import Judging, Reading
 from sipcap._results.checksums import fingerprint, is_unchanged, json_checksum, json_text
 from sipcap._results.result import Result
-from sipcap._results.staging import check_replaceable, staged
+from sipcap._results.staging import staged
+from sipcap._results.target import FACTS, MANIFEST, check_format, check_target, own_files
+from sipcap._signals import uninterrupted
 from sipcap._version import FOLDER_SCHEMA, SUMMARY_SCHEMA
 from sipcap.errors import SipcapError
 
-FORMATS = ("parquet", "csv")
-_FACTS = "sipcap-facts"
-_MANIFEST = f"{_FACTS}/manifest.json"
 _CHANGED = "its checksum is not the one that it was saved with"
 _SUMMARY_PARTS = ["settings", "capture", "dut", "sip", "calls", "registrations", "media", "steps", "capacity"]
 _TYPES: dict[str, pl.DataType] = {
@@ -37,18 +38,6 @@ _TYPES: dict[str, pl.DataType] = {
 _FORMULA = r"('*[=+\-@\t\r])"
 
 
-def check_format(table_format: str) -> None:
-    if table_format not in FORMATS:
-        raise SipcapError(f"--format {table_format} is not one of {', '.join(FORMATS)}.")
-
-
-def check_target(folder: Path, table_format: str) -> None:
-    """Finds what would stop `save_folder`, before a long analysis does."""
-    if folder.exists() and not folder.is_dir():
-        raise SipcapError(f"{folder}: is a file. Give a folder to write the result in.")
-    check_replaceable(folder, ["summary.json", "report.html", f"calls.{table_format}"], _own_files)
-
-
 def holds_whole_result(folder: Path) -> bool:
     """As opposed to none, or one whose reading was interrupted."""
     try:
@@ -60,18 +49,17 @@ def holds_whole_result(folder: Path) -> bool:
 def save_folder(folder: Path, table_format: str, result: Result, report: Callable[[], str]) -> None:
     check_format(table_format)
     check_target(folder, table_format)
-    with staged(folder, _own_files) as stage:
-        (stage / _FACTS).mkdir()
+    with staged(folder, own_files) as stage:
+        (stage / FACTS).mkdir()
         names = {dtype: name for name, dtype in _TYPES.items()}
-        columns = {}
+        columns, tables = {}, {}
         for name, scan in result.tables.items():
-            table = scan()
+            table = tables[stage / f"{name}.{table_format}"] = scan()
             columns[name] = {column: names[dtype] for column, dtype in table.collect_schema().items()}
-            _write_table(table, stage / f"{name}.{table_format}")
-        for name, table in result.facts.tables.items():
-            _write_table(table, stage / _FACTS / f"{name}.facts")
-        (stage / "summary.json").write_text(json_text(result.summary), encoding="utf-8")
-        (stage / "report.html").write_text(report(), encoding="utf-8", errors="replace")
+        tables |= {stage / FACTS / f"{name}.facts": table for name, table in result.facts.tables.items()}
+        with _written_meanwhile(tables):
+            (stage / "summary.json").write_text(json_text(result.summary), encoding="utf-8")
+            (stage / "report.html").write_text(report(), encoding="utf-8", errors="replace")
         files = sorted(path for path in stage.rglob("*") if path.is_file())
         manifest = {
             "schema": FOLDER_SCHEMA,
@@ -84,18 +72,18 @@ def save_folder(folder: Path, table_format: str, result: Result, report: Callabl
             "totals": result.facts.totals,
         }
         manifest["crc32"] = json_checksum(manifest)
-        (stage / _MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
+        (stage / MANIFEST).write_text(json.dumps(manifest), encoding="utf-8")
 
 
 def open_folder(folder: Path) -> Result:
     if not folder.is_dir():
         raise SipcapError(f"{folder}: no such folder. Give one that `--out` or `Run.save` wrote.")
-    if not (folder / _MANIFEST).exists():
+    if not (folder / MANIFEST).exists():
         raise SipcapError(
-            f"{folder}: is a folder, and not a result: it has no {_MANIFEST}. "
+            f"{folder}: is a folder, and not a result: it has no {MANIFEST}. "
             f"To analyse the captures in it, name them, as in {folder / '*.pcap'}."
         )
-    manifest, summary = _read_json(folder / _MANIFEST), _read_json(folder / "summary.json")
+    manifest, summary = _read_json(folder / MANIFEST), _read_json(folder / "summary.json")
     try:
         if manifest["schema"] > FOLDER_SCHEMA or summary["schema"] > SUMMARY_SCHEMA:
             raise SipcapError(
@@ -109,7 +97,7 @@ def open_folder(folder: Path) -> Result:
         if missing := [part for part in _SUMMARY_PARTS if part not in summary]:
             raise _damaged(folder / "summary.json", f"it has no {missing[0]}")
         stored = [Path(name) for name in manifest["files"] if name.endswith(".facts")]
-        facts = {path.stem: _scan_table(folder / _FACTS / path.name, {}) for path in stored}
+        facts = {path.stem: _scan_table(folder / FACTS / path.name, {}) for path in stored}
         facts = migrated(facts, manifest["schema"])
         options = {
             name: tuple(v) if name in ("start", "end") and v else v for name, v in manifest["reading"].items()
@@ -141,7 +129,7 @@ def _check_files(folder: Path, manifest: dict[str, Any]) -> None:
     described = {name: part for name, part in manifest.items() if name != "crc32"}
     # The first release gave the manifest no checksum of its own.
     if "crc32" in manifest and manifest["crc32"] != json_checksum(described):
-        raise _damaged(folder / _MANIFEST, _CHANGED)
+        raise _damaged(folder / MANIFEST, _CHANGED)
     for name, saved in manifest["files"].items():
         try:
             if name != "report.html" and not is_unchanged(folder / name, saved):
@@ -150,25 +138,19 @@ def _check_files(folder: Path, manifest: dict[str, Any]) -> None:
             raise _damaged(folder / name, getattr(error, "strerror", error)) from None
 
 
-def _own_files(folder: Path) -> list[str]:
-    """What an earlier result put there and nobody has changed. Names that lead elsewhere are not believed."""
+@contextlib.contextmanager
+def _written_meanwhile(tables: dict[Path, pl.LazyFrame]) -> Iterator[None]:
+    """The report keeps Python busy and the tables polars. One table at a time bounds the memory."""
+    writer = ThreadPoolExecutor(1)
     try:
-        saved = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))["files"].items()
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        saved = []
-    unchanged = [
-        name
-        for name, as_saved in saved
-        if Path(name).parent.as_posix() == "."
-        and (folder / name).is_file()
-        and fingerprint(folder / name) == as_saved
-    ]
-    private = [
-        path
-        for path in (folder / _FACTS).glob("*")
-        if path.suffix == ".facts" or path.name == "manifest.json"
-    ]
-    return unchanged + [f"{_FACTS}/{path.name}" for path in private]
+        writes = [writer.submit(_write_table, table, path) for path, table in tables.items()]
+        yield
+        for write in writes:
+            write.result()
+    finally:
+        # Nothing may still be writing when the stage is cleared away.
+        with uninterrupted():
+            writer.shutdown(cancel_futures=True)
 
 
 def _write_table(table: pl.LazyFrame, path: Path) -> None:

@@ -12,8 +12,6 @@ import tempfile
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
-import polars as pl
-
 from sipcap._results.locks import locked
 from sipcap._signals import uninterrupted
 from sipcap.errors import SipcapError
@@ -48,6 +46,9 @@ def drafts(folder: Path) -> Iterator[Path]:
 @contextlib.contextmanager
 def staged(folder: Path, own: OwnFiles) -> Iterator[Path]:
     """Gives a place to write in. What is written there replaces the `own` files, and no others."""
+    # Not at the top, since a folder is checked before the engine starts.
+    from polars.exceptions import PolarsError
+
     missing = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -60,7 +61,7 @@ def staged(folder: Path, own: OwnFiles) -> Iterator[Path]:
                 with uninterrupted():
                     _swap(folder, new.parent, earlier)
         missing = []
-    except (OSError, pl.exceptions.PolarsError) as error:
+    except (OSError, PolarsError) as error:
         cause = error.strerror if isinstance(error, OSError) and error.strerror else error
         raise SipcapError(
             f"{folder}: the result could not be written ({cause}). Any earlier result there is unchanged. "

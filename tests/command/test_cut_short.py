@@ -7,8 +7,11 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
+from dataclasses import replace
 
+import polars as pl
 import pytest
 from builder import ANSWERED, Leg, pcap
 from builder.bulk import bulk_frames
@@ -193,3 +196,19 @@ def test_of_two_runs_into_one_new_folder_the_later_stays(save, tmp_path):
     save_folder(tmp_path / "out", "parquet", slow, overtaken)
     assert sipcap.load(tmp_path / "out").calls["call_id"].to_list() == ["slow"]
     assert not [*tmp_path.glob("out/.*"), *tmp_path.glob("out/*.csv")]
+
+
+@pytest.mark.parametrize("part", ["table", "report"])
+def test_a_failure_of_the_tables_or_of_the_report_beside_them_saves_nothing(save, tmp_path, part):
+    def fail(*_):
+        raise KeyboardInterrupt
+
+    result, report = sipcap.analyze(save(Leg().play(ANSWERED)))._result, fail
+    if part == "table":
+        broken = {"broken": lambda: pl.LazyFrame({"a": ["text"]}).cast(pl.Int64)}
+        result, report = replace(result, tables=result.tables | broken), lambda: "report"
+    threads = set(threading.enumerate())
+    with pytest.raises(sipcap.SipcapError if part == "table" else KeyboardInterrupt):
+        save_folder(tmp_path / "out", "parquet", result, report)
+    assert not (tmp_path / "out").exists()
+    assert set(threading.enumerate()) <= threads
