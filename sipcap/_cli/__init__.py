@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from sipcap._cli import plain_values
 from sipcap._cli.analyze import analyze
 from sipcap._cli.compare import compare
 from sipcap._cli.extract import extract
@@ -20,10 +21,14 @@ from sipcap._version import __version__
 from sipcap.errors import SipcapError
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=plain_values.Group,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 for _command in (analyze, show, extract, validate, compare):
-    app.command()(_command)
+    app.command(cls=plain_values.Command)(_command)
 
 
 def _print_version(wanted: bool) -> None:

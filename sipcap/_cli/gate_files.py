@@ -9,7 +9,6 @@ from typing import Any
 
 from sipcap._cli.terminal import complain
 from sipcap._gates.gate import Gate, unchecked
-from sipcap._gates.junit import junit_xml
 from sipcap._gates.markdown import Table, markdown
 from sipcap.errors import SipcapError
 
@@ -38,6 +37,8 @@ class GateFiles:
     def write(self, summary: Mapping[str, Any], answer: Sequence[str | None], table: Table) -> None:
         gates, warnings = summary["gates"], [warning["message"] for warning in summary["warnings"]]
         if self.junit:
+            from sipcap._gates.junit import junit_xml
+
             _write(self.junit, junit_xml(f"sipcap.{self.command}", gates, warnings))
         if self.markdown:
             _write(self.markdown, markdown(gates, list(filter(None, answer)), table, warnings))
