@@ -1,7 +1,7 @@
 """Spares a command the import of pydantic, about 0.1 s, unless one of its values needs converting.
 
 Typer builds a pydantic validator for every parameter, even for text and for options that were not given.
-It has no setting for that. If it drops the hook used here, commands only start more slowly.
+It has no setting for that. The hook used here is not documented, so pyproject.toml holds Typer's version.
 """
 
 import os

@@ -5,7 +5,7 @@ mod cut;
 pub mod events;
 mod failures;
 mod layers;
-mod lead_in;
+mod before_range;
 mod messages;
 mod output;
 mod sightings;
@@ -257,7 +257,7 @@ impl Decoder {
         let result = if is_stray {
             Err(Skip::StrayTime)
         } else if !self.follow_clock(packet.time) {
-            self.lead_in(&packet)?;
+            self.add_before_range(&packet)?;
             Err(Skip::OutsideTimeRange)
         } else if let Some(filter) = &mut self.filter
             && !filter.accepts(&packet)?
@@ -341,7 +341,7 @@ impl Decoder {
 
     #[cold]
     fn sweep(&mut self, now: Option<Nanos>) {
-        self.end_lead_in();
+        self.begin_range();
         self.fragments.expire(now);
         self.output.now = now.or(self.counts.last_time).unwrap_or(0);
         self.tcp.expire(now, &mut self.output);

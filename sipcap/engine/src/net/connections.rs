@@ -67,7 +67,7 @@ pub struct Connections {
     held_bytes: usize,
     last_sweep: Nanos,
     /// Some before the time range, when connections are followed only for their keys: the time of a sweep.
-    pub lead_in: Option<Nanos>,
+    pub before_range: Option<Nanos>,
     pub finished: Vec<Finished>,
     pub unread_packets: u64,
     pub over_limit: u64,
@@ -98,7 +98,7 @@ impl Connections {
     /// Takes a segment that opens, accepts or ends a connection.
     pub fn follow(&mut self, path: Path, segment: &Segment, arrival: Arrival) {
         if segment.opens() {
-            match self.open.get_mut(&path).filter(|known| known.early == self.lead_in.is_some()) {
+            match self.open.get_mut(&path).filter(|known| known.early == self.before_range.is_some()) {
                 // Data in a SYN comes here before the SYN does.
                 Some(known) if known.sequence == Some(segment.sequence) || known.frame == arrival.frame => {
                     (known.sequence, known.last_time) = (Some(segment.sequence), arrival.time);
@@ -147,7 +147,7 @@ impl Connections {
         match part {
             Sealed::First(data, arrival) | Sealed::Next(data, arrival) => {
                 connection.last_time = arrival.time;
-                if connection.early && self.lead_in.is_none() {
+                if connection.early && self.before_range.is_none() {
                     (connection.early, connection.start, connection.sequence) = (false, arrival.time, None);
                     session.restart_counts();
                 }
@@ -183,7 +183,7 @@ impl Connections {
             }
         }
         if self.open.len() < FLOWS {
-            self.open.insert(path, Connection { early: self.lead_in.is_some(), ..connection });
+            self.open.insert(path, Connection { early: self.before_range.is_some(), ..connection });
         } else {
             self.over_limit += 1;
         }

@@ -17,7 +17,7 @@ use crate::time::{Nanos, SECOND};
 impl Decoder {
     /// Takes a packet that is outside the time range.
     #[inline(never)]
-    pub(super) fn lead_in(&mut self, packet: &Packet) -> Result<(), Error> {
+    pub(super) fn add_before_range(&mut self, packet: &Packet) -> Result<(), Error> {
         if self.options.from.is_some()
             && self.counts.first_time.is_none()
             && let Some(ip) = tcp_inside(packet)
@@ -36,9 +36,9 @@ impl Decoder {
         let frame = self.counts.packets;
         let arrival = Arrival { time, spread: 0, first_frame: frame, frame };
         self.last.connection = Some(path);
-        // The first packet in the range then brings a sweep, which ends the lead-in.
+        // The first packet in the range then brings a sweep, which begins it.
         self.last_sweep = time - 2 * SECOND;
-        let swept = connections.lead_in.get_or_insert(time);
+        let swept = connections.before_range.get_or_insert(time);
         if (time - *swept).abs() > SECOND {
             *swept = time;
             self.tcp.expire(Some(time), &mut Unheard(Some(connections)));
@@ -51,9 +51,9 @@ impl Decoder {
         Some(())
     }
 
-    pub(super) fn end_lead_in(&mut self) {
+    pub(super) fn begin_range(&mut self) {
         if let Some(connections) = &mut self.output.connections
-            && connections.lead_in.take().is_some()
+            && connections.before_range.take().is_some()
         {
             connections.unread_packets = 0;
             self.tcp.keep_only_tls(&mut Unheard(None));
