@@ -1,10 +1,11 @@
 """The clock, the hosts, and the tap on the DUT's port that writes the pcap."""
 
-import heapq
+import gc
 import itertools
 import random
 import socket
 import struct
+from heapq import heappop, heappush, heapreplace
 
 SIP_PORT = 5060
 
@@ -32,15 +33,18 @@ class Host:
 
     def handles_at(self, now, rng):
         """None when the queue is full. Messages keep their order."""
-        begin = max(now, self.busy_until[0])
-        begin = next((end for start, end in self.stops if start <= begin < end), begin)
+        begin = self.busy_until[0] if self.busy_until[0] > now else now
+        for start, end in self.stops:
+            if start <= begin < end:
+                begin = end
         if self.service:
             if begin - now > self.buffer:
                 return None
             begin += self.service * len(self.busy_until) * (0.5 + rng.random())
-            heapq.heapreplace(self.busy_until, begin)
-        now = begin
-        self.last_handled = max(self.last_handled, now + self.latency * (0.6 + 1.6 * rng.random() ** 3))
+            heapreplace(self.busy_until, begin)
+        handled = begin + self.latency * (0.6 + 1.6 * rng.random() ** 3)
+        if handled > self.last_handled:
+            self.last_handled = handled
         return self.last_handled
 
 
@@ -60,22 +64,27 @@ class Network:
         file.write(PCAP_HEADER)
 
     def at(self, time, action, *arguments):
-        heapq.heappush(self._events, (time, next(self.serials), action, arguments))
+        heappush(self._events, (time, next(self.serials), action, arguments))
 
     def after(self, delay, action, *arguments):
-        self.at(self.now + delay, action, *arguments)
+        heappush(self._events, (self.now + delay, next(self.serials), action, arguments))
 
     def run(self, until=float("inf")):
         events = self._events
-        while events and events[0][0] <= until:
-            self.now, _, action, arguments = heapq.heappop(events)
-            action(*arguments)
+        # The collector would walk every open call again and again.
+        gc.disable()
+        try:
+            while events and events[0][0] <= until:
+                self.now, _, action, arguments = heappop(events)
+                action(*arguments)
+        finally:
+            gc.enable()
 
     def send(self, source, target, message, on_arrival, *arguments, lag=0):
         self.record(source, SIP_PORT, target, SIP_PORT, message)
         time = target.handles_at(self.now, self.rng)
         if time is not None:
-            self.at(time + lag, on_arrival, *arguments)
+            heappush(self._events, (time + lag, next(self.serials), on_arrival, arguments))
 
     def record(self, source, source_port, target, target_port, payload):
         if source is self._unseen or target is self._unseen:
@@ -87,10 +96,10 @@ class Network:
         checksum = -(0x4500 + size + ip_id + 0x4011 + source.ip_sum + target.ip_sum) % 0xFFFF
         seconds, microseconds = divmod(int(self.now * 1e6), 1_000_000)
         headers = ETHERNET_IP_UDP.pack(
-            *(target.mac, source.mac, 0x0800),
-            *(0x4500, size, ip_id, 0, 0x4011, checksum, source.ip, target.ip),
-            *(source_port, target_port, size - 20, 0),
-        )
+            target.mac, source.mac, 0x0800,
+            0x4500, size, ip_id, 0, 0x4011, checksum, source.ip, target.ip,
+            source_port, target_port, size - 20, 0,
+        )  # fmt: skip
         self._file.write(
             RECORD.pack(self.epoch + seconds, microseconds, size + 14, size + 14) + headers + payload
         )
