@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import polars as pl
 
 from sipcap._assess.assessment import Assessment, assess
-from sipcap._assess.failed_requests import FailureGroup, group_failures
-from sipcap._assess.nodes import Contrast, Node, find_contrasts, find_nodes, with_the_duts_limit
-from sipcap._assess.open_call_limit import find_open_call_limit
 from sipcap._assess.verdict import Verdict, reach_verdict
 from sipcap._attempts.attempts import gather_attempts
 from sipcap._attempts.dut import Dut, find_dut
 from sipcap._attempts.media import gather_streams
+from sipcap._diagnosis.drift import Drift, measure_drift
+from sipcap._diagnosis.failed_requests import FailureGroup, group_failures
+from sipcap._diagnosis.nodes import Contrast, Node, find_contrasts, find_nodes, with_the_duts_limit
+from sipcap._diagnosis.open_call_limit import find_open_call_limit
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan
 from sipcap._load.planning import find_plan
@@ -31,6 +32,7 @@ class Analysis:
     nodes: list[Node]
     contrasts: list[Contrast]
     open_call_limit: int | None
+    drifts: dict[int, Drift]
 
 
 def work_out(facts: Facts, judging: Judging) -> Analysis:
@@ -49,4 +51,5 @@ def work_out(facts: Facts, judging: Judging) -> Analysis:
         nodes,
         find_contrasts(nodes, assessment),
         find_open_call_limit(plan, verdict.bracket.broke),
+        measure_drift(plan, assessment),
     )

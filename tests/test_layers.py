@@ -12,6 +12,7 @@ LAYERS = [
     "_attempts",
     "_load",
     "_assess",
+    "_diagnosis",
     "_analysis",
     "_present",
     "_results",

@@ -4,16 +4,15 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from sipcap._assess import incidents
 from sipcap._assess.aftermath import allow_for_ramp_lag, apart_from_episodes, find_trouble
 from sipcap._assess.capture_loss import estimate_capture_loss, without_captures_gaps
 from sipcap._assess.cpu import host_usage
 from sipcap._assess.delays import measure_delays, unloaded
 from sipcap._assess.failures import count_outcomes
 from sipcap._assess.findings import Trial
-from sipcap._assess.incidents import Drift, Incident
+from sipcap._assess.incidents import Incident
 from sipcap._assess.media_loss import count_media
-from sipcap._assess.samples import SET_UP_DELAYS, Samples, gather_samples
+from sipcap._assess.samples import Samples, gather_samples
 from sipcap._assess.trials import Measures, judge_steps
 from sipcap._attempts.dut import Dut
 from sipcap._facts.facts import Facts
@@ -31,12 +30,11 @@ class Assessment:
     samples: Samples
     trouble: pl.LazyFrame
     incidents: list[Incident]
-    drifts: dict[int, Drift]
 
 
 def assess(facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: Judging) -> Assessment:
     if not plan.steps:
-        return Assessment([], Measures(), Samples(pl.LazyFrame(), {}, {}, {}, None), pl.LazyFrame(), [], {})
+        return Assessment([], Measures(), Samples(pl.LazyFrame(), {}, {}, {}, None), pl.LazyFrame(), [])
     losses = estimate_capture_loss(facts, dut, plan)
     samples = gather_samples(facts, plan, streams, judging)
     samples = replace(samples, outcomes=without_captures_gaps(samples.outcomes, losses))
@@ -57,5 +55,4 @@ def assess(facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: J
     found: list[Incident] = []
     if plan.axis is not Axis.BURST_SIZE:  # a burst is meant to be trouble that passes
         trials, found = apart_from_episodes(facts, dut, plan, samples, measures, trials, trouble, judging)
-    drifts = incidents.measure_drift(samples.outcomes, plan.steps, delays[SET_UP_DELAYS[plan.kind]])
-    return Assessment(allow_for_ramp_lag(trials), measures, samples, trouble, found, drifts)
+    return Assessment(allow_for_ramp_lag(trials), measures, samples, trouble, found)

@@ -1,4 +1,4 @@
-"""Trouble in time, which is no trouble with load: incidents, backlogs left by a higher load, and drift."""
+"""Trouble in time, which is no trouble with load: incidents, and backlogs left by a higher load."""
 
 from bisect import bisect_right
 from dataclasses import dataclass
@@ -7,16 +7,12 @@ from itertools import pairwise
 
 import polars as pl
 
-from sipcap._assess.delays import QUARTERS, Delay, rises_throughout
-from sipcap._assess.findings import Judgement, Share
-from sipcap._assess.intervals import judge_share, upper_bound
 from sipcap._attempts.attempts import after
 from sipcap._facts.codes import SECOND
-from sipcap._load.plan import Step, of_step
+from sipcap._load.plan import Step
 from sipcap._tuning import (
     CALM_S,
     FEWEST_ATTEMPTS,
-    FULL_STEP_S,
     MINOR_SHARE,
     NEARLY_ALL,
     PACING_ERROR,
@@ -59,16 +55,6 @@ class Incident:
     node: int | None
     attempts_lost: int
     steps: range
-
-
-@dataclass(frozen=True)
-class Drift:
-    """From the first quarter of a soak to the last, for each hour."""
-
-    delay_ms_per_h: float | None
-    failure_pct_per_h: float
-    delay_rising: bool
-    failures_rising: bool
 
 
 def commonest_node() -> pl.Expr:
@@ -232,32 +218,3 @@ def inherited_backlogs(
             origin, waiting_until = step.offered_load if step.number in queued else 0.0, 0
         waiting_until, last_end = max(waiting_until, settled.get(step.number, 0)), step.end
     return inherited
-
-
-def measure_drift(outcomes: pl.LazyFrame, steps: list[Step], delays: dict[int, Delay]) -> dict[int, Drift]:
-    """Of the steps that are long enough to be a soak."""
-    soaks = [step for step in steps if step.seconds >= FULL_STEP_S and not step.ramp]
-    if not soaks:
-        return {}
-    quarter = (pl.col("time") - of_step([s.start for s in steps])) // of_step(
-        [(s.end - s.start) // QUARTERS + 1 for s in steps]
-    )
-    rows = outcomes.group_by("step", quarter=quarter).agg(
-        pl.sum("failed"), attempts=(~pl.col("hang_up")).sum()
-    )
-    counts = {
-        (step, part): (min(bad, total), total) for step, part, bad, total in rows.collect().rows() if total
-    }
-    drifts = {}
-    for step in soaks:
-        early, late = (counts.get((step.number, part)) for part in (0, QUARTERS - 1))
-        if early and late:
-            hours, delay = step.seconds / 3600 * (QUARTERS - 1) / QUARTERS, delays.get(step.number)
-            first, *_, last = delay.quarters if delay and delay.quarters else (0.0, 0.0)
-            drifts[step.number] = Drift(
-                delay_ms_per_h=(last - first) / hours if delay and delay.quarters else None,
-                failure_pct_per_h=100 * (late[0] / late[1] - early[0] / early[1]) / hours,
-                delay_rising=delay is not None and rises_throughout(delay) and last * NEARLY_ALL > first + 1,
-                failures_rising=judge_share(Share(*late, upper_bound(*early))) is Judgement.FAILED,
-            )
-    return drifts

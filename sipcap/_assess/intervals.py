@@ -41,12 +41,3 @@ def judge_share(share: Share) -> Judgement:
         return Judgement.PASSED
     by_chance = chance_of_at_least(min(share.count, share.total), share.total, share.allowed)
     return Judgement.FAILED if by_chance < ERROR_RATE else Judgement.UNSURE
-
-
-def samples_to_decide(share: Share) -> int:
-    """Enough to fail a share like the one seen, or twice the allowed one where that is more."""
-    suspected = min(max(share.count / share.total, min(2 * share.allowed, (1 + share.allowed) / 2)), 1)
-    total = share.total + 1
-    while judge_share(Share(math.floor(suspected * total), total, share.allowed)) is not Judgement.FAILED:
-        total += total // 8 + 1
-    return total

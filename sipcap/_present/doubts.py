@@ -124,7 +124,7 @@ def _of_the_dut(analysis: Analysis) -> Warnings:
             "load, so it may hold more than "
             "is shown. Test rising loads, and pause until it has recovered.",
         )
-    for number, drift in assessment.drifts.items():
+    for number, drift in analysis.drifts.items():
         rises = [f"delay by {words.delay(drift.delay_ms_per_h or 0)}"] * drift.delay_rising
         rises += [
             f"the share of failures by {drift.failure_pct_per_h:.2g} percentage points"

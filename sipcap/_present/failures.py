@@ -1,10 +1,10 @@
 """What failed and which node made it: the summary's lists, and the same in words."""
 
 from sipcap._analysis import Analysis
-from sipcap._assess.failed_requests import FailureGroup, Stage
 from sipcap._assess.findings import Trial
-from sipcap._assess.nodes import Node
 from sipcap._attempts.statistics import rounded, share_pct
+from sipcap._diagnosis.failed_requests import FailureGroup, Stage
+from sipcap._diagnosis.nodes import Node
 from sipcap._facts.codes import SECOND, Fault
 from sipcap._present import words
 from sipcap._present.step_table import Row

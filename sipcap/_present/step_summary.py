@@ -59,7 +59,7 @@ def describe_steps(analysis: Analysis, messages: int) -> list[Row]:
         goodput = successes.get(number, {}).get("len", 0) / step.seconds
         row = _describe(trial, plan.kind, assessment.measures, own, streams.get(number, {}), goodput)
         row |= _traffic(step, seconds) if seconds else {}
-        if drift := assessment.drifts.get(number):
+        if drift := analysis.drifts.get(number):
             row["drift"] = {
                 name: rounded(v) if isinstance(v, float) else v for name, v in asdict(drift).items()
             }

@@ -4,11 +4,11 @@ from dataclasses import asdict
 from typing import Any
 
 from sipcap._analysis import Analysis
-from sipcap._assess.advice import Advice, advise
-from sipcap._assess.evidence import MEDIA_CRITERIA, Sign, find_evidence, find_worst_call
 from sipcap._assess.findings import SLOWNESS, Cause, Criterion, Judgement, Party, Trial
 from sipcap._assess.samples import SET_UP_DELAYS
 from sipcap._assess.verdict import Status
+from sipcap._diagnosis.advice import Advice, advise
+from sipcap._diagnosis.evidence import MEDIA_CRITERIA, Sign, find_evidence, find_worst_call
 from sipcap._load.plan import Axis, Workload
 from sipcap._present import failures, reasons, words
 from sipcap._present.encryption import what_was_not_seen

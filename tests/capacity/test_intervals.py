@@ -8,9 +8,9 @@ from sipcap._assess.intervals import (
     chance_of_at_least,
     judge_share,
     lower_bound,
-    samples_to_decide,
     upper_bound,
 )
+from sipcap._diagnosis.advice import samples_to_decide
 
 COUNTS = [(0, 60), (1, 720), (3, 300), (57, 336), (299, 300), (300, 300), (2100, 2_000_000)]
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from sipcap._assess.findings import Judgement, Trial
-from sipcap._assess.intervals import samples_to_decide
+from sipcap._assess.findings import Judgement, Share, Trial
+from sipcap._assess.intervals import judge_share
 from sipcap._assess.verdict import Status, Verdict
 from sipcap._load.plan import Axis, Plan, Workload
 from sipcap._tuning import CLEARLY_MORE, FULL_STEP_S, PACING_ERROR
@@ -39,6 +39,15 @@ def _seconds_to_decide(trial: Trial) -> float:
         return 2 * trial.step.seconds
     shares = [one.share for one in trial.findings if one.judgement is Judgement.UNSURE and one.share]
     return trial.step.seconds * max((samples_to_decide(share) / share.total for share in shares), default=1)
+
+
+def samples_to_decide(share: Share) -> int:
+    """Enough to fail a share like the one seen, or twice the allowed one where that is more."""
+    suspected = min(max(share.count / share.total, min(2 * share.allowed, (1 + share.allowed) / 2)), 1)
+    total = share.total + 1
+    while judge_share(Share(math.floor(suspected * total), total, share.allowed)) is not Judgement.FAILED:
+        total += total // 8 + 1
+    return total
 
 
 def _new_loads(verdict: Verdict) -> list[float]:

@@ -5,11 +5,11 @@ from enum import StrEnum, auto
 
 import polars as pl
 
-from sipcap._assess.failed_requests import FailureGroup
 from sipcap._assess.findings import Criterion
 from sipcap._assess.verdict import Verdict
 from sipcap._attempts.attempts import SUCCEEDED, Kind
 from sipcap._attempts.media import loss_pct
+from sipcap._diagnosis.failed_requests import FailureGroup
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan, Step
