@@ -7,11 +7,7 @@ from itertools import groupby
 import polars as pl
 
 from sipcap._assess import incidents
-from sipcap._assess.delays import (
-    QUARTERS,
-    is_slow,
-    measure_delays,
-)
+from sipcap._assess.delays import QUARTERS, is_slow, measure_delays
 from sipcap._assess.failures import count_outcomes
 from sipcap._assess.findings import SLOWNESS, Cause, Criterion, Judgement, Trial
 from sipcap._assess.incidents import Incident, IncidentKind
@@ -40,7 +36,7 @@ def find_trouble(samples: Samples, measures: Measures, trials: list[Trial], judg
             slow = is_slow(measures.baselines[criterion], limit or 0)
             node = pl.when((2 * pl.col("dut") > pl.col("total")).fill_null(True)).then("node")
             parts.append(rows.filter(slow).select("step", "time", node, lost=False))
-    return pl.concat(parts).collect().lazy()
+    return pl.concat(parts).drop_nulls("time").collect().lazy()
 
 
 def apart_from_episodes(
@@ -67,7 +63,7 @@ def apart_from_episodes(
         return trials, []
     stretches = [(one.start, (one.end or facts.last_time) + 1) for one in found] + list(inherited.values())
     rest = samples.without(_merged(stretches))
-    delays = measures.delays | {name: measure_delays(rows, plan.steps) for name, rows in rest.delays.items()}
+    delays = measure_delays(rest.delays, plan.steps)
     parts = judge_steps(
         plan, rest, replace(measures, counts=count_outcomes(rest.outcomes), delays=delays), judging
     )

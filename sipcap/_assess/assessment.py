@@ -34,14 +34,11 @@ class Assessment:
 
 def assess(facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: Judging) -> Assessment:
     if not plan.steps:
-        return Assessment([], Measures(), Samples(pl.LazyFrame(), {}, {}, {}, None), pl.LazyFrame(), [])
+        return Assessment([], Measures(), Samples(pl.LazyFrame(), {}, {}, None), pl.LazyFrame(), [])
     losses = estimate_capture_loss(facts, dut, plan)
     samples = gather_samples(facts, plan, streams, judging)
     samples = replace(samples, outcomes=without_captures_gaps(samples.outcomes, losses))
-    delays = {
-        name: measure_delays(rows, plan.steps)
-        for name, rows in (samples.delays | samples.media_delays).items()
-    }
+    delays = measure_delays(samples.delays, plan.steps)
     measures = Measures(
         count_outcomes(samples.outcomes),
         delays,

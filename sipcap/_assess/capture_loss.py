@@ -61,16 +61,9 @@ def without_captures_gaps(outcomes: pl.LazyFrame, losses: dict[int, CaptureLoss]
     expected = {step: loss.highest_share * loss.proved for step, loss in losses.items()}
     explained = {step: math.ceil(count + 2 * math.sqrt(count)) for step, count in expected.items()}
     unmet_challenge = pl.col("refused") & pl.col("status").is_in([401, 407])
-    unrepeated = (pl.col("timed_out") | pl.col("overdue") | unmet_challenge) & (
-        pl.col("retransmissions") == 0
-    )
+    unrepeated = (pl.col("timed_out") | pl.col("overdue") | unmet_challenge) & pl.col("retransmissions").eq(0)
     room = pl.col("step").replace_strict(explained, default=0)
     gap = unrepeated & (unrepeated.cum_sum().over("step", order_by="time") <= room)
-    return (
-        outcomes.with_columns(
-            pl.col("failed", "timed_out", "unrepeated", "overdue", "refused", "incomplete") & ~gap,
-            final_missed=pl.col("final_missed") | gap & ~pl.col("hang_up"),
-        )
-        .collect()
-        .lazy()
-    )
+    cleared = pl.col("failed", "timed_out", "unrepeated", "overdue", "refused", "incomplete") & ~gap
+    missed = pl.col("final_missed") | gap & ~pl.col("hang_up")
+    return outcomes.with_columns(cleared, final_missed=missed).collect().lazy()

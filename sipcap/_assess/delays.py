@@ -7,7 +7,7 @@ from itertools import pairwise
 import polars as pl
 
 from sipcap._assess.capture_loss import CaptureLoss
-from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share
+from sipcap._assess.findings import GRAVITY, PARTIES, Cause, Criterion, Finding, Judgement, Party, Share
 from sipcap._assess.intervals import judge_share
 from sipcap._attempts.statistics import percentile
 from sipcap._load.plan import Step, of_step
@@ -22,7 +22,6 @@ from sipcap._tuning import (
     NOTICEABLE_MS,
 )
 
-PARTIES = (Party.DUT, Party.CALLEE, Party.GENERATOR)
 QUARTERS = 4
 
 
@@ -43,31 +42,30 @@ class Delay:
     quarters: tuple[float, ...] = ()
 
 
-def measure_delays(rows: pl.LazyFrame, steps: list[Step]) -> dict[int, Delay]:
-    start = of_step([step.steady_start for step in steps])
-    quarter = (pl.col("time") - start) // of_step(
-        [(s.steady_end - s.steady_start) // QUARTERS + 1 for s in steps]
-    )
-    steady = rows.filter("steady")
-    figures = [
-        percentile(pl.col(name), q).alias(f"{name}{q}") for name in ("total", *PARTIES) for q in (0.5, 0.95)
+def measure_delays(
+    samples: dict[Criterion, pl.LazyFrame], steps: list[Step]
+) -> dict[Criterion, dict[int, Delay]]:
+    length = of_step((step.steady_end - step.steady_start) // QUARTERS + 1 for step in steps)
+    quarter = (pl.col("time") - of_step(step.steady_start for step in steps)) // length
+    quarters = [pl.when(pl.col("quarter") == n).then("total") for n in range(QUARTERS)]
+    figures: list[pl.Expr] = [pl.when(one.count() >= FEWEST_ATTEMPTS).then(one.median()) for one in quarters]
+    figures += [percentile(pl.col(name), share) for name in ("total", *PARTIES) for share in (0.5, 0.95)]
+    named = [pl.len(), *(figure.alias(str(n)) for n, figure in enumerate(figures))]
+    queries = [
+        rows.filter("steady").with_columns(quarter=quarter).group_by("step").agg(named)
+        for rows in samples.values()
     ]
-    by_quarter = steady.group_by("step", quarter=quarter).agg(pl.median("total"), pl.len())
-    known = pl.col("quarter").is_between(0, QUARTERS - 1) & (pl.col("len") >= FEWEST_ATTEMPTS)
-    spreads, medians = pl.collect_all(
-        [steady.group_by("step").agg(pl.len(), *figures), by_quarter.filter(known).sort("quarter")],
-        engine="in-memory",
-    )
-    quarters: dict[int, list[float]] = {}
-    for step, _, median, _ in medians.rows():
-        quarters.setdefault(step, []).append(median)
-    delays = {}
-    for step, count, *values in spreads.rows():
-        total, *parts = (Spread(*pair) for pair in zip(values[::2], values[1::2], strict=True))
+
+    def delay(count: int, *values: float) -> Delay:
+        medians, (total, *parts) = (
+            values[:QUARTERS],
+            map(Spread, values[QUARTERS::2], values[QUARTERS + 1 :: 2]),
+        )
         seen = {party: part for party, part in zip(PARTIES, parts, strict=True) if part.p50 is not None}
-        own = quarters.get(step, [])
-        delays[step] = Delay(total, seen, count, tuple(own) if len(own) == QUARTERS else ())
-    return delays
+        return Delay(total, seen, count, () if None in medians else medians)
+
+    frames = zip(samples, pl.collect_all(queries, engine="in-memory"), strict=True)
+    return {criterion: {step: delay(*row) for step, *row in frame.rows()} for criterion, frame in frames}
 
 
 def unloaded(delays: list[Delay]) -> Delay:
@@ -111,9 +109,7 @@ def judge_delays(
         )
         if threshold is not None
     ]
-    over = [
-        (pl.col(column) > threshold).sum().alias(str(i)) for i, (_, column, threshold, _) in enumerate(tests)
-    ]
+    over = [(pl.col(column) > bound).sum().alias(str(i)) for i, (_, column, bound, _) in enumerate(tests)]
     for step, *counts in rows.filter("steady").group_by("step").agg(over).collect().rows():
         delay, lost = delays[step], losses.get(step, CaptureLoss()).highest_share
         found = [Finding(criterion, Judgement.PASSED)]
@@ -131,14 +127,12 @@ def judge_delays(
         yield step, max(found, key=_gravity)
 
 
-def _gravity(finding: Finding) -> tuple[bool, ...]:
-    failed, passed = finding.judgement is Judgement.FAILED, finding.judgement is Judgement.PASSED
+def _gravity(one: Finding) -> tuple[int | bool, ...]:
     return (
-        failed,
-        not passed,
-        finding.party is Party.DUT,
-        bool(finding.share),
-        finding.cause is Cause.OVER_LIMIT,
+        GRAVITY.index(one.judgement),
+        one.party is Party.DUT,
+        bool(one.share),
+        one.cause is Cause.OVER_LIMIT,
     )
 
 
@@ -170,17 +164,15 @@ def rises_throughout(delay: Delay) -> bool:
     return bool(delay.quarters) and all(a < b for a, b in pairwise(delay.quarters))
 
 
-def judge_backlog(step: Step, delay: Delay, baseline: Delay, criterion: Criterion) -> Finding | None:
+def judge_backlog(step: Step, delay: Delay | None, baseline: Delay, criterion: Criterion) -> Finding | None:
     """By Little's law a growing backlog is a growing delay. A full queue does not grow, so none is no
     pass."""
-    if rises_throughout(delay):
+    if delay and rises_throughout(delay):
         first, last = delay.quarters[0], delay.quarters[-1]
         between_ms = (step.steady_end - step.steady_start) / 1e6 * (QUARTERS - 1) / QUARTERS
         if last - first >= max(first, NOTICEABLE_MS, BACKLOG_GROWTH * between_ms):
             party = _risen(delay, baseline, criterion) or _slowest(delay)
-            return Finding(
-                Criterion.BACKLOG, Judgement.FAILED, Cause.GROWTH, party, value=last, reference=first
-            )
+            return Finding(Criterion.BACKLOG, Judgement.FAILED, Cause.GROWTH, party, None, last, first)
     return None
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share, worst
+from sipcap._assess.findings import GRAVITY, Cause, Criterion, Finding, Judgement, Party, Share
 from sipcap._assess.intervals import judge_share, lower_bound, upper_bound
 from sipcap._facts.codes import Fault, fault_is
 from sipcap._load.plan import Axis, Plan, Step
@@ -123,10 +123,8 @@ def judge_failures(
             yield step.number, _failures(one, failure_pct / 100, scripted, usually_early)
         if timeout_pct is not None and plan.axis is Axis.BURST_SIZE:
             party = Party.CALLEE if 2 * one.timed_out_beyond > one.timed_out else Party.DUT
-            yield (
-                step.number,
-                _unless_waiting(Criterion.BURST_TIMEOUTS, one.timed_out, party, one, timeout_pct / 100),
-            )
+            timeouts = _unless_waiting(Criterion.BURST_TIMEOUTS, one.timed_out, party, one, timeout_pct / 100)
+            yield step.number, timeouts
         if (limit := judging.limit(Criterion.RETRANSMISSIONS)) is not None and one.attempts:
             yield step.number, _retransmissions(one, limit)
 
@@ -156,8 +154,7 @@ def _failures(one: Counts, limit: float, scripted: dict[Party, float], usually_e
     early = Share(min(one.hung_up_early, one.decided), one.decided, usually_early + limit)
     if early.count and judge_share(early) is Judgement.FAILED:
         found.append(Finding(Criterion.FAILURES, Judgement.FAILED, Cause.EARLY_HANG_UPS, Party.DUT, early))
-    gravest = worst([finding.judgement for finding in found])
-    return max(found, key=lambda finding: (finding.judgement is gravest, finding.party is Party.DUT))
+    return max(found, key=lambda finding: (GRAVITY.index(finding.judgement), finding.party is Party.DUT))
 
 
 def _unless_waiting(criterion: Criterion, bad: int, party: Party, one: Counts, limit: float) -> Finding:

@@ -9,7 +9,7 @@ import polars as pl
 from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share
 from sipcap._assess.intervals import judge_share
 from sipcap._attempts import media, signalling
-from sipcap._attempts.attempts import INCOMPLETE, SUCCEEDED
+from sipcap._attempts.attempts import INCOMPLETE, SUCCEEDED, Kind
 from sipcap._attempts.statistics import PERCENTILES, percentile
 from sipcap._load.plan import Plan
 from sipcap._options import FIGURE_LIMITS, FLOORS, STATISTICS, Judging
@@ -28,34 +28,36 @@ def figure_samples(
     plan: Plan, streams: pl.DataFrame, stretches: pl.LazyFrame | None, judging: Judging
 ) -> dict[str, pl.LazyFrame]:
     """For each such limit, a `value` for each sample, and whether it was the callee's doing (`beyond`)."""
-    attempts, samples = plan.attempts, {}
-    calls, registrations = attempts.calls.lazy(), attempts.registrations.lazy()
+    calls, registrations, requests = (plan.attempts.of(kind).lazy() for kind in Kind)
+    ratios = (
+        signalling.CALL_RATIOS | signalling.REGISTRATION_RATIOS | {"success_pct": (~INCOMPLETE, SUCCEEDED)}
+    )
+    sources = {"ira_pct": registrations, "rrd": registrations, "request": requests, "success_pct": plan.load}
+    samples = {}
     for name in (name for name, limit in judging.limits.items() if name in FIGURE_LIMITS and limit != "off"):
-        measured, time, beyond = _split(name)[0], pl.col("offered"), pl.col("failed_beyond")
-        ratios = (
-            signalling.CALL_RATIOS
-            | signalling.REGISTRATION_RATIOS
-            | {"success_pct": (~INCOMPLETE, SUCCEEDED)}
-        )
+        measured, time, beyond = _split(name)[0], pl.col("offered"), pl.lit(False)
+        rows = sources.get(measured, calls)
         if measured in ratios:
             among, counted = ratios[measured]
-            rows = {"ira_pct": registrations, "success_pct": plan.load}.get(measured, calls).filter(among)
-            value = counted.fill_null(False) * 100.0
+            rows, value, beyond = (
+                rows.filter(among),
+                counted.fill_null(False) * 100.0,
+                pl.col("failed_beyond"),
+            )
         elif measured == "mos":
-            rows, value, beyond = streams.lazy().join(calls, on="key"), media.mos(), pl.lit(False)
+            rows, value = streams.lazy().join(calls, on="key"), media.mos()
         elif measured in ("max_delta", "jitter"):
             if stretches is None:
                 continue
-            rows, time, beyond = stretches.filter("from_dut"), pl.lit(None, pl.Int64), pl.lit(False)
+            rows, time = stretches.filter("from_dut"), pl.lit(None, pl.Int64)
             value = pl.col("max_delta_ms" if measured == "max_delta" else "mean_jitter_ms")
         else:
-            rows = {"rrd": registrations, "request": attempts.requests.lazy()}.get(measured, calls).filter(
-                "steady"
+            rows, value = (
+                rows.filter("steady"),
+                signalling.CALL_DELAYS.get(f"{measured}_ms", pl.col("delay_ms")),
             )
-            value = signalling.CALL_DELAYS.get(f"{measured}_ms", pl.col("delay_ms"))
-            beyond = (2 * pl.col("beyond_ms") > value) & (
-                measured not in ("sdd", "dut_delay", "first_response")
-            )
+            if measured not in ("sdd", "dut_delay", "first_response"):
+                beyond = 2 * pl.col("beyond_ms") > value
         chosen = rows.select("step", time=time, value=value.cast(pl.Float64), beyond=beyond.fill_null(False))
         samples[name] = chosen.drop_nulls(["step", "value"])
     return samples
@@ -85,10 +87,6 @@ def judge_figure(name: str, samples: pl.LazyFrame, limit: float) -> Iterator[tup
 
 
 def _judge_mean(excess: float, standard_error: float) -> Judgement:
-    if excess <= 0:
-        return Judgement.PASSED
-    return (
-        Judgement.FAILED
-        if excess > NormalDist().inv_cdf(1 - ERROR_RATE) * standard_error
-        else Judgement.UNSURE
-    )
+    if excess > NormalDist().inv_cdf(1 - ERROR_RATE) * standard_error:
+        return Judgement.FAILED
+    return Judgement.UNSURE if excess > 0 else Judgement.PASSED

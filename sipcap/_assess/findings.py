@@ -25,14 +25,9 @@ class Criterion(StrEnum):
     FIGURE = auto()
 
 
-SLOWNESS = {
-    Criterion.HANDSHAKE,
-    Criterion.SRD,
-    Criterion.RRD,
-    Criterion.REQUEST_DELAY,
-    Criterion.SDD,
-    Criterion.BACKLOG,
-}
+# The delays in which a queue shows from the start of an attempt.
+QUEUEING = (Criterion.SRD, Criterion.RRD, Criterion.REQUEST_DELAY, Criterion.HANDSHAKE)
+SLOWNESS = {*QUEUEING, Criterion.SDD, Criterion.BACKLOG}
 
 
 class Judgement(StrEnum):
@@ -42,6 +37,9 @@ class Judgement(StrEnum):
     NOT_JUDGED = auto()
 
 
+GRAVITY = (Judgement.PASSED, Judgement.UNSURE, Judgement.NOT_JUDGED, Judgement.FAILED)
+
+
 class Party(StrEnum):
     DUT = auto()
     CALLEE = auto()
@@ -49,6 +47,10 @@ class Party(StrEnum):
     CAPTURE = auto()
     # The DUT, or something behind it that the capture does not show.
     UNKNOWN = auto()
+
+
+PARTIES = (Party.DUT, Party.CALLEE, Party.GENERATOR)
+THE_DUTS = (Party.DUT, Party.UNKNOWN)
 
 
 class Cause(StrEnum):
@@ -114,15 +116,18 @@ class Trial:
         """The DUT's own come first."""
         failed = self.judgement is Judgement.FAILED
         own = [one for one in self.findings if failed and one.judgement is Judgement.FAILED]
-        return sorted(own, key=lambda one: one.party not in (Party.DUT, Party.UNKNOWN))
+        return sorted(own, key=lambda one: one.party not in THE_DUTS)
+
+    @property
+    def slow(self) -> bool:
+        return any(one.criterion in SLOWNESS for one in self.failures)
 
     @property
     def party(self) -> Party | None:
         """Who made it fail. The DUT is not excused by another's failing beside it."""
         parties = [one.party for one in self.failures]
-        return next((party for party in (Party.DUT, Party.UNKNOWN, *parties) if party in parties), None)
+        return next((party for party in (*THE_DUTS, *parties) if party in parties), None)
 
 
 def worst(judgements: list[Judgement]) -> Judgement:
-    order = (Judgement.FAILED, Judgement.NOT_JUDGED, Judgement.UNSURE)
-    return next((one for one in order if one in judgements), Judgement.PASSED)
+    return max(judgements, key=GRAVITY.index, default=Judgement.PASSED)

@@ -1,11 +1,13 @@
 """The rows that steps are judged on: each set-up and hang-up, each delay, and each stretch of a stream."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import polars as pl
+import polars.selectors as cs
 
 from sipcap._assess.figures import figure_samples
-from sipcap._assess.findings import Criterion
+from sipcap._assess.findings import PARTIES, Criterion
 from sipcap._attempts.attempts import (
     BYE_FAILED,
     FAILED,
@@ -31,100 +33,84 @@ SET_UP_DELAYS = {
 }
 # The usual packet interval: what a stream's largest gap would be had nobody disturbed it.
 _PACKET_INTERVAL_MS = 20
+_TIME = pl.col("time")
+Column = pl.Expr | str | None
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Every frame has `step`, and those of signalling have `time`.
+    """Every frame has `step` and `time`, which is null for media.
 
     A delay has its `total`, and the parts of `dut`, `callee` and `generator` where the capture shows them.
     """
 
     outcomes: pl.LazyFrame
     delays: dict[Criterion, pl.LazyFrame]
-    media_delays: dict[Criterion, pl.LazyFrame]
     figures: dict[str, pl.LazyFrame]
     streams: pl.LazyFrame | None
 
     def without(self, stretches: list[tuple[int, int]]) -> "Samples":
-        outside = place_in(pl.col("time"), stretches).is_null()
+        outside = place_in(_TIME, stretches).is_null()
         delays = {criterion: rows.filter(outside) for criterion, rows in self.delays.items()}
         figures = {name: rows.filter(outside) for name, rows in self.figures.items()}
-        return replace(self, outcomes=self.outcomes.filter(outside), delays=delays, figures=figures)
+        return Samples(self.outcomes.filter(outside), delays, figures, self.streams)
 
 
 def gather_samples(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Judging) -> Samples:
-    attempts = plan.attempts
-    parts = {"dut": pl.col("inside_ms"), "callee": pl.col("beyond_ms"), "generator": pl.col("caller_ms")}
-    outcomes, delays = [_set_ups(facts, plan)], {}
-    # A redirect is a redirect server's answer, though RFC 6076 gives it no SRD.
-    served = outcome_is(Outcome.SUCCEEDED, Outcome.REDIRECTED)
+    attempts, outcomes, delays = plan.attempts, _set_ups(facts, plan), {}
     # Registrations beside calls are part of their script. Anything else beside the load is background.
-    for kind in [
-        plan.kind,
-        *([Kind.REGISTRATIONS] if plan.of_calls and attempts.registrations.height else []),
-    ]:
-        total = pl.coalesce("srd_ms", "final_ms") if kind is Kind.CALLS else pl.col("final_ms")
-        delays[SET_UP_DELAYS[kind]] = _delay(
-            attempts.of(kind).lazy().filter(served), pl.col("offered"), total, parts
-        )
+    for kind in [plan.kind, *[Kind.REGISTRATIONS] * (plan.of_calls and attempts.registrations.height > 0)]:
+        # A redirect is a redirect server's answer, though RFC 6076 gives it no SRD.
+        served = attempts.of(kind).lazy().filter(outcome_is(Outcome.SUCCEEDED, Outcome.REDIRECTED))
+        total = pl.coalesce("srd_ms", "final_ms") if kind is Kind.CALLS else "final_ms"
+        delays[SET_UP_DELAYS[kind]] = _delay(served, "offered", total, "inside_ms", "beyond_ms", "caller_ms")
     if attempts.secured:
         delays[Criterion.HANDSHAKE] = _handshakes(attempts.secured.handshakes.lazy(), plan.steps)
     if plan.of_calls:
-        hang_ups = _hang_ups(facts, plan)
+        hang_ups, own = _hang_ups(facts, plan), pl.col("bye_inside_ms").clip(0, pl.col("sdd_ms"))
+        delays[Criterion.SDD] = _delay(hang_ups, "time", "sdd_ms", own, pl.col("sdd_ms") - own)
         # Only those that went wrong are counted; the rest are judged by their delay.
-        outcomes.append(
-            hang_ups.filter(~pl.col("succeeded") | pl.col("failed") | pl.col("refused")).select(
-                outcomes[0].collect_schema().names()
-            )
-        )
-        outcomes.append(_after_answer(plan).select(outcomes[0].collect_schema().names()))
-        own = pl.col("bye_inside_ms").clip(0, pl.col("sdd_ms"))
-        parts = {"dut": own, "callee": pl.col("sdd_ms") - own}
-        delays[Criterion.SDD] = _delay(hang_ups, pl.col("time"), pl.col("sdd_ms"), parts)
+        later = [
+            hang_ups.filter(~pl.col("succeeded") | pl.col("failed") | pl.col("refused")),
+            *_after_answer(plan),
+        ]
+        outcomes = pl.concat([outcomes, *later], how="diagonal_relaxed").select(*outcomes.collect_schema())
+        outcomes = outcomes.with_columns(cs.boolean().fill_null(False))
     if judging.limit(Criterion.FIRST_RESPONSE) is not None:
-        delays[Criterion.FIRST_RESPONSE] = _delay(
-            plan.load, pl.col("offered"), pl.col("first_response_ms"), {}
-        )
-    stretches = None if streams.is_empty() else _stream_stretches(facts, plan.steps, streams)
-    media_delays = {} if stretches is None else _media_delays(stretches.filter("from_dut"))
-    frames = [
-        rows.lazy()
-        for rows in pl.collect_all([pl.concat(outcomes, how="vertical_relaxed"), *delays.values()])
-    ]
-    return Samples(
-        frames[0],
-        dict(zip(delays, frames[1:], strict=True)),
-        media_delays,
-        figure_samples(plan, streams, stretches, judging),
-        stretches,
-    )
+        delays[Criterion.FIRST_RESPONSE] = _delay(plan.load, "offered", "first_response_ms")
+    if (
+        stretches := None if streams.is_empty() else _stream_stretches(facts, plan.steps, streams)
+    ) is not None:
+        delays[Criterion.MAX_DELTA] = _media_delay(stretches, "max_delta_ms", _PACKET_INTERVAL_MS)
+        delays[Criterion.JITTER] = _media_delay(stretches, "mean_jitter_ms", 0)
+    outcomes, *frames = (rows.lazy() for rows in pl.collect_all([outcomes, *delays.values()]))
+    figures = figure_samples(plan, streams, stretches, judging)
+    return Samples(outcomes, dict(zip(delays, frames, strict=True)), figures, stretches)
 
 
-def _delay(rows: pl.LazyFrame, time: pl.Expr, total: pl.Expr, parts: dict[str, pl.Expr]) -> pl.LazyFrame:
-    figures = {"total": total} | {
-        party: parts.get(party, pl.lit(None)) for party in ("dut", "callee", "generator")
-    }
+def _delay(
+    rows: pl.LazyFrame, time: Column, total: Column, dut: Column = None, callee: Column = None,
+    generator: Column = None,
+) -> pl.LazyFrame:  # fmt: skip
     chosen = rows.select(
-        "step", "steady", "node", time=time, **{n: e.cast(pl.Float32) for n, e in figures.items()}
+        "step", "steady", "node", time=time, total=total, dut=dut, callee=callee, generator=generator
     )
-    return chosen.drop_nulls(["step", "total"])
+    return chosen.drop_nulls(["step", "total"]).cast({cs.by_name("total", *PARTIES): pl.Float32})
 
 
 def _handshakes(rows: pl.LazyFrame, steps: list[Step]) -> pl.LazyFrame:
     """From the SYN to the last Finished, in the steps that have enough of them to be judged by."""
-    start = pl.col("start")
-    steady = start.is_between(
-        of_step([s.steady_start for s in steps]), of_step([s.steady_end for s in steps])
+    steady = pl.col("start").is_between(
+        of_step(s.steady_start for s in steps), of_step(s.steady_end for s in steps)
     )
-    placed = rows.with_columns(step=step_of(start, steps)).with_columns(steady=steady)
-    parts = {"dut": pl.col("dut"), "generator": pl.col("total") - pl.col("dut")}
-    return _delay(placed.filter(pl.len().over("step") >= JUDGED_ATTEMPTS), start, pl.col("total"), parts)
+    placed = rows.with_columns(step=step_of(pl.col("start"), steps)).with_columns(steady=steady)
+    enough = placed.filter(pl.len().over("step") >= JUDGED_ATTEMPTS)
+    return _delay(enough, "start", "total", "dut", generator=pl.col("total") - pl.col("dut"))
 
 
 def _within_steps(time: pl.Expr, plan: Plan) -> pl.Expr:
     """Away from a step's edges. A storm's refreshes come long after it, and all count."""
-    start, end = of_step([s.sure_start for s in plan.steps]), of_step([s.steady_end for s in plan.steps])
+    start, end = of_step(s.sure_start for s in plan.steps), of_step(s.steady_end for s in plan.steps)
     return time.is_between(start, end) | (plan.axis is Axis.BURST_SIZE)
 
 
@@ -173,84 +159,38 @@ def _set_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
     )
 
 
+def _after_set_up(rows: pl.LazyFrame, plan: Plan) -> pl.LazyFrame:
+    """What befalls a call meets the load of the step in which it happens. In a pause, it is its call's."""
+    during = step_of(_TIME, plan.steps)
+    placed = rows.with_columns(step=pl.coalesce(during, "step"), paused=during.is_null(), hang_up=True)
+    return placed.with_columns(counted=pl.col("paused") | _within_steps(_TIME, plan))
+
+
 def _hang_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
-    """A BYE meets the load of the step in which it is sent. In a pause, it belongs to its call's step."""
-    timeout = facts.timeout_ns
+    timeout, status = facts.timeout_ns, pl.col("bye_status")
     sent = after("start", pl.col("final_ms") + 1e3 * pl.col("sdt_s")) - pl.col("bye_timed_out") * timeout
-    status, time = pl.col("bye_status"), pl.col("time")
     failed = BYE_FAILED & (status.is_null() | (status == 408) | status.is_between(500, 599))
-    during = step_of(time, plan.steps)
-    return (
-        plan.attempts.calls.lazy()
-        .filter(pl.col("step").is_not_null() & pl.col("sdt_s").is_not_null())
-        .with_columns(time=sent)
-        .with_columns(pl.coalesce(during, "step").alias("step"), paused=during.is_null())
-        .with_columns(counted=pl.col("paused") | _within_steps(time, plan))
-        .select(
-            *(
-                "key",
-                "step",
-                "time",
-                "counted",
-                "sdd_ms",
-                "bye_inside_ms",
-                "retransmissions",
-                "needless_retransmissions",
-            ),
-            node="server",
-            failed_beyond=pl.col("bye_failed_beyond").fill_null(False),
-            hang_up=True,
-            steady=pl.col("counted") & ~pl.col("paused") | pl.col("steady") & pl.col("paused"),
-            status=status,
-            first_response_ms=pl.lit(None, pl.Float32),
-            settled=pl.when("bye_timed_out").then(time + timeout).otherwise(after("time", pl.col("sdd_ms"))),
-            succeeded=pl.col("sdd_ms").is_not_null(),
-            failed=failed,
-            timed_out="bye_timed_out",
-            unrepeated=False,
-            refused=BYE_FAILED & ~failed,
-            incomplete=False,
-            overdue=status.is_null() & ~BYE_FAILED & _has_waited(time, facts),
-            final_missed=False,
-            unreachable=False,
-            retried=False,
-            fault=pl.lit(None, pl.UInt8),
-        )
+    calls = plan.attempts.calls.lazy().drop_nulls(["step", "sdt_s"]).with_columns(time=sent)
+    return _after_set_up(calls, plan).select(
+        *("key", "step", "time", "hang_up", "counted", "sdd_ms", "bye_inside_ms", "retransmissions"),
+        node="server",
+        failed_beyond="bye_failed_beyond",
+        steady=pl.when("paused").then("steady").otherwise("counted"),
+        status=status,
+        settled=pl.when("bye_timed_out").then(_TIME + timeout).otherwise(after("time", pl.col("sdd_ms"))),
+        succeeded=pl.col("sdd_ms").is_not_null(),
+        failed=failed,
+        timed_out="bye_timed_out",
+        refused=BYE_FAILED & ~failed,
+        overdue=status.is_null() & ~BYE_FAILED & _has_waited(_TIME, facts),
     )
 
 
-def _after_answer(plan: Plan) -> pl.LazyFrame:
-    """Like a BYE, such a fault meets the load of the step in which it happens."""
-    calls, faults = plan.attempts.calls, plan.attempts.after_answer
-    steps = (calls if faults.height else calls.clear()).select("key", "step").drop_nulls()
-    during = step_of(pl.col("time"), plan.steps)
-    never = [
-        "succeeded",
-        "timed_out",
-        "unrepeated",
-        "refused",
-        "incomplete",
-        "overdue",
-        "final_missed",
-        "unreachable",
-        "retried",
-    ]
-    return (
-        faults.join(steps, on="key")
-        .lazy()
-        .with_columns(pl.coalesce(during, "step").alias("step"), paused=during.is_null())
-        .with_columns(
-            **dict.fromkeys(never, False),
-            **dict.fromkeys(["retransmissions", "needless_retransmissions"], 0),
-            status=pl.lit(None, pl.UInt16),
-            first_response_ms=pl.lit(None, pl.Float32),
-            counted=pl.col("paused") | _within_steps(pl.col("time"), plan),
-            hang_up=True,
-            failed=~pl.col("may_be_scripted"),
-            failed_beyond="beyond",
-            settled="time",
-        )
-    )
+def _after_answer(plan: Plan) -> Iterator[pl.LazyFrame]:
+    if (faults := plan.attempts.after_answer).height:
+        rows = faults.join(plan.attempts.calls.select("key", "step").drop_nulls(), on="key").lazy()
+        failed = ~pl.col("may_be_scripted")
+        yield _after_set_up(rows, plan).with_columns(failed=failed, failed_beyond="beyond", settled="time")
 
 
 def _stream_stretches(facts: Facts, steps: list[Step], streams: pl.DataFrame) -> pl.LazyFrame:
@@ -278,22 +218,10 @@ def _stream_stretches(facts: Facts, steps: list[Step], streams: pl.DataFrame) ->
     return own.join(sources, on=["upstream", "step"], how="left").with_columns(duplicates=0).lazy()
 
 
-def _media_delays(sent: pl.LazyFrame) -> dict[Criterion, pl.LazyFrame]:
+def _media_delay(stretches: pl.LazyFrame, column: str, undisturbed: float) -> pl.LazyFrame:
     """The DUT is charged only with what changed between its way in and its way out."""
-
-    def delay(column: str, undisturbed: float) -> pl.LazyFrame:
-        incoming = pl.col(f"in_{column}")
-        return sent.drop_nulls(column).select(
-            "step",
-            steady=True,
-            time=pl.lit(None, pl.Int64),
-            total=column,
-            dut=pl.col(column) - (incoming - undisturbed).clip(0).fill_null(0),
-            callee=pl.when(~pl.col("forward")).then(incoming),
-            generator=pl.when("forward").then(incoming),
-        )
-
-    return {
-        Criterion.MAX_DELTA: delay("max_delta_ms", _PACKET_INTERVAL_MS),
-        Criterion.JITTER: delay("mean_jitter_ms", 0),
-    }
+    incoming, forward = pl.col(f"in_{column}"), pl.col("forward")
+    own = pl.col(column) - (incoming - undisturbed).clip(0).fill_null(0)
+    sent = stretches.filter("from_dut").with_columns(steady=True, node=pl.lit(None, pl.Int64))
+    callee, generator = (pl.when(way).then(incoming) for way in (~forward, forward))
+    return _delay(sent, pl.lit(None, pl.Int64), column, own, callee, generator)

@@ -11,7 +11,7 @@ from sipcap._assess.cpu import Usage, judge_cpu
 from sipcap._assess.delays import Delay, judge_backlog, judge_delays
 from sipcap._assess.failures import Counts, count_outcomes, judge_failures
 from sipcap._assess.figures import judge_figure
-from sipcap._assess.findings import SLOWNESS, Cause, Criterion, Finding, Judgement, Party, Trial, worst
+from sipcap._assess.findings import QUEUEING, Cause, Criterion, Finding, Judgement, Party, Trial, worst
 from sipcap._assess.media_loss import MediaCounts, judge_media_loss
 from sipcap._assess.samples import SET_UP_DELAYS, Samples
 from sipcap._load.plan import Axis, Plan
@@ -38,63 +38,52 @@ def judge_steps(plan: Plan, samples: Samples, measures: Measures, judging: Judgi
     findings: defaultdict[int, list[Finding]] = defaultdict(list)
     for number, finding in _findings(plan, samples, counts, measures, judging):
         findings[number].append(_as_far_as_seen(finding, plan, judging))
-    trials = []
+    trials, order = [], list(Criterion)
     for step in plan.steps:
-        own = tuple(sorted(findings[step.number], key=lambda one: list(Criterion).index(one.criterion)))
-        trial = Trial(step, worst([one.judgement for one in own]), own)
-        lossy = measures.capture_loss.get(step.number, CaptureLoss()).share > MINOR_SHARE
-        if plan.attempts.load_is_hidden:
-            trial = Trial(step, Judgement.NOT_JUDGED, doubt=Cause.ENCRYPTED)
-        elif step.too_small or 2 * counts.get(step.number, Counts()).attempts < min(
-            JUDGED_ATTEMPTS, step.attempts
-        ):
-            trial = Trial(step, Judgement.NOT_JUDGED, doubt=Cause.TOO_SMALL)
-        elif lossy and not any(one.criterion in SLOWNESS for one in trial.failures):
-            trial = Trial(step, Judgement.NOT_JUDGED, doubt=Cause.CAPTURE_LOSS)
-        trials.append(trial)
+        own = tuple(sorted(findings[step.number], key=lambda one: order.index(one.criterion)))
+        trial, counted = (
+            Trial(step, worst([one.judgement for one in own]), own),
+            counts.get(step.number, Counts()),
+        )
+        lost = measures.capture_loss.get(step.number, CaptureLoss()).share
+        doubts = {
+            Cause.ENCRYPTED: plan.attempts.load_is_hidden,
+            Cause.TOO_SMALL: step.too_small or 2 * counted.attempts < min(JUDGED_ATTEMPTS, step.attempts),
+            Cause.CAPTURE_LOSS: lost > MINOR_SHARE and not trial.slow,
+        }
+        doubt = next((cause for cause, holds in doubts.items() if holds), None)
+        trials.append(Trial(step, Judgement.NOT_JUDGED, doubt=doubt) if doubt else trial)
     return trials
 
 
 def _findings(
     plan: Plan, samples: Samples, counts: dict[int, Counts], measures: Measures, judging: Judging
 ) -> Iterator[tuple[int, Finding]]:
-    steps, losses = (
-        sorted((s for s in plan.steps if not s.too_small), key=lambda s: s.offered_load),
-        measures.capture_loss,
-    )
+    steps = sorted((step for step in plan.steps if not step.too_small), key=lambda step: step.offered_load)
+    losses, delays, baselines = measures.capture_loss, measures.delays, measures.baselines
     yield from judge_failures(plan, steps, counts, judging)
-    for criterion, rows in (samples.delays | samples.media_delays).items():
-        if criterion in measures.baselines and judging.given(criterion) != "off":
-            delays, baseline = measures.delays[criterion], measures.baselines[criterion]
-            yield from judge_delays(criterion, rows, delays, baseline, losses, judging)
+    for name in (name for name in baselines if judging.given(name) != "off"):
+        yield from judge_delays(name, samples.delays[name], delays[name], baselines[name], losses, judging)
     # Whoever sets a limit on delay has said how much queueing will do.
     if plan.axis is not Axis.BURST_SIZE and not any(map(judging.given, SET_UP_DELAYS.values())):
-        queues = [*SET_UP_DELAYS.values(), *[Criterion.HANDSHAKE] * (not judging.given(Criterion.HANDSHAKE))]
+        queues = [name for name in QUEUEING if name in baselines and not judging.given(name)]
         for step in (step for step in steps if not step.ramp):
             growing = (
-                judge_backlog(step, delay, measures.baselines[criterion], criterion)
-                for criterion in queues
-                if (delay := measures.delays.get(criterion, {}).get(step.number))
+                judge_backlog(step, delays[name].get(step.number), baselines[name], name) for name in queues
             )
             yield from [(step.number, finding) for finding in growing if finding][:1]
     if (limit := judging.limit(Criterion.LOSS)) is not None:
         yield from judge_media_loss(steps, measures.media, losses, limit / 100)
-    for name, rows in samples.figures.items():
-        yield from judge_figure(name, rows, float(judging.limits[name]))
+    for figure, rows in samples.figures.items():
+        yield from judge_figure(figure, rows, float(judging.limits[figure]))
     if judging.given(Criterion.CPU) != "off":
         yield from judge_cpu(steps, measures.usage, judging.limit(Criterion.CPU))
 
 
 def _as_far_as_seen(finding: Finding, plan: Plan, judging: Judging) -> Finding:
     """With one side in view, the DUT cannot be told from what is behind it. With no DUT, all is one."""
-    hidden = (
-        plan.attempts.one_sided
-        and plan.of_calls
-        and finding.criterion not in (Criterion.RRD, Criterion.CPU, Criterion.HANDSHAKE)
-    )
-    unknown = judging.dut == ["none"] or (hidden and finding.party is Party.DUT)
-    return (
-        replace(finding, party=Party.UNKNOWN)
-        if unknown and finding.judgement is not Judgement.PASSED
-        else finding
-    )
+    own_work = finding.criterion in (Criterion.RRD, Criterion.CPU, Criterion.HANDSHAKE)
+    hidden = plan.attempts.one_sided and plan.of_calls and finding.party is Party.DUT and not own_work
+    if finding.judgement is not Judgement.PASSED and (hidden or judging.dut == ["none"]):
+        return replace(finding, party=Party.UNKNOWN)
+    return finding

@@ -8,14 +8,13 @@ from itertools import accumulate
 import polars as pl
 
 from sipcap._assess.assessment import Assessment
-from sipcap._assess.findings import Cause, Criterion, Judgement, Party, Trial
+from sipcap._assess.failures import Counts
+from sipcap._assess.findings import THE_DUTS, Cause, Criterion, Judgement, Party, Trial
 from sipcap._assess.incidents import commonest_node
 from sipcap._assess.trials import Measures
 from sipcap._attempts.dut import Dut
 from sipcap._load.plan import Axis, Plan, Restraint
 from sipcap._tuning import CLEARLY_MORE, NEEDLESS_SHARE, RARE_GAP, SAME_LOAD
-
-_THE_DUTS = (Party.DUT, Party.UNKNOWN)
 
 
 class Status(StrEnum):
@@ -67,43 +66,20 @@ def reach_verdict(plan: Plan, dut: Dut, assessment: Assessment) -> Verdict:
         return Verdict(Bracket(Status.NO_LOAD), [])
     trials, measures = _by_load(assessment.trials), assessment.measures
     bracket = find_bracket(trials, plan.axis)
-    if bracket.status is Status.NOT_REACHED and any(trial.doubt is Cause.INCIDENT for trial in trials):
-        interrupted = tuple(trial for trial in trials if trial.doubt is Cause.INCIDENT)
+    interrupted = tuple(trial for trial in trials if trial.doubt is Cause.INCIDENT)
+    if bracket.status is Status.NOT_REACHED and interrupted:
         bracket = replace(bracket, status=Status.INCONCLUSIVE, undecided=interrupted)
-    held_load = bracket.held.step.offered_load if bracket.held else 0
-    needless = tuple(
-        t.step.number for t in trials if t.judgement is Judgement.PASSED and _resends(t, measures)
-    )
+    needless = tuple(trial.step.number for trial in trials if _resends(trial, measures))
     gave_out, party = _blame(bracket, trials, needless)
     if party and not dut.endpoints and not dut.inferred:
         party = Party.GENERATOR
-    node = None
-    if gave_out and party is Party.DUT:
-        node = (
-            assessment.trouble.filter(step=gave_out.step.number)
-            .drop_nulls("node")
-            .select(commonest_node())
-            .collect()
-            .item()
-        )
-        node = dut.endpoints[0] if len(dut.endpoints) == 1 else node or _slowest_node(assessment, gave_out)
+    node = _blamed_node(dut, assessment, gave_out) if gave_out and party is Party.DUT else None
+    limits = [_limit(name, trials, plan.axis) for name in (*Criterion, *assessment.samples.figures)]
     unseen = plan.attempts.secured and plan.attempts.secured.unread_stand_ins
-    return Verdict(
-        bracket,
-        [
-            limit
-            for criterion in (*Criterion, *assessment.samples.figures)
-            if (limit := _limit(criterion, trials, plan.axis))
-        ],
-        party,
-        gave_out,
-        node,
-        zero_failure=None
-        if unseen or any(step.ramp for step in plan.steps)
-        else _zero_failure(trials, measures),
-        anomalies=tuple(t for t in trials if t.failures and t.step.offered_load < held_load),
-        needless=needless,
-    )
+    clean = None if unseen or any(step.ramp for step in plan.steps) else _zero_failure(trials, measures)
+    held_load = bracket.held.step.offered_load if bracket.held else 0
+    anomalies = tuple(trial for trial in trials if trial.failures and trial.step.offered_load < held_load)
+    return Verdict(bracket, list(filter(None, limits)), party, gave_out, node, clean, anomalies, needless)
 
 
 def _by_load(trials: list[Trial]) -> list[Trial]:
@@ -133,7 +109,7 @@ def find_bracket(trials: list[Trial], axis: Axis) -> Bracket:
     """The boundary that contradicts the least evidence. `trials` are in order of load."""
     # One entry for each load: a trial that speaks for it, and the weight for it or, if negative, against it.
     evidence: list[tuple[Trial, float]] = []
-    for load in _loads([t for t in trials if t.judgement is Judgement.PASSED or t.party in _THE_DUTS]):
+    for load in _loads([t for t in trials if t.judgement is Judgement.PASSED or t.party in THE_DUTS]):
         good, bad = ([t for t in load if bool(t.failures) is failed] for failed in (False, True))
         passing, failing = (sum(_weight(t, axis) for t in side) for side in (good, bad))
         evidence.append(
@@ -148,14 +124,8 @@ def find_bracket(trials: list[Trial], axis: Axis) -> Bracket:
         next(i for i in order if costs[i] == min(costs[max(i - 1, 0) : i + 2]))
         for order in (plausible, plausible[::-1])
     )
-    held, broke = (
-        evidence[lowest - 1][0] if lowest else None,
-        evidence[highest][0] if highest < len(evidence) else None,
-    )
-    above = [
-        t for t in trials if held is None or t.step.offered_load > held.step.offered_load * (1 + SAME_LOAD)
-    ]
-    between = [t for t in above if broke is None or t.step.offered_load < broke.step.offered_load]
+    held = evidence[lowest - 1][0] if lowest else None
+    broke = evidence[highest][0] if highest < len(evidence) else None
     if lowest < highest:
         safe = next((index for index, (_, weight) in enumerate(evidence) if weight < 0), lowest)
         held = evidence[safe - 1][0] if safe else None
@@ -163,12 +133,13 @@ def find_bracket(trials: list[Trial], axis: Axis) -> Bracket:
         # A ramp's slices are too small to contradict each other: they only blur its knee.
         blurred = held and broke and all(trial.step.ramp for trial in disputed)
         return Bracket(Status.FOUND if blurred else Status.INCONCLUSIVE, held, broke, disputed)
+    low = held.step.offered_load * (1 + SAME_LOAD) if held else -math.inf
+    between = [
+        t for t in trials if low < t.step.offered_load < (broke.step.offered_load if broke else math.inf)
+    ]
     unsure = tuple(t for t in between if t.judgement is Judgement.UNSURE and t.doubt is not Cause.RAMP_LAG)
-    if held and broke:
-        return Bracket(Status.FOUND, held, broke, unsure)
-    if unsure:
-        return Bracket(Status.INCONCLUSIVE, held, broke, unsure)
-    return Bracket(Status.BELOW_FIRST_STEP if broke else Status.NOT_REACHED, held, broke)
+    one_sided = Status.INCONCLUSIVE if unsure else Status.BELOW_FIRST_STEP if broke else Status.NOT_REACHED
+    return Bracket(Status.FOUND if held and broke else one_sided, held, broke, unsure)
 
 
 def _typical(trials: list[Trial]) -> Trial:
@@ -186,25 +157,26 @@ def _blame(
         return bracket.broke, bracket.broke.party
     held = bracket.held
     for trial in (t for t in trials if held is None or t.step.offered_load > held.step.offered_load):
-        if trial.failures and trial.party not in _THE_DUTS:
+        if trial.failures and trial.party not in THE_DUTS:
             return trial, trial.party
         if trial.doubt is Cause.CAPTURE_LOSS:
             return None, Party.CAPTURE
     top = trials[-1].step
-    return (
-        None,
-        Party.GENERATOR if top.held_back_by is Restraint.GENERATOR_CAP or top.number in needless else None,
-    )
+    held_back = top.held_back_by is Restraint.GENERATOR_CAP or top.number in needless
+    return None, Party.GENERATOR if held_back else None
 
 
-def _slowest_node(assessment: Assessment, trial: Trial) -> int | None:
-    """Where a median leapt and no request was slow enough to be trouble."""
-    for finding in trial.failures:
-        if (rows := assessment.samples.delays.get(finding.criterion)) is not None:
-            slower = rows.filter(step=trial.step.number).filter(pl.col("dut") >= pl.col("dut").quantile(0.75))
-            node: int | None = slower.select(commonest_node()).collect().item()
-            return node
-    return None
+def _blamed_node(dut: Dut, assessment: Assessment, trial: Trial) -> int | None:
+    """The one that made the trouble; or where a median leapt and no request was trouble, the slowest."""
+    if len(dut.endpoints) == 1:
+        return dut.endpoints[0]
+    own, delays = pl.col("step") == trial.step.number, assessment.samples.delays
+    slower = pl.col("dut") >= pl.col("dut").quantile(0.75)
+    suspects = [assessment.trouble.filter(own).drop_nulls("node")]
+    suspects += [
+        delays[f.criterion].filter(own).filter(slower) for f in trial.failures if f.criterion in delays
+    ][:1]
+    return next(filter(None, (rows.select(commonest_node()).collect().item() for rows in suspects)), None)
 
 
 def _limit(criterion: str, trials: list[Trial], axis: Axis) -> Limit | None:
@@ -224,7 +196,7 @@ def _limit(criterion: str, trials: list[Trial], axis: Axis) -> Limit | None:
 
 
 def _resends(trial: Trial, measures: Measures) -> bool:
-    counts = measures.counts[trial.step.number]
+    counts = measures.counts[trial.step.number] if trial.judgement is Judgement.PASSED else Counts()
     return counts.needless_retransmissions > max(NEEDLESS_SHARE * counts.attempts, 2)
 
 

@@ -5,7 +5,7 @@ import polars as pl
 from sipcap._attempts.attempts import Attempts, Kind, offered_load
 from sipcap._facts.codes import SECOND
 from sipcap._load.pieces import Span
-from sipcap._tuning import MINOR_SHARE, SHORTEST_RAMP_S, SLOWEST_RATE, TRICKLE_RATE
+from sipcap._tuning import MINOR_SHARE, NEARLY_ALL, SHORTEST_RAMP_S, SLOWEST_RATE, TRICKLE_RATE
 
 SENDER = ["src", "method"]
 
@@ -20,9 +20,9 @@ def peak_rate(load: pl.DataFrame, *by: str) -> pl.DataFrame:
 
 def without_trickle(load: pl.DataFrame) -> pl.DataFrame:
     """Leaves out the senders that are minor, unless together they are not."""
-    senders = peak_rate(load, *SENDER) if load.select(SENDER).n_unique() > 1 else None
-    if senders is None:
+    if all(load[column].min() == load[column].max() for column in SENDER):
         return load
+    senders = peak_rate(load, *SENDER)
     busiest = senders.select(pl.max("peak")).item()
     least = max(MINOR_SHARE * busiest, min(TRICKLE_RATE, busiest / 2))
     minor = senders.filter(pl.col("peak") < least)
@@ -44,15 +44,11 @@ def candidates(attempts: Attempts, only: Kind | None, methods: list[str]) -> dic
     """The kinds that could be the load, each in time order. Calls come first, since others often only serve
     them, but a minor kind comes after all that are not."""
     columns = ["key", "offered", "released", "closed", "outcome", "retransmissions", *SENDER]
-    present = [kind for kind in Kind if only in (None, kind) and attempts.has_load(kind)]
-    frames = pl.collect_all(
-        offered_load(attempts, kind).select(columns).sort("offered", "key") for kind in present
-    )
     options = methods.index("OPTIONS") if "OPTIONS" in methods else None
-    loads = {
-        kind: without_trickle(without_keep_alives(frame, options))
-        for kind, frame in zip(present, frames, strict=True)
-    }
+    loads = {}
+    for kind in (kind for kind in Kind if only in (None, kind) and attempts.has_load(kind)):
+        load = offered_load(attempts, kind).select(columns).collect().sort("offered", "key")
+        loads[kind] = without_trickle(without_keep_alives(load, options))
     if only or (len(loads) < 2 and Kind.REQUESTS not in loads):
         return loads
     peaks = {kind: peak_rate(load).item() for kind, load in loads.items()}
@@ -67,9 +63,8 @@ def candidates(attempts: Attempts, only: Kind | None, methods: list[str]) -> dic
 def without_idling(spans: list[Span]) -> list[Span]:
     """A trickle that comes back after the load was there all along. Before it only, it is the first step."""
     spans = [span for span in spans if span.value >= SLOWEST_RATE]
-    ceiling = min(
-        MINOR_SHARE * max((span.value for span in spans), default=0), TRICKLE_RATE * (1 - MINOR_SHARE)
-    )
+    highest = max((span.value for span in spans), default=0)
+    ceiling = min(MINOR_SHARE * highest, TRICKLE_RATE * NEARLY_ALL)
     loaded = [index for index, span in enumerate(spans) if span.value >= ceiling or span.ramp]
     if not loaded or len(loaded) == len(spans) - loaded[0]:
         return spans

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -13,7 +14,7 @@ from sipcap._load import open_attempts
 from sipcap._load.background import without_idling
 from sipcap._load.pieces import Span, alike, find_spans, join_alike
 from sipcap._load.plan import Axis, Step
-from sipcap._load.windows import Noise, Times, Window, measure_noise, rate_windows, split_at_pauses
+from sipcap._load.windows import Noise, Run, Times, Window, measure_noise, rate_windows, split_at_pauses
 from sipcap._tuning import FEWEST_ATTEMPTS, NEARLY_ALL, RARE_GAP, SAME_LOAD, VARIED, WINDOW_S
 
 # A call's time between ringing and answer, and between answer and BYE, in seconds.
@@ -21,8 +22,6 @@ DURATIONS = {
     Axis.RINGING_CALLS: pl.when(SUCCEEDED).then((pl.col("final_ms") - pl.col("srd_ms")) / 1e3),
     Axis.CONCURRENT_CALLS: pl.when(SUCCEEDED & ~pl.col("bye_timed_out")).then("sdt_s"),
 }
-
-Run = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -55,18 +54,20 @@ def detect_steps(
 
     held = open_attempts.capped_spans(counted, load.select(FAILED | REFUSED).to_series())
     held += open_attempts.throttled_spans(times, [second - origin / SECOND for second in closed_windows])
-    spans = join_alike(times, _rate_spans(times, runs, sorted(held, key=lambda one: one.first), noise), noise)
+    spans = join_alike(times, _rate_spans(times, runs, held, noise), noise)
     spans = without_idling([span for span in spans if len(span) >= FEWEST_ATTEMPTS])
     varied = any(span.ramp or not alike(span, spans[0], noise) for span in spans)
     if calls is not None and spans and not varied and not held:
-        durations = load.select("key").join(
-            calls.select("key", **DURATIONS), on="key", how="left", maintain_order="left"
-        )
-        for axis in DURATIONS:
-            loaded = [(span.first, span.stop) for span in spans]
-            if _were_stepped(levels := _spans_in(times, loaded, durations[axis], pl.col("value").median())):
+        durations, loaded = calls.select("key", **DURATIONS), [(span.first, span.stop) for span in spans]
+        for axis in (axis for axis in DURATIONS if durations.select(_differ(pl.col(axis))).item()):
+            lengths = load.select("key").join(durations, on="key", how="left", maintain_order="left")[axis]
+            if _were_stepped(levels := _spans_in(times, loaded, lengths, pl.col("value").median())):
                 return Detected(_steps(levels, load["offered"], times, None), varied=True, axis=axis)
     return Detected(_steps(spans, load["offered"], times, noise), varied)
+
+
+def _differ(seconds: pl.Expr) -> pl.Expr:
+    return seconds.max() > seconds.min() + WINDOW_S
 
 
 def _ends(load: pl.DataFrame, column: str, timeout: int) -> pl.Series:
@@ -78,18 +79,14 @@ def _ends(load: pl.DataFrame, column: str, timeout: int) -> pl.Series:
     return load.select(pl.coalesce(end, offered + assumed).drop_nulls()).to_series()
 
 
-def _rate_spans(times: Times, runs: list[Run], held: list[Span], noise: Noise) -> list[Span]:
+def _rate_spans(times: Times, runs: list[Run], held: list[Span], noise: Noise) -> Iterator[Span]:
     """A silence inside a held stretch, or just before it, is the generator waiting and no pause."""
     starts = [first for first, _ in runs]
     for span in held:
         del starts[max(bisect_left(starts, span.first + 1), 1) : bisect_left(starts, span.stop)]
-    return [
-        span
-        for first, stop in pairwise([*starts, len(times)])
-        for span in open_attempts.spans_around(
-            times, (first, stop), [one for one in held if first <= one.first < stop], noise
-        )
-    ]
+    for first, stop in pairwise([*starts, len(times)]):
+        own = sorted((one for one in held if first <= one.first < stop), key=lambda one: one.first)
+        yield from open_attempts.spans_around(times, (first, stop), own, noise)
 
 
 def _spans_in(times: Times, runs: list[Run], values: pl.Series, summary: pl.Expr) -> list[Span]:
@@ -111,13 +108,10 @@ def _spans_in(times: Times, runs: list[Run], values: pl.Series, summary: pl.Expr
 def _were_stepped(levels: list[Span]) -> bool:
     """A generator's script sets lengths that are flat, and long enough to be load. Overload stretches
     them."""
-    values = [span.value for span in levels]
+    lowest = min((span.value for span in levels), default=0)
     flat = sum(span.core[1] - span.core[0] for span in levels if not span.ramp)
-    return (
-        len(levels) > 1
-        and max(values) > max(VARIED * min(values), min(values) + WINDOW_S)
-        and flat > NEARLY_ALL**2 * sum(map(len, levels))
-    )
+    longer = any(span.value > max(VARIED * lowest, lowest + WINDOW_S) for span in levels)
+    return longer and flat > NEARLY_ALL**2 * sum(map(len, levels))
 
 
 def _steps(spans: list[Span], offered: pl.Series, times: Times, noise: Noise | None) -> list[Step]:
@@ -145,15 +139,15 @@ def _steps(spans: list[Span], offered: pl.Series, times: Times, noise: Noise | N
             offered_load = max(offered_load, (1 + 2 * SAME_LOAD) * highest)
         highest = max(highest, offered_load)
         by_chance = noise.by_chance(span.value, span.seconds) if noise and not span.ramp else 0
+        sure, steady_end = (
+            max(start + round(before), offered[first]),
+            min(final - round(after), offered[last]),
+        )
+        step = Step(
+            len(steps) + 1, start, end, len(span), rate, span.value, offered_load, sure, sure, steady_end
+        )
         steps.append(
-            Step(
-                *(len(steps) + 1, start, end, len(span), rate, span.value, offered_load),
-                sure_start=max(start + round(before), offered[first]),
-                steady_end=min(final - round(after), offered[last]),
-                load_error=math.sqrt(by_chance),
-                ramp=span.ramp,
-                held_back_by=span.held_back_by,
-            )
+            replace(step, load_error=math.sqrt(by_chance), ramp=span.ramp, held_back_by=span.held_back_by)
         )
     return steps
 

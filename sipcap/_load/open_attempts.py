@@ -8,7 +8,7 @@ import polars as pl
 
 from sipcap._load.pieces import Span, find_spans
 from sipcap._load.plan import Restraint
-from sipcap._load.windows import Noise, Times, rate_windows
+from sipcap._load.windows import Noise, Run, Times, rate_windows
 from sipcap._tuning import (
     FEWEST_ATTEMPTS,
     JUDGED_ATTEMPTS,
@@ -31,7 +31,7 @@ def count_open(times: pl.Series, ends: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"index": index, "time": times, "open": still_open})
 
 
-def has_virtual_users(counted: pl.DataFrame, ends: pl.Series, runs: list[tuple[int, int]]) -> bool:
+def has_virtual_users(counted: pl.DataFrame, ends: pl.Series, runs: list[Run]) -> bool:
     """With N users, each attempt begins as the Nth before it ends: far closer than any pace would put it.
 
     A cap does the same at one number only, so it must also hold below the highest.
@@ -45,14 +45,10 @@ def has_virtual_users(counted: pl.DataFrame, ends: pl.Series, runs: list[tuple[i
     blocks = blocks.filter(_INDEX % (_OPEN // (2 * JUDGED_ATTEMPTS)).clip(1) == 0)
     freed = pl.lit(ends).gather((_INDEX - _OPEN.max().over("run", "block")).clip(0, len(ends) - 1))
     mean_gap = (_TIME.max() - _TIME.min()) / (_INDEX.max() - _INDEX.min())
+    follows = pl.median("wait") < MINOR_SHARE * pl.max_horizontal(mean_gap, _UNEVENNESS)
+    by_block = blocks.with_columns(wait=(_TIME - freed).abs()).group_by("run", "block")
     waits = (
-        blocks.with_columns(wait=(_TIME - freed).abs())
-        .group_by("run", "block")
-        .agg(
-            _OPEN.max(),
-            pl.len(),
-            follows=pl.median("wait") < MINOR_SHARE * pl.max_horizontal(mean_gap, _UNEVENNESS),
-        )
+        by_block.agg(_OPEN.max(), pl.len(), follows=follows)
         .filter(pl.col("len") >= JUDGED_ATTEMPTS)
         .collect()
     )
@@ -75,10 +71,9 @@ def capped_spans(counted: pl.DataFrame, refused: pl.Series) -> list[Span]:
     turns = at_cap.group_by("stretch", turn.over("stretch").alias("turn")).agg(
         first=_INDEX.min(), last=_INDEX.max(), count=pl.len(), unevenness=_UNEVENNESS
     )
+    usual = pl.col("unevenness").quantile(1 / 2, "lower")
     stretches = (
-        turns.group_by("stretch")
-        .agg(pl.min("first"), pl.max("last"), pl.sum("count"), pl.col("unevenness").quantile(1 / 2, "lower"))
-        .collect()
+        turns.group_by("stretch").agg(pl.min("first"), pl.max("last"), pl.sum("count"), usual).collect()
     )
     times, spans = counted["time"], []
     for _, first, last, count, unevenness in stretches.rows():
@@ -95,35 +90,24 @@ def capped_spans(counted: pl.DataFrame, refused: pl.Series) -> list[Span]:
 
 def throttled_spans(times: Times, closed_seconds: list[float]) -> list[Span]:
     """Over TCP an overloaded DUT closes its window, and attempts wait in the sender. One second is a blip."""
-    breaks = [index for index, (a, b) in enumerate(pairwise(closed_seconds), 1) if b - a > RARE_GAP]
-    spans = []
-    for begin, end in pairwise([0, *breaks, len(closed_seconds)]):
-        for seconds in _within_runs(times, closed_seconds[begin:end]):
-            first, stop = bisect_left(times, seconds[0]), bisect_left(times, seconds[-1] + 1)
-            if (
-                len(seconds) > 1
-                and stop - first >= FEWEST_ATTEMPTS
-                and (took := times[stop - 1] - times[first])
-            ):
-                core = (first, stop)
-                spans.append(
-                    Span(*core, (stop - first - 1) / took, took, core, held_back_by=Restraint.TCP_WINDOW)
-                )
-    return spans
-
-
-def _within_runs(times: Times, seconds: list[float]) -> list[list[float]]:
-    """Splits where the generator sent nothing although the window was open, which is a pause."""
-    groups = [seconds[:1]] if seconds else []
-    for before, second in pairwise(seconds):
+    stretches = [closed_seconds[:1]]
+    for before, second in pairwise(closed_seconds):
+        # Where the generator sent nothing although the window was open, it had paused.
         between = [before + 1, *times[bisect_left(times, before + 1) : bisect_left(times, second)], second]
-        if max(b - a for a, b in pairwise(between)) >= SHORTEST_RAMP_S / 2:
-            groups.append([])
-        groups[-1].append(second)
-    return groups
+        if second - before > RARE_GAP or max(b - a for a, b in pairwise(between)) >= SHORTEST_RAMP_S / 2:
+            stretches.append([])
+        stretches[-1].append(second)
+    cores = [
+        (bisect_left(times, one[0]), bisect_left(times, one[-1] + 1)) for one in stretches if len(one) > 1
+    ]
+    return [
+        Span(first, stop, (stop - first - 1) / took, took, (first, stop), held_back_by=Restraint.TCP_WINDOW)
+        for first, stop in cores
+        if stop - first >= FEWEST_ATTEMPTS and (took := times[stop - 1] - times[first])
+    ]
 
 
-def spans_around(times: Times, run: tuple[int, int], held: list[Span], noise: Noise) -> list[Span]:
+def spans_around(times: Times, run: Run, held: list[Span], noise: Noise) -> list[Span]:
     """A held stretch is one step, together with the faster start that ran into the restraint."""
     spans: list[Span] = []
     done, stop = run

@@ -1,6 +1,7 @@
 """Splits a series of windows into levels and ramps, and those into spans of attempts. Times are seconds."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 from statistics import fmean, linear_regression
@@ -57,18 +58,14 @@ def find_spans(times: Times, windows: list[Window], noise: Noise) -> list[Span]:
     for lasting, group in groupby(_partition(windows, noise), key=_lasts):
         pieces = list(group)
         if lasting:
-            spans += [
-                s for piece, line in pieces for s in (_slices(piece, True) if line else [level_of(piece)])
-            ]
+            for piece, is_line in pieces:
+                spans += _slices(piece, True) if is_line else [level_of(piece)]
         elif level_of(unsteady := [one for piece, _ in pieces for one in piece]).seconds >= SHORTEST_RAMP_S:
             values = [level_of(piece).value for piece, _ in pieces]
             # Fine steps go one way, or up and down once. Waves keep going to and fro.
-            is_ramp = sum(abs(a - b) for a, b in pairwise(values)) < 3 * (max(values) - min(values))
-            spans += (
-                _slices(unsteady, False)
-                if is_ramp and len(values) > 3
-                else [level_of(unsteady, steady=False)]
-            )
+            travel = sum(abs(a - b) for a, b in pairwise(values))
+            is_ramp = len(values) > 3 and travel < 3 * (max(values) - min(values))
+            spans += _slices(unsteady, False) if is_ramp else [level_of(unsteady, steady=False)]
     spans = join_alike(times, spans, noise) or [level_of(windows)]
     inner = [_edge(times, before, after, noise) for before, after in pairwise(spans)]
     edges = pairwise([windows[0].first, *inner, windows[-1].stop])
@@ -82,11 +79,9 @@ def _partition(windows: list[Window], noise: Noise) -> list[tuple[list[Window], 
     penalty = LEVEL_PENALTY * math.log(len(windows) + JUDGED_ATTEMPTS)
     ends = [end for end, _ in _engine.partition(points, range(1, len(windows) + 1), penalty, None)]
     points = []
-    for first, stop in pairwise([0, *ends]):
-        level = level_of(windows[first:stop]).value
-        points += [
-            (one.middle, one.value, 1 / noise.variance(level, one.seconds)) for one in windows[first:stop]
-        ]
+    for piece in (windows[first:stop] for first, stop in pairwise([0, *ends])):
+        level = level_of(piece).value
+        points += [(one.middle, one.value, 1 / noise.variance(level, one.seconds)) for one in piece]
     pieces = _engine.partition(points, ends, RAMP_PENALTY, 2 * RAMP_PENALTY)
     return [(windows[first:stop], line) for (first, _), (stop, line) in pairwise([(0, False), *pieces])]
 
@@ -126,7 +121,7 @@ def alike(a: Span, b: Span, noise: Noise) -> bool:
     return math.log(a.value / b.value) ** 2 <= max(PACING_ERROR**2, RARE_GAP * by_chance)
 
 
-def join_alike(times: Times, spans: list[Span], noise: Noise) -> list[Span]:
+def join_alike(times: Times, spans: Iterable[Span], noise: Noise) -> list[Span]:
     """Two levels are one step if the generator only stumbled between them, or made up what it had missed."""
 
     def continues(before: Span, after: Span, tolerance_s: float) -> bool:
@@ -150,9 +145,8 @@ def join_alike(times: Times, spans: list[Span], noise: Noise) -> list[Span]:
 
 def _joined(before: Span, after: Span) -> Span:
     value = fmean([before.value, after.value], [before.seconds, after.seconds])
-    return Span(
-        before.first, after.stop, value, before.seconds + after.seconds, (before.core[0], after.core[1])
-    )
+    core = (before.core[0], after.core[1])
+    return Span(before.first, after.stop, value, before.seconds + after.seconds, core)
 
 
 def _edge(times: Times, before: Span, after: Span, noise: Noise) -> int:

@@ -1,5 +1,6 @@
 """The plan of a test, as the wire shows it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
@@ -98,6 +99,6 @@ def step_of(time: pl.Expr, steps: list[Step]) -> pl.Expr:
     return place_in(time, [(step.start, step.end) for step in steps])
 
 
-def of_step(values: list[int]) -> pl.Expr:
+def of_step(values: Iterable[int]) -> pl.Expr:
     """Each row's step's value."""
     return pl.lit(pl.Series([None, *values], dtype=pl.Int64)).gather(pl.col("step").fill_null(0))

@@ -33,19 +33,15 @@ def find_plan(facts: Facts, dut: Dut, attempts: Attempts, streams: pl.DataFrame,
     if judging.steps is not None:
         steps = _given_steps(judging, (load if clients is None else clients)["offered"], axis, facts)
     counts_users = found.closed_loop and judging.steps is None and axis is Axis.CONCURRENT_CALLS
-    loads, call_length_s = (
-        [step.load if counts_users or clients is not None else step.rate for step in steps],
-        None,
-    )
+    loads = [step.load if counts_users or clients is not None else step.rate for step in steps]
+    call_length_s = None
     if kind is Kind.CALLS and steps:
         stepped = found.axis is not None and not found.closed_loop
         steps, ringing, call_length_s = with_concurrency(steps, attempts.calls, stepped, facts.last_time)
         if axis is not Axis.CPS and not counts_users:
             loads = ringing if axis is Axis.RINGING_CALLS else [step.concurrent_calls or 0 for step in steps]
     if judging.steps is not None:
-        loads = [
-            load if named is None else named for load, (_, _, named) in zip(loads, judging.steps, strict=True)
-        ]
+        loads = [load if row[2] is None else row[2] for load, row in zip(loads, judging.steps, strict=True)]
     steps = [_finished(step, load, axis) for step, load in zip(steps, loads, strict=True)]
     if judging.steps is None and all(step.too_small for step in steps):
         steps = []
@@ -58,25 +54,22 @@ def _tested_load(
     facts: Facts, dut: Dut, attempts: Attempts, axis: Axis | None
 ) -> tuple[Kind, pl.DataFrame, Detected]:
     """The first kind whose load varied, or else the first that has any."""
-    only = None if axis is None else _KINDS.get(axis, Kind.CALLS)
-    loads = background.candidates(attempts, only, facts.totals["methods"])
+    asked = _KINDS.get(axis or Axis.CPS, Kind.CALLS)
+    loads = background.candidates(attempts, asked if axis else None, facts.totals["methods"])
     if axis and not loads and any(attempts.of(kind).height for kind in Kind):
-        lacking = _KINDS.get(axis, Kind.CALLS)
-        raise SipcapError(f"--axis {axis}: no {lacking} reach the DUT in {facts.names[0]}. Leave --axis out.")
+        raise SipcapError(f"--axis {axis}: no {asked} reach the DUT in {facts.names[0]}. Leave --axis out.")
+    if not loads:
+        return asked, offered_load(attempts, asked).collect(), Detected([])
     hosts = set(dut.hosts)
     closed = sorted({second for second, host, _ in facts.totals["closed_windows"] if host in hosts})
     tried = []
     for kind, load in loads.items():
         found = _storms(attempts.registrations, load, axis) if kind is Kind.REGISTRATIONS else None
-        found = found or detect_steps(
-            load, attempts.calls if kind is Kind.CALLS else None, closed, facts.timeout_ns
-        )
-        if found.varied:
+        calls = attempts.calls if kind is Kind.CALLS else None
+        if (found := found or detect_steps(load, calls, closed, facts.timeout_ns)).varied:
             return kind, load, found
         tried.append((kind, load, found))
-    kind = _KINDS.get(axis or Axis.CPS, Kind.CALLS)
-    nothing = (kind, offered_load(attempts, kind).collect(), Detected([]))
-    return max(tried, key=lambda one: any(not _too_small(step) for step in one[2].steps), default=nothing)
+    return max(tried, key=lambda one: any(not _too_small(step) for step in one[2].steps))
 
 
 def _usual_axis(kind: Kind, attempts: Attempts, streams: pl.DataFrame) -> Axis:
@@ -90,18 +83,14 @@ def _storms(registrations: pl.DataFrame, load: pl.DataFrame, axis: Axis | None) 
     clients = bursts.first_attempts(registrations.join(load, on="key", how="semi"))
     offered = clients["offered"]
     times = (offered - offered[0]) / SECOND
-    if axis is not Axis.BURST_SIZE and (
-        axis or not bursts.come_in_bursts(times, 1 - len(times) / load.height)
-    ):
+    if not (axis is Axis.BURST_SIZE if axis else bursts.come_in_bursts(times, 1 - len(times) / load.height)):
         return None
     steps = []
     for number, (storm, size) in enumerate(bursts.find_storms(times, clients["user"]), 1):
         start, last = offered[storm[0]], offered[storm[-1]]
         end = last + max((last - start) // (len(storm) - 1), 1000)
         rate = len(storm) * SECOND / (end - start)
-        steps.append(
-            Step(number, start, end, len(storm), rate, size, size, sure_start=start, steady_end=last)
-        )
+        steps.append(Step(number, start, end, len(storm), rate, size, size, start, start, last))
     return Detected(steps, varied=len({step.load for step in steps}) > 1, axis=Axis.BURST_SIZE)
 
 
@@ -115,7 +104,7 @@ def _given_steps(judging: Judging, arrivals: pl.Series, axis: Axis, facts: Facts
         spanned = last - arrivals[first] if count >= FEWEST_ATTEMPTS else 0
         rate = SECOND * ((count - 1) / spanned if spanned else count / (end - start))
         load = float(count) if axis is Axis.BURST_SIZE else rate
-        steps.append(Step(number, start, end, count, rate, load, load, sure_start=start, steady_end=last))
+        steps.append(Step(number, start, end, count, rate, load, load, start, start, last))
     if len(arrivals) and not any(step.attempts for step in steps):
         seconds = (facts.last_time - facts.first_time) / SECOND
         raise SipcapError(
@@ -132,17 +121,13 @@ def _too_small(step: Step) -> bool:
 def _finished(step: Step, load: float, axis: Axis) -> Step:
     """Open calls build up for one call length, so delays count from then on: from a third in at the
     latest."""
-    settling = (
-        0
-        if step.ramp
-        else min(round((step.call_length_s or 0) * SECOND), (step.steady_end - step.start) // 3)
-    )
+    settling = min(round((step.call_length_s or 0) * SECOND), (step.steady_end - step.start) // 3)
     small = step.attempts < JUDGED_ATTEMPTS if axis is Axis.BURST_SIZE else _too_small(step)
     return replace(
         step,
         load=float(load),
         offered_load=load * (step.offered_load / step.load if step.load else 1),
-        steady_start=max(step.start + settling, step.sure_start),
+        steady_start=max(step.start + settling * (not step.ramp), step.sure_start),
         too_small=small and not step.ramp,
     )
 
@@ -153,10 +138,10 @@ def _placed(
     """Background attempts of the tested kind are in no step. A storm's clients keep theirs when they
     refresh."""
     offered, step = pl.col("offered"), step_of(pl.col("offered"), steps)
-    steady = offered >= of_step([one.steady_start for one in steps])
+    steady = offered >= of_step(one.steady_start for one in steps)
     if clients is None:
-        steady &= offered <= of_step([one.steady_end for one in steps])
-    frames = {}
+        steady &= offered <= of_step(one.steady_end for one in steps)
+    frames = []
     for own in Kind:
         rows, place = attempts.of(own), step
         if own is kind and load["key"].count() < rows["offered"].count():
@@ -165,11 +150,9 @@ def _placed(
             rows = rows.join(clients.select("client", step=place), on="client", how="left")
         else:
             rows = rows.with_columns(step=place)
-        frames[own] = rows.with_columns(steady=steady.fill_null(False))
+        frames.append(rows.with_columns(steady=steady.fill_null(False)))
+    connections = attempts.failed_connections.with_columns(step=step).with_columns(steady=steady)
+    calls, registrations, requests = frames
     return replace(
-        attempts,
-        calls=frames[Kind.CALLS],
-        registrations=frames[Kind.REGISTRATIONS],
-        requests=frames[Kind.REQUESTS],
-        failed_connections=attempts.failed_connections.with_columns(step=step).with_columns(steady=steady),
+        attempts, calls=calls, registrations=registrations, requests=requests, failed_connections=connections
     )

@@ -10,6 +10,8 @@ from statistics import fmean, median
 from sipcap._tuning import FEWEST_ATTEMPTS, PACING_ERROR, PAUSE_S, RARE_GAP, WINDOW_S
 
 Times = Sequence[float]
+# The first attempt of an unbroken run, and the one after its last.
+Run = tuple[int, int]
 
 # The median of a squared standard normal variable.
 _MEDIAN_SQUARE = 0.455
@@ -81,7 +83,7 @@ def measure_noise(windows: list[Window], of_rate: bool) -> Noise:
     return Noise(of_rate, max(dispersion, round(min(dispersion, 1))) if of_rate else dispersion)
 
 
-def split_at_pauses(times: Times, windows: list[Window], noise: Noise) -> list[tuple[int, int]]:
+def split_at_pauses(times: Times, windows: list[Window], noise: Noise) -> list[Run]:
     """The unbroken runs of attempts. A pause is a gap that the traffic on neither side would leave."""
 
     def usual_gap(side: list[Window]) -> float:
