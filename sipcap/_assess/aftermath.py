@@ -1,15 +1,13 @@
 """Sets aside the trouble, and the calm, that were not a step's own load's doing."""
 
-import math
 from dataclasses import replace
-from itertools import groupby
 
 import polars as pl
 
 from sipcap._assess import incidents
 from sipcap._assess.delays import QUARTERS, is_slow, measure_delays
 from sipcap._assess.failures import count_outcomes
-from sipcap._assess.findings import SLOWNESS, Cause, Criterion, Judgement, Trial
+from sipcap._assess.findings import Cause, Criterion, Judgement, Trial
 from sipcap._assess.incidents import Incident, IncidentKind
 from sipcap._assess.samples import Samples
 from sipcap._assess.trials import Measures, judge_steps
@@ -17,7 +15,6 @@ from sipcap._attempts.dut import Dut
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan
 from sipcap._options import DEFAULT_LIMITS, Judging
-from sipcap._tuning import ABSORBED_WORK_S, QUEUED_WORK_S
 
 
 def is_failure(trials: list[Trial]) -> pl.Expr:
@@ -53,12 +50,11 @@ def apart_from_episodes(
     calm = incidents.calm_needed(plan.steps)
     episodes, found = incidents.find_episodes(trouble, calm), []
     if episodes:
-        columns = ["time", "node", "status", "succeeded", "first_response_ms"]
+        served = pl.col("succeeded") | pl.col("status").is_between(300, 399).fill_null(False)
+        columns = ["time", "node", "status", "overdue", "first_response_ms", served.alias("served")]
         set_ups = samples.outcomes.filter(~pl.col("hang_up")).select(columns).sort("time").collect()
-        found = incidents.find_incidents(episodes, plan.steps, set_ups, calm, len(dut.endpoints) > 1)
-    queued = {trial.step.number for trial in trials if _left_a_queue(trial, measures)}
-    settled = {number: one.settled or 0 for number, one in measures.counts.items()}
-    inherited = incidents.inherited_backlogs(episodes, plan.steps, queued, settled)
+        found = list(incidents.find_incidents(episodes, plan.steps, set_ups, calm, len(dut.endpoints) > 1))
+    inherited = incidents.inherited_backlogs(episodes, trials, measures.counts)
     if not found and not inherited:
         return trials, []
     stretches = [(one.start, (one.end or facts.last_time) + 1) for one in found] + list(inherited.values())
@@ -73,12 +69,6 @@ def apart_from_episodes(
         for whole, part in zip(trials, parts, strict=True)
     ]
     return trials, _worth_reporting(found, trials)
-
-
-def _left_a_queue(trial: Trial, measures: Measures) -> bool:
-    return any(
-        one.criterion in SLOWNESS or measures.counts[trial.step.number].timed_out for one in trial.failures
-    )
 
 
 def _reconsidered(whole: Trial, part: Trial, interrupted: bool, inherited: tuple[int, int] | None) -> Trial:
@@ -114,20 +104,3 @@ def _merged(stretches: list[tuple[int, int]]) -> list[tuple[int, int]]:
             start, end = merged[-1][0], max(end, merged.pop()[1])
         merged.append((start, end))
     return merged
-
-
-def allow_for_ramp_lag(trials: list[Trial]) -> list[Trial]:
-    """A DUT can absorb some excess before it shows. So a slice of a ramp has held only if the passing slices
-    around it brought more excess than that."""
-    results: list[Trial] = []
-    for sound, group in groupby(trials, key=lambda t: t.step.ramp and t.judgement is Judgement.PASSED):
-        run = list(group)
-        after = trials[len(results) + len(run) :][:1]
-        queues = any(one.criterion in SLOWNESS for trial in after for one in trial.failures)
-        for trial in run:
-            load = trial.step.load
-            excess = sum(max(t.step.load - load, 0) * t.step.seconds for t in run) if sound else math.inf
-            if excess < load * (QUEUED_WORK_S if queues else ABSORBED_WORK_S):
-                trial = replace(trial, judgement=Judgement.UNSURE, doubt=Cause.RAMP_LAG)
-            results.append(trial)
-    return results

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from sipcap._assess.aftermath import allow_for_ramp_lag, apart_from_episodes, find_trouble
+from sipcap._assess.aftermath import apart_from_episodes, find_trouble
 from sipcap._assess.capture_loss import estimate_capture_loss, without_captures_gaps
 from sipcap._assess.cpu import host_usage
 from sipcap._assess.delays import measure_delays, unloaded
@@ -14,6 +14,7 @@ from sipcap._assess.incidents import Incident
 from sipcap._assess.media_loss import count_media
 from sipcap._assess.samples import Samples, gather_samples
 from sipcap._assess.trials import Measures, judge_steps
+from sipcap._assess.unproven import allow_for_ramp_lag, allow_for_waiting_users
 from sipcap._attempts.dut import Dut
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Axis, Plan
@@ -52,4 +53,5 @@ def assess(facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: J
     found: list[Incident] = []
     if plan.axis is not Axis.BURST_SIZE:  # a burst is meant to be trouble that passes
         trials, found = apart_from_episodes(facts, dut, plan, samples, measures, trials, trouble, judging)
-    return Assessment(allow_for_ramp_lag(trials), measures, samples, trouble, found)
+    trials = allow_for_waiting_users(plan, allow_for_ramp_lag(trials), measures, judging)
+    return Assessment(trials, measures, samples, trouble, found)

@@ -9,6 +9,7 @@ import polars as pl
 from sipcap._assess.intervals import upper_bound
 from sipcap._attempts.attempts import Kind
 from sipcap._attempts.dut import Dut
+from sipcap._facts.codes import Fault, fault_is
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan, step_of
 
@@ -55,7 +56,8 @@ def estimate_capture_loss(facts: Facts, dut: Dut, plan: Plan) -> dict[int, Captu
 
 def without_captures_gaps(outcomes: pl.LazyFrame, losses: dict[int, CaptureLoss]) -> pl.LazyFrame:
     """A request that is unanswered and yet not sent again looks just like one whose response the capture
-    lost, and an unmet challenge like a lost retry. As many as its loss explains become `final_missed`."""
+    lost, an unmet challenge like a lost retry, and the DUT's hang-up like a lost BYE. As many as its loss
+    explains are no failures."""
     if not losses:
         return outcomes
     expected = {step: loss.highest_share * loss.proved for step, loss in losses.items()}
@@ -63,7 +65,12 @@ def without_captures_gaps(outcomes: pl.LazyFrame, losses: dict[int, CaptureLoss]
     unmet_challenge = pl.col("refused") & pl.col("status").is_in([401, 407])
     unrepeated = (pl.col("timed_out") | pl.col("overdue") | unmet_challenge) & pl.col("retransmissions").eq(0)
     room = pl.col("step").replace_strict(explained, default=0)
-    gap = unrepeated & (unrepeated.cum_sum().over("step", order_by="time") <= room)
+    suspect = unrepeated | fault_is(Fault.HUNG_UP)
+    gap = suspect & (suspect.cum_sum().over("step", order_by="time") <= room)
     cleared = pl.col("failed", "timed_out", "unrepeated", "overdue", "refused", "incomplete") & ~gap
     missed = pl.col("final_missed") | gap & ~pl.col("hang_up")
-    return outcomes.with_columns(cleared, final_missed=missed).collect().lazy()
+    return (
+        outcomes.with_columns(cleared, final_missed=missed, fault=pl.when(~gap).then("fault"))
+        .collect()
+        .lazy()
+    )

@@ -118,9 +118,11 @@ def judge_failures(
         scripted[Party.DUT] = 0.0
     usually_early = scripted_share([(min(one.hung_up_early, one.decided), one.decided) for _, one in rows])
     failure_pct, timeout_pct = judging.limit(Criterion.FAILURES), judging.limit(Criterion.BURST_TIMEOUTS)
-    for step, one in rows:
+    first_refusing = next((one for _, one in rows if one.refused_by(Party.DUT)), None)
+    for index, (step, one) in enumerate(rows):
         if failure_pct is not None:
-            yield step.number, _failures(one, failure_pct / 100, scripted, usually_early)
+            new = index > 0 and one is first_refusing
+            yield step.number, _failures(one, failure_pct / 100, scripted, usually_early, new)
         if timeout_pct is not None and plan.axis is Axis.BURST_SIZE:
             party = Party.CALLEE if 2 * one.timed_out_beyond > one.timed_out else Party.DUT
             timeouts = _unless_waiting(Criterion.BURST_TIMEOUTS, one.timed_out, party, one, timeout_pct / 100)
@@ -139,7 +141,10 @@ def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:
     return refusing and heavy.load > light.load / NEARLY_ALL and gained < MINOR_SHARE * light.load
 
 
-def _failures(one: Counts, limit: float, scripted: dict[Party, float], usually_early: float) -> Finding:
+def _failures(
+    one: Counts, limit: float, scripted: dict[Party, float], usually_early: float, new: bool
+) -> Finding:
+    """`new` says that the DUT refused nothing at any lighter load."""
     own = Share(one.failed - one.failed_beyond, one.decided, limit)
     party = (
         Party.DUT if judge_share(own) is Judgement.FAILED or own.count >= one.failed_beyond else Party.CALLEE
@@ -149,7 +154,11 @@ def _failures(one: Counts, limit: float, scripted: dict[Party, float], usually_e
         share = Share(one.refused_by(party), one.decided, usual + limit)
         judgement = judge_share(share) if one.decided else Judgement.PASSED
         # A scripted share goes over its mean in every other step, which is no reason for doubt.
-        if judgement is Judgement.FAILED or (judgement is Judgement.UNSURE and usual < PACING_ERROR):
+        if judgement is Judgement.UNSURE and usual >= PACING_ERROR:
+            judgement = Judgement.PASSED
+        if judgement is Judgement.PASSED and new and party is Party.DUT and share.count > limit * share.total:
+            judgement = Judgement.UNSURE
+        if judgement is not Judgement.PASSED:
             found.append(Finding(Criterion.FAILURES, judgement, Cause.REFUSALS, party, share))
     early = Share(min(one.hung_up_early, one.decided), one.decided, usually_early + limit)
     if early.count and judge_share(early) is Judgement.FAILED:

@@ -72,6 +72,7 @@ class Cause(StrEnum):
     INCIDENT = auto()
     INHERITED_BACKLOG = auto()
     RAMP_LAG = auto()
+    SATURATED = auto()
     ENCRYPTED = auto()
 
 

@@ -1,12 +1,17 @@
 """Trouble in time, which is no trouble with load: incidents, and backlogs left by a higher load."""
 
+import math
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from itertools import pairwise
 
 import polars as pl
 
+from sipcap._assess.failures import Counts
+from sipcap._assess.findings import Judgement, Share, Trial
+from sipcap._assess.intervals import judge_share
 from sipcap._attempts.attempts import after
 from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Step
@@ -44,6 +49,10 @@ class Episode:
     # The one that made nearly all of the trouble, if one did.
     node: int | None
 
+    @property
+    def dense(self) -> bool:
+        return self.count >= FEWEST_ATTEMPTS
+
 
 @dataclass(frozen=True)
 class Incident:
@@ -70,8 +79,9 @@ def find_episodes(trouble: pl.LazyFrame, calm: int) -> list[Episode]:
     rows = runs.agg(
         start=time.min(), end=time.max(), count=pl.len(), lost=pl.sum("lost"), node=commonest_node()
     )
-    dense = rows.filter(pl.col("count") >= FEWEST_ATTEMPTS).sort("start").drop("run")
-    return [Episode(*row) for row in dense.collect().rows()]
+    return [
+        Episode(*row) for row in rows.filter(pl.col("count") > 1).sort("start").drop("run").collect().rows()
+    ]
 
 
 def calm_needed(steps: list[Step]) -> int:
@@ -81,78 +91,79 @@ def calm_needed(steps: list[Step]) -> int:
 
 def find_incidents(
     episodes: list[Episode], steps: list[Step], set_ups: pl.DataFrame, calm: int, several_nodes: bool
-) -> list[Incident]:
+) -> Iterator[Incident]:
     """An episode that ends while the load goes on, or in which a sound DUT all at once serves nothing.
 
-    An overloaded DUT does neither. `set_ups` are in time order.
+    An overloaded DUT does neither, except in waves. `set_ups` are in time order.
     """
-    starts = [step.start for step in steps]
-    incidents: list[Incident] = []
-    troubled, episodes_in = [-calm] * len(steps), [0] * len(steps)
-    for one in episodes:
+    starts, dense = [step.start for step in steps], [one for one in episodes if one.dense]
+    troubled, waves = [-calm] * len(steps), [0] * len(steps)
+    for one in dense:
         for index in _indexes(starts, one.start, one.end):
             troubled[index] += min(one.end, steps[index].end) - max(one.start, steps[index].start) + calm
-            episodes_in[index] += 1
-    for episode, following in zip(episodes, [*episodes[1:], None], strict=True):
+            waves[index] += 1
+    recurring = _recurs_from(steps, waves)
+    following = {one: after.start for one, after in pairwise(dense)}
+    for episode in episodes:
         touched = _indexes(starts, episode.start, episode.end)
         first, later = steps[touched[0]], set_ups[int(set_ups["time"].search_sorted(episode.start)) :]
-        abrupt = (
-            (first.ramp and first.number > 1) or episode.start > first.start + SECOND
-        ) and episode.start < first.end
-        never_started = not set_ups["first_response_ms"].count()
+        sound_until = first.start + (0 if first.ramp and first.number > 1 else SECOND)
+        abrupt = episode.dense and sound_until <= episode.start < first.end
+        never_started = episode.dense and not set_ups["first_response_ms"].count()
         if (abrupt or never_started) and _never_answers_again(later, episode):
-            lost, numbers = episode.attempts_lost, range(first.number, len(steps) + 1)
-            return [
-                *incidents,
-                Incident(episode.start, None, IncidentKind.OUTAGE, episode.node, lost, numbers),
-            ]
-        # Trouble that fills half a step is how the DUT behaves at that load.
-        brief = [steps[i].ramp or 2 * troubled[i] < steps[i].end - steps[i].start for i in touched]
-        until = min(_loaded_until(steps, touched), following.start if following else steps[-1].end)
-        expected = episode.count * (until - episode.end) / (episode.end - episode.start + 1)
-        paused = abrupt and _falls_silent(set_ups, episode.start)
-        recovered = until - episode.end >= calm and expected >= RARE_GAP
-        # However long it lasts, overload does not go from serving nothing to serving all at one load.
-        total = episodes_in[touched[-1]] == 1 and steps[touched[-1]].end - episode.end >= calm
-        if not paused and not (recovered and (all(brief) or (total and _serves_none(later, episode)))):
-            # A table that fills also refuses everything, but again and again in a step this long.
-            alone = (
-                abrupt and brief[0] and episodes_in[touched[0]] == 1 and first.end - first.start >= 2 * calm
+            numbers = range(first.number, len(steps) + 1)
+            yield Incident(
+                episode.start, None, IncidentKind.OUTAGE, episode.node, episode.attempts_lost, numbers
             )
-            if not alone or not (blackout := _blackout(later, episode, first)):
+            return
+        if first.offered_load >= recurring:
+            continue
+        # Trouble that fills half a step is how the DUT behaves at that load.
+        brief = all(steps[i].ramp or 2 * troubled[i] < steps[i].end - steps[i].start for i in touched)
+        after = min(_loaded_until(steps, touched), following.get(episode, steps[-1].end)) - episode.end
+        expected = episode.count * after / (episode.end - episode.start + 1)
+        paused = abrupt and _falls_silent(set_ups, episode.start)
+        if not paused and not (episode.dense and brief and after >= calm and expected >= RARE_GAP):
+            if not (blackout := _blackout(later, episode, first, steps[touched[-1]], after)):
                 continue
             episode, touched = blackout, _indexes(starts, blackout.start, blackout.end)
         kind = IncidentKind.PAUSE if paused else IncidentKind.SLOWDOWN
         if episode.attempts_lost > MINOR_SHARE * episode.count:
-            served = not _serves_none(later, episode)
-            kind = (
-                IncidentKind.FAILOVER
-                if several_nodes and episode.node is not None and served
-                else IncidentKind.OUTAGE
-            )
+            served = later[: int(later["time"].search_sorted(episode.end))]["served"].any()
+            one_node = several_nodes and episode.node is not None
+            kind = IncidentKind.FAILOVER if one_node and served else IncidentKind.OUTAGE
         numbers = range(touched.start + 1, touched.stop + 1)
-        incidents.append(
-            Incident(episode.start, episode.end, kind, episode.node, episode.attempts_lost, numbers)
-        )
-    return incidents
+        yield Incident(episode.start, episode.end, kind, episode.node, episode.attempts_lost, numbers)
 
 
-def _serves_none(later: pl.DataFrame, episode: Episode) -> bool:
-    return not later[: int(later["time"].search_sorted(episode.end))]["succeeded"].any()
+def _recurs_from(steps: list[Step], waves: list[int]) -> float:
+    """The lowest load at which episodes come clearly more often than at the lighter ones."""
+    count, seconds = 0, 0.0
+    for step in sorted(steps, key=lambda step: step.offered_load):
+        own = waves[step.number - 1]
+        count, seconds = count + own, seconds + step.seconds
+        if own > 2 and judge_share(Share(own, count, step.seconds / seconds)) is Judgement.FAILED:
+            return step.offered_load
+    return math.inf
 
 
-def _blackout(later: pl.DataFrame, episode: Episode, step: Step) -> Episode | None:
-    """The episode's start, if not one attempt succeeds from there to the end of the episode or the step."""
-    count = later["succeeded"].arg_max() if later["succeeded"].any() else later.height
-    if count is None or count < FEWEST_ATTEMPTS:
-        return None
-    resumed = later["time"][count] if count < later.height else step.end
-    last = later["time"][count - 1]
-    return (
-        Episode(episode.start, last, count, count, episode.node)
-        if resumed >= min(episode.end, step.end)
-        else None
+def _blackout(later: pl.DataFrame, episode: Episode, first: Step, last: Step, after: int) -> Episode | None:
+    """The attempts that open an episode, if none was served though the DUT served all at the same load.
+
+    The load went on for `after` beyond it. A full table also serves none, but once in every call length.
+    """
+    # A few that still wait at the capture's end may yet be served.
+    served = later["served"] | later["overdue"] & (not episode.dense)
+    count = (served.arg_max() or 0) if served.any() else later.height
+    end = later["time"][count - 1] if count else episode.start
+    sound = max(first.call_length_s or 0, 1) * SECOND
+    began = first.start + sound < episode.start < first.steady_end or (first.ramp and first.number > 1)
+    ended = end >= episode.end and min(after, last.end - end) > sound
+    # A rate limiter refuses a few in a row, but for no length of time.
+    lasted = end - episode.start >= WINDOW_S * SECOND or (
+        count >= FEWEST_ATTEMPTS and end >= first.steady_end
     )
+    return Episode(episode.start, end, count, count, episode.node) if lasted and (began or ended) else None
 
 
 def _indexes(starts: list[int], begin: int, end: int) -> range:
@@ -187,34 +198,37 @@ def _falls_silent(set_ups: pl.DataFrame, start: int) -> bool:
 
 def _never_answers_again(later: pl.DataFrame, episode: Episode) -> bool:
     """The node stays silent, though one in front of it may answer 408 for it."""
-    own = later.filter(
-        pl.col("node").eq_missing(episode.node) & (pl.col("time") > episode.start + SECOND // 2)
-    )
-    to_the_end = later.height and later["time"][-1] - episode.end < CALM_S * SECOND
+    if later.is_empty() or later["time"][-1] - episode.end >= CALM_S * SECOND:
+        return False
+    own = later.filter(pl.col("node").eq_missing(episode.node), pl.col("time") > episode.start + SECOND // 2)
     # An unread TLS connection succeeds without a status.
-    silent = (own["status"].fill_null(408) == 408) & ~own["succeeded"]
-    return bool(to_the_end and own.height >= FEWEST_ATTEMPTS and silent.all())
+    return own.height >= FEWEST_ATTEMPTS and ((own["status"].fill_null(408) == 408) & ~own["served"]).all()
 
 
 def inherited_backlogs(
-    episodes: list[Episode], steps: list[Step], queued: set[int], settled: dict[int, int]
+    episodes: list[Episode], trials: list[Trial], counts: dict[int, Counts]
 ) -> dict[int, tuple[int, int]]:
     """The steps that began behind a higher load's queue, and until when they were in trouble.
 
-    `queued` are the steps that failed by delay or timeouts. A pause clears a queue only if it outlasts it.
+    A step that failed by delay or timeouts left a queue. A pause clears a queue only if it outlasts it.
     """
+    episodes = [one for one in episodes if one.dense]
     starts, inherited = [episode.start for episode in episodes], {}
     origin, waiting_until, last_end = 0.0, 0, 0
-    for step in steps:
+    for trial in trials:
+        step, own = trial.step, counts.get(trial.step.number, Counts())
         index = bisect_right(starts, step.start + SECOND // 2) - 1
         began_badly = index >= 0 and episodes[index].end > step.start
         behind = step.start - last_end < WINDOW_S * SECOND or (began_badly and waiting_until > step.start)
-        if behind and step.number in queued and step.offered_load < (1 - SAME_LOAD) * origin:
-            inherited[step.number] = (
-                step.start,
-                min(episodes[index].end + 1, step.end) if began_badly else step.end,
-            )
+        if (
+            behind
+            and trial.judgement is not Judgement.PASSED
+            and step.offered_load < (1 - SAME_LOAD) * origin
+        ):
+            until = min(episodes[index].end + 1, step.end) if began_badly else step.end
+            inherited[step.number] = (step.start, until)
         else:
-            origin, waiting_until = step.offered_load if step.number in queued else 0.0, 0
-        waiting_until, last_end = max(waiting_until, settled.get(step.number, 0)), step.end
+            queued = trial.slow or (trial.failures and own.timed_out)
+            origin, waiting_until = step.offered_load if queued else 0.0, 0
+        waiting_until, last_end = max(waiting_until, own.settled or 0), step.end
     return inherited

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from sipcap._assess.findings import Judgement, Share, Trial
+from sipcap._assess.findings import Cause, Judgement, Share, Trial
 from sipcap._assess.intervals import judge_share
 from sipcap._assess.verdict import Status, Verdict
 from sipcap._load.plan import Axis, Plan, Workload
@@ -23,11 +23,11 @@ class Advice:
 
 def advise(plan: Plan, verdict: Verdict) -> Advice:
     bracket = verdict.bracket
-    repeats = bool(bracket.undecided) and not (
-        bracket.status is Status.FOUND and bracket.undecided[0].step.ramp
-    )
-    seconds = max(FULL_STEP_S, 3 * (plan.call_length_s or 0), *map(_seconds_to_decide, bracket.undecided))
-    loads = [trial.step.load for trial in bracket.undecided[:_MOST_LOADS]] if repeats else _new_loads(verdict)
+    # A saturated DUT would only saturate again.
+    again = [trial for trial in bracket.undecided if trial.doubt is not Cause.SATURATED]
+    repeats = bool(again) and not (bracket.status is Status.FOUND and again[0].step.ramp)
+    seconds = max(FULL_STEP_S, 3 * (plan.call_length_s or 0), *map(_seconds_to_decide, again))
+    loads = [trial.step.load for trial in again[:_MOST_LOADS]] if repeats else _new_loads(verdict)
     whole = plan.axis is Axis.BURST_SIZE or plan.workload is Workload.CLOSED
     rounded = sorted({float(max(round(load), 1)) if whole else float(f"{load:.3g}") for load in loads})
     return Advice(rounded, None if plan.axis is Axis.BURST_SIZE else 10 * math.ceil(seconds / 10), repeats)

@@ -58,10 +58,11 @@ def detect_steps(
     spans = without_idling([span for span in spans if len(span) >= FEWEST_ATTEMPTS])
     varied = any(span.ramp or not alike(span, spans[0], noise) for span in spans)
     if calls is not None and spans and not varied and not held:
-        durations, loaded = calls.select("key", **DURATIONS), [(span.first, span.stop) for span in spans]
+        durations = calls.select("key", "srd_ms", **DURATIONS)
         for axis in (axis for axis in DURATIONS if durations.select(_differ(pl.col(axis))).item()):
-            lengths = load.select("key").join(durations, on="key", how="left", maintain_order="left")[axis]
-            if _were_stepped(levels := _spans_in(times, loaded, lengths, pl.col("value").median())):
+            own = load.select("key").join(durations, on="key", how="left", maintain_order="left")
+            levels = _spans_in(times, [(one.first, one.stop) for one in spans], own[axis], pl.median("value"))
+            if _were_stepped(levels, own["srd_ms"] / 1e3):
                 return Detected(_steps(levels, load["offered"], times, None), varied=True, axis=axis)
     return Detected(_steps(spans, load["offered"], times, noise), varied)
 
@@ -105,13 +106,19 @@ def _spans_in(times: Times, runs: list[Run], values: pl.Series, summary: pl.Expr
     return [span for windows in series for span in find_spans(times, windows, noise)]
 
 
-def _were_stepped(levels: list[Span]) -> bool:
-    """A generator's script sets lengths that are flat, and long enough to be load. Overload stretches
-    them."""
+def _were_stepped(levels: list[Span], set_up_s: pl.Series) -> bool:
+    """A generator's script sets lengths that are flat, and long enough to be load. Overload stretches them
+    too, but by no more than it delays the set-up, whose responses wait in the same queue."""
     lowest = min((span.value for span in levels), default=0)
-    flat = sum(span.core[1] - span.core[0] for span in levels if not span.ramp)
-    longer = any(span.value > max(VARIED * lowest, lowest + WINDOW_S) for span in levels)
-    return longer and flat > NEARLY_ALL**2 * sum(map(len, levels))
+    flat = [span for span in levels if not span.ramp]
+    delays = [set_up_s[span.first : span.stop].quantile(NEARLY_ALL) or 0 for span in flat]
+    longer = any(
+        span.value > max(VARIED * lowest, lowest + WINDOW_S + delay - min(delays))
+        for span, delay in zip(flat, delays, strict=True)
+    )
+    return longer and sum(span.core[1] - span.core[0] for span in flat) > NEARLY_ALL**2 * sum(
+        map(len, levels)
+    )
 
 
 def _steps(spans: list[Span], offered: pl.Series, times: Times, noise: Noise | None) -> list[Step]:

@@ -22,6 +22,8 @@ from sipcap._tuning import (
 _TIME, _INDEX, _OPEN = pl.col("time"), pl.col("index"), pl.col("open")
 # How far, in seconds, arrivals stray from an even pace.
 _UNEVENNESS = (_TIME.std() * (1 - pl.corr(_TIME, _INDEX) ** 2).clip(0).sqrt()).fill_nan(0)
+# Most captures keep times to a microsecond.
+_CLOCK_TICK_S = 1e-6
 
 
 def count_open(times: pl.Series, ends: pl.Series) -> pl.DataFrame:
@@ -45,8 +47,11 @@ def has_virtual_users(counted: pl.DataFrame, ends: pl.Series, runs: list[Run]) -
     blocks = blocks.filter(_INDEX % (_OPEN // (2 * JUDGED_ATTEMPTS)).clip(1) == 0)
     freed = pl.lit(ends).gather((_INDEX - _OPEN.max().over("run", "block")).clip(0, len(ends) - 1))
     mean_gap = (_TIME.max() - _TIME.min()) / (_INDEX.max() - _INDEX.min())
-    follows = pl.median("wait") < MINOR_SHARE * pl.max_horizontal(mean_gap, _UNEVENNESS)
-    by_block = blocks.with_columns(wait=(_TIME - freed).abs()).group_by("run", "block")
+    wait = pl.col("wait")
+    close = wait.abs().median() < MINOR_SHARE * pl.max_horizontal(mean_gap, _UNEVENNESS)
+    # A pace can coincide with the ends, but then it tells the starts as well as they do.
+    follows = close & (2 * ((wait - wait.median()).abs().median() + _CLOCK_TICK_S) < _UNEVENNESS)
+    by_block = blocks.with_columns(wait=_TIME - freed).group_by("run", "block")
     waits = (
         by_block.agg(_OPEN.max(), pl.len(), follows=follows)
         .filter(pl.col("len") >= JUDGED_ATTEMPTS)

@@ -80,6 +80,8 @@ class Plan:
     load: pl.LazyFrame
     # From answer to BYE, at the lightest load.
     call_length_s: float | None
+    # Each step's load is its number of virtual users.
+    counts_users: bool
 
     @property
     def of_calls(self) -> bool:

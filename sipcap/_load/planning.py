@@ -1,6 +1,7 @@
 """Chooses the kind of attempt and the axis, and gives each attempt its step."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import polars as pl
 
@@ -13,7 +14,14 @@ from sipcap._load.concurrency import with_concurrency
 from sipcap._load.detection import Detected, detect_steps
 from sipcap._load.plan import Axis, Plan, Step, Workload, of_step, step_of
 from sipcap._options import Judging
-from sipcap._tuning import FEWEST_ATTEMPTS, JUDGED_ATTEMPTS, LARGE_TRIAL, RELAYED_SHARE, SHORTEST_STEP_S
+from sipcap._tuning import (
+    FEWEST_ATTEMPTS,
+    JUDGED_ATTEMPTS,
+    LARGE_TRIAL,
+    PACING_ERROR,
+    RELAYED_SHARE,
+    SHORTEST_STEP_S,
+)
 from sipcap.errors import SipcapError
 
 RATE_AXES = {
@@ -43,11 +51,12 @@ def find_plan(facts: Facts, dut: Dut, attempts: Attempts, streams: pl.DataFrame,
     if judging.steps is not None:
         loads = [load if row[2] is None else row[2] for load, row in zip(loads, judging.steps, strict=True)]
     steps = [_finished(step, load, axis) for step, load in zip(steps, loads, strict=True)]
+    steps[1:] = [_after_a_higher_load(*pair) for pair in pairwise(steps)]
     if judging.steps is None and all(step.too_small for step in steps):
         steps = []
     placed = _placed(attempts, kind, load, steps, clients)
     workload = Workload.CLOSED if found.closed_loop else Workload.OPEN
-    return Plan(kind, axis, workload, steps, placed, offered_load(placed, kind), call_length_s)
+    return Plan(kind, axis, workload, steps, placed, offered_load(placed, kind), call_length_s, counts_users)
 
 
 def _tested_load(
@@ -130,6 +139,14 @@ def _finished(step: Step, load: float, axis: Axis) -> Step:
         steady_start=max(step.start + settling * (not step.ramp), step.sure_start),
         too_small=small and not step.ramp,
     )
+
+
+def _after_a_higher_load(before: Step, step: Step) -> Step:
+    """Its calls fill the DUT's tables for one call length more. Half of the step counts in any case."""
+    if step.ramp or before.offered_load <= (1 + PACING_ERROR) * step.offered_load:
+        return step
+    ended = min(before.end + round((before.call_length_s or 0) * SECOND), (step.start + step.steady_end) // 2)
+    return replace(step, sure_start=max(step.sure_start, ended))
 
 
 def _placed(

@@ -17,6 +17,7 @@ _DOUBTS = {
     Cause.INCIDENT: "an incident interrupted the trial",
     Cause.INHERITED_BACKLOG: "the DUT was still working off a higher load",
     Cause.RAMP_LAG: "the ramp did not go far enough beyond it to show that it holds",
+    Cause.SATURATED: "the users were already queueing, and no step shows that the DUT can serve them faster",
 }
 
 

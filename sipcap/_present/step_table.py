@@ -16,7 +16,7 @@ _FAILED = {
 }  # fmt: skip
 _DOUBTS = {
     "too_small": "too small", "ended_early": "cut off", "capture_loss": "capture", "incident": "incident",
-    "inherited_backlog": "old queue", "ramp_lag": "ramp", "encrypted": "encrypted",
+    "inherited_backlog": "old queue", "ramp_lag": "ramp", "encrypted": "encrypted", "saturated": "queueing",
 }  # fmt: skip
 
 
