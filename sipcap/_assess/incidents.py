@@ -124,7 +124,7 @@ def find_incidents(
         expected = episode.count * after / (episode.end - episode.start + 1)
         paused = abrupt and _falls_silent(set_ups, episode.start)
         if not paused and not (episode.dense and brief and after >= calm and expected >= RARE_GAP):
-            if not (blackout := _blackout(later, episode, first, steps[touched[-1]], after)):
+            if not (blackout := _blackout(later, episode, steps[touched.start : touched.stop])):
                 continue
             episode, touched = blackout, _indexes(starts, blackout.start, blackout.end)
         kind = IncidentKind.PAUSE if paused else IncidentKind.SLOWDOWN
@@ -147,23 +147,24 @@ def _recurs_from(steps: list[Step], waves: list[int]) -> float:
     return math.inf
 
 
-def _blackout(later: pl.DataFrame, episode: Episode, first: Step, last: Step, after: int) -> Episode | None:
-    """The attempts that open an episode, if none was served though the DUT served all at the same load.
+def _blackout(later: pl.DataFrame, episode: Episode, steps: list[Step]) -> Episode | None:
+    """The attempts that open an episode, if none was served though others at that load were.
 
-    The load went on for `after` beyond it. A full table also serves none, but once in every call length.
+    A full table also serves none, but it does so once in every call length.
     """
     # A few that still wait at the capture's end may yet be served.
     served = later["served"] | later["overdue"] & (not episode.dense)
     count = (served.arg_max() or 0) if served.any() else later.height
     end = later["time"][count - 1] if count else episode.start
+    first, last = steps[0], next((step for step in steps if step.end > end), steps[-1])
     sound = max(first.call_length_s or 0, 1) * SECOND
-    began = first.start + sound < episode.start < first.steady_end or (first.ramp and first.number > 1)
-    ended = end >= episode.end and min(after, last.end - end) > sound
+    before = first.start + sound < episode.start < first.steady_end or (first.ramp and first.number > 1)
+    after = last.end - end > sound and last.offered_load >= (1 - PACING_ERROR) * first.offered_load
     # A rate limiter refuses a few in a row, but for no length of time.
     lasted = end - episode.start >= WINDOW_S * SECOND or (
         count >= FEWEST_ATTEMPTS and end >= first.steady_end
     )
-    return Episode(episode.start, end, count, count, episode.node) if lasted and (began or ended) else None
+    return Episode(episode.start, end, count, count, episode.node) if lasted and (before or after) else None
 
 
 def _indexes(starts: list[int], begin: int, end: int) -> range:

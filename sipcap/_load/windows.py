@@ -69,18 +69,26 @@ def rate_windows(times: Times, first: int, stop: int) -> list[Window]:
 
 
 def measure_noise(windows: list[Window], of_rate: bool) -> Noise:
-    """From the differences of neighbours, without the few large ones that are changes of level."""
-    unit = Noise(of_rate)
-    squares = [
-        (unit.steadied(a.value) - unit.steadied(b.value)) ** 2 / (1 / a.seconds + 1 / b.seconds)
-        for a, b in pairwise(windows)
-    ]
-    if not squares:
-        return Noise(of_rate, 0.0)
-    bound = RARE_GAP * median(squares) / _MEDIAN_SQUARE
-    dispersion = fmean(square for square in squares if square <= bound)
+    dispersion = _dispersion([(one.value, one.seconds) for one in windows], of_rate)
+    if not of_rate:
+        return Noise(of_rate, dispersion)
+    # A generator that sends late but keeps count is as uneven as a random one, though only over a short time.
+    groups = list(zip(*[iter(windows)] * FEWEST_ATTEMPTS, strict=False))
+    rates = [((g[-1].stop - g[0].first) / (took := sum(one.seconds for one in g)), took) for g in groups]
+    # The logarithm of such an estimate has a variance of 3 over the number of values.
+    chance = math.exp(math.sqrt(3 * RARE_GAP / max(len(rates), 1)))
+    if len(rates) > FEWEST_ATTEMPTS and (lasting := _dispersion(rates, of_rate)) * chance < dispersion:
+        return Noise(of_rate, lasting)
     # Measured from a short test, random arrivals can look steadier than they are.
-    return Noise(of_rate, max(dispersion, round(min(dispersion, 1))) if of_rate else dispersion)
+    return Noise(of_rate, max(dispersion, round(min(dispersion, 1))))
+
+
+def _dispersion(series: list[tuple[float, float]], of_rate: bool) -> float:
+    """Of (value, seconds). From the differences of neighbours, without the few large ones that are steps."""
+    steadied = Noise(of_rate).steadied
+    squares = [(steadied(a) - steadied(b)) ** 2 / (1 / s + 1 / t) for (a, s), (b, t) in pairwise(series)]
+    bound = RARE_GAP * median(squares or [0]) / _MEDIAN_SQUARE
+    return fmean([square for square in squares if square <= bound] or [0])
 
 
 def split_at_pauses(times: Times, windows: list[Window], noise: Noise) -> list[Run]:

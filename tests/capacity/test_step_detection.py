@@ -76,6 +76,13 @@ def test_a_generator_that_freezes_and_makes_up_for_it_has_one_step(frozen, pace)
     assert step.rate == pytest.approx(60, rel=0.01)
 
 
+@pytest.mark.parametrize("rate", [20, 50])
+def test_close_steps_of_a_generator_that_sends_late_but_keeps_count_are_no_ramp(rate):
+    rng, rates = random.Random(rate), [rate * 1.07**index for index in range(6)]
+    steps = steps_in(time + rng.uniform(0, 0.2) for time in arrivals(*((one, 30) for one in rates)))
+    assert [step.rate for step in steps] == pytest.approx(rates, rel=0.01)
+
+
 def test_two_close_paced_steps_are_not_taken_for_a_cap_on_open_calls():
     steps = steps_in(arrivals((60, 20), (63, 20)), length=0.52)
     assert [(round(step.rate), step.held_back_by) for step in steps] == [(60, None), (63, None)]

@@ -1,0 +1,110 @@
+"""Trouble that looks like a limit and is none, and the reverse. Messages are placed by hand, or simulated."""
+
+import random
+
+import pytest
+from builder import EPOCH
+from builder.load import call, flat, leg, paced
+from simulator import Device, Scenario, Step
+from simulator.verdicts import bracket, near, of_steps
+
+import sipcap
+
+
+def refusing(plan, refused, status=503, **times):
+    """Calls, of which those are refused for which `refused(number, start in ms, step)` holds."""
+    return flat(
+        leg(n, start, f"INVITE 0, {status} 5") if refused(n, start, step) else call(n, start, **times)
+        for n, start, step in plan
+    )
+
+
+@pytest.mark.parametrize(
+    ("since", "until"), [(19, 24), (19, 23), (16, 22)], ids=["to its end", "nearly", "from its start"]
+)
+def test_an_outage_over_most_of_a_short_step_is_no_limit(analyze, since, until):
+    def refused(number, start, step):
+        return since <= start / 1000 < until or (step == 3 and number % 4 == 0)
+
+    run = analyze(refusing(paced([10, 15, 20, 30], 8), refused))
+    assert (bracket(run), run.step(3)["doubt"]) == (("found", near(15), near(30)), "incident")
+    (incident,) = run.summary["incidents"]
+    assert (incident["start"] - EPOCH, incident["end"] - EPOCH) == pytest.approx((since, until), abs=0.2)
+
+
+def test_an_outage_that_meets_only_four_attempts_is_no_limit(analyze):
+    run = analyze(refusing(paced([2, 4], 15), lambda _, start, __: 20_000 <= start < 21_000))
+    assert bracket(run) == ("inconclusive", near(2), None)
+    assert run.incidents.select("kind", "attempts_lost").rows() == [("outage", 4)]
+
+
+def test_four_scattered_failures_are_a_limit(analyze):
+    run = analyze(refusing(paced([2, 4], 15), lambda number, _, step: step and number % 15 == 7))
+    assert (bracket(run), run.incidents.height) == (("found", near(2), near(4)), 0)
+
+
+@pytest.mark.parametrize(
+    ("troubled", "expected", "incidents"),
+    [({3}, ("found", near(9), near(12)), 0), ({0, 1, 2, 3}, ("inconclusive", None, None), 20)],
+    ids=["under load", "at every load"],
+)
+def test_waves_of_trouble_are_a_limit_if_lighter_loads_had_none(analyze, troubled, expected, incidents):
+    def refused(_, start, step):
+        return step in troubled and 2000 <= start % 12_000 < 4000
+
+    run = analyze(refusing(paced([3, 6, 9, 12], 60), refused, hold=100))
+    assert (bracket(run), run.incidents.height) == (expected, incidents)
+
+
+def test_a_table_that_a_higher_load_filled_is_not_the_next_steps_fault(record):
+    """50 calls of 2 s are 25 a second."""
+    scenario = Scenario([Step(load, 9) for load in (36, 24, 12)], Device(table=50), hold=2)
+    run = sipcap.analyze(record(scenario).path)
+    assert run.step(2)["failed"] > 0
+    assert (bracket(run), run.incidents.height) == (("found", near(24), near(36)), 0)
+
+
+def test_a_moment_too_short_to_judge_does_not_clear_a_backlog(analyze, tmp_path):
+    legs = [leg(n, start, f"MESSAGE 0, 200 {900 if step else 5}") for n, start, step in paced([10, 40, 20])]
+    steps = tmp_path / "steps.csv"
+    steps.write_text("start,end\n0,6\n6,12\n12,12.2\n12.2,18\n")
+    assert bracket(analyze(flat(legs), steps=steps)) == ("found", near(10), near(40))
+
+
+def test_the_first_refusals_of_a_test_are_not_taken_for_its_script(analyze):
+    """With none in 60 attempts, a script could still refuse 7%. But nothing shows that it does."""
+    run = analyze(refusing(paced([10, 20]), lambda number, _, step: step and number % 20 == 9, status=403))
+    assert bracket(run) == ("inconclusive", near(10), None)
+
+
+def test_a_bye_that_the_mirror_lost_is_no_call_dropped_by_the_dut(record):
+    """Behind a queue the caller sends its BYE again, and that copy comes after the DUT has passed it on."""
+    device = Device("b2bua", capacity=30)
+    truth = record(Scenario([Step(32, 15)], device, hold=2, hold_spread=0.5, mirror_loss=0.03))
+    assert "hung up by the DUT" not in sipcap.analyze(truth.path).step(1)["reason"]
+
+
+def test_calls_that_an_overloaded_dut_stretches_are_not_steps_of_ringing(analyze):
+    """After 10 s the DUT's queue grows, until the 180 and the 200 each wait 1.5 s in it."""
+    waits = [(n, start, min(max((start - 10_000) // 3, 5), 1500)) for n, start, _ in paced([10], 40)]
+    run = analyze(flat(leg(n, start, f"INVITE 0, 180 {ms}, 200 {2 * ms}") for n, start, ms in waits))
+    assert (run.capacity.axis, bracket(run)) == ("cps", ("below_first_step", None, near(10)))
+
+
+@pytest.mark.parametrize(("top", "status"), [([], "inconclusive"), ([40], "found")])
+def test_more_users_than_saturate_the_dut_are_not_held(record, top, status):
+    """A turn takes 0.53 s, so 19 users are enough to ask for its 36 calls a second (Little's law)."""
+    steps = [Step(users, 10, 4) for users in (5, 10, 15, 21, *top)]
+    path = record(Scenario(steps, Device(capacity=36), users=True, hold=0.5)).path
+    run = sipcap.analyze(path)
+    assert (run.capacity.status, run.capacity.load, run.step(4)["doubt"]) == (status, 15, "saturated")
+    assert sipcap.analyze(run, limits={"srd_p95_ms": 200}).step(4)["passed"]
+
+
+@pytest.mark.parametrize("jitter_ms", [0, 0.5])
+def test_a_pace_that_coincides_with_the_ends_of_calls_is_no_closed_loop(analyze, jitter_ms):
+    """At each of these rates, a call begins 2 ms after another has ended."""
+    rng = random.Random(0)
+    plan = [(n, start + jitter_ms * rng.random()) for n, start, _ in paced([5, 10, 20], 10)]
+    run = analyze(flat(leg(n, start, "INVITE 0, 200 5, BYE 996, 200 998") for n, start in plan))
+    assert (run.capacity.workload, of_steps(run, "load")) == ("open", near([5, 10, 20]))
