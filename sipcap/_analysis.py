@@ -1,6 +1,6 @@
 """From facts and options to the verdict: the order in which everything is worked out."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -19,8 +19,7 @@ from sipcap._load.planning import find_plan
 from sipcap._options import Judging
 
 
-@dataclass(frozen=True)
-class Analysis:
+class Analysis(NamedTuple):
     facts: Facts
     judging: Judging
     dut: Dut

@@ -1,7 +1,5 @@
 """Sets aside the trouble, and the calm, that were not a step's own load's doing."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from sipcap._assess import incidents
@@ -61,7 +59,7 @@ def apart_from_episodes(
     rest = samples.without(_merged(stretches))
     delays = measure_delays(rest.delays, plan.steps)
     parts = judge_steps(
-        plan, rest, replace(measures, counts=count_outcomes(rest.outcomes), delays=delays), judging
+        plan, rest, measures._replace(counts=count_outcomes(rest.outcomes), delays=delays), judging
     )
     interrupted = {number for one in found for number in one.steps}
     trials = [
@@ -76,12 +74,12 @@ def _reconsidered(whole: Trial, part: Trial, interrupted: bool, inherited: tuple
     if whole.judgement is Judgement.PASSED or whole.doubt:
         return whole
     if interrupted:
-        return part if part.failures else replace(whole, judgement=Judgement.UNSURE, doubt=Cause.INCIDENT)
+        return part if part.failures else whole._replace(judgement=Judgement.UNSURE, doubt=Cause.INCIDENT)
     if inherited is None:
         return whole
     step = whole.step
     if part.judgement is Judgement.PASSED and QUARTERS * (step.end - inherited[1]) >= step.end - step.start:
-        return replace(part, doubt=Cause.INHERITED_BACKLOG)
+        return part._replace(doubt=Cause.INHERITED_BACKLOG)
     return Trial(step, Judgement.NOT_JUDGED, doubt=Cause.INHERITED_BACKLOG)
 
 

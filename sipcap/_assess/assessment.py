@@ -1,6 +1,6 @@
 """The order in which steps are measured and judged."""
 
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from sipcap._assess.findings import Trial
 from sipcap._assess.incidents import Incident
 from sipcap._assess.media_loss import count_media
 from sipcap._assess.samples import Samples, gather_samples
-from sipcap._assess.trials import Measures, judge_steps
+from sipcap._assess.trials import NO_MEASURES, Measures, judge_steps
 from sipcap._assess.unproven import allow_for_ramp_lag, allow_for_waiting_users
 from sipcap._attempts.dut import Dut
 from sipcap._facts.facts import Facts
@@ -21,8 +21,7 @@ from sipcap._load.plan import Axis, Plan
 from sipcap._options import Judging
 
 
-@dataclass(frozen=True)
-class Assessment:
+class Assessment(NamedTuple):
     """`trials` are in time order. `trouble` has the `step`, `time` and `node` of each failed or slow
     request."""
 
@@ -35,10 +34,10 @@ class Assessment:
 
 def assess(facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: Judging) -> Assessment:
     if not plan.steps:
-        return Assessment([], Measures(), Samples(pl.LazyFrame(), {}, {}, None), pl.LazyFrame(), [])
+        return Assessment([], NO_MEASURES, Samples(pl.LazyFrame(), {}, {}, None), pl.LazyFrame(), [])
     losses = estimate_capture_loss(facts, dut, plan)
     samples = gather_samples(facts, plan, streams, judging)
-    samples = replace(samples, outcomes=without_captures_gaps(samples.outcomes, losses))
+    samples = samples._replace(outcomes=without_captures_gaps(samples.outcomes, losses))
     delays = measure_delays(samples.delays, plan.steps)
     measures = Measures(
         count_outcomes(samples.outcomes),

@@ -2,7 +2,7 @@
 response."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,8 +17,7 @@ from sipcap._load.plan import Plan, step_of
 _FEWEST_PROOFS = 3
 
 
-@dataclass(frozen=True)
-class CaptureLoss:
+class CaptureLoss(NamedTuple):
     """In one step: of so many messages that something else proves, so many are not in the capture."""
 
     missed: int = 0

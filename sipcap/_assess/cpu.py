@@ -2,9 +2,9 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise, takewhile
 from statistics import fmean
+from typing import NamedTuple
 
 from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party
 from sipcap._facts.codes import SECOND
@@ -13,8 +13,7 @@ from sipcap._options import Judging
 from sipcap._tuning import CLEARLY_MORE, MINOR_SHARE, NEARLY_ALL, PACING_ERROR
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(NamedTuple):
     cpu_pct: float | None = None
     memory_pct: float | None = None
 

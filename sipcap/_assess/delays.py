@@ -1,8 +1,8 @@
 """Judges delays: against a limit, against the unloaded DUT, and for growth through a step."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import polars as pl
 
@@ -25,19 +25,17 @@ from sipcap._tuning import (
 QUARTERS = 4
 
 
-@dataclass(frozen=True)
-class Spread:
+class Spread(NamedTuple):
     p50: float
     p95: float
 
 
-@dataclass(frozen=True)
-class Delay:
+class Delay(NamedTuple):
     """In one step's steady part, or unloaded. `parts` has those parties whose time the capture shows."""
 
     total: Spread
     parts: dict[Party, Spread]
-    count: int = 0
+    sample_size: int = 0
     # The medians of its four quarters, where each has samples enough.
     quarters: tuple[float, ...] = ()
 
@@ -70,7 +68,7 @@ def measure_delays(
 
 def unloaded(delays: list[Delay]) -> Delay:
     """The least that each figure was in any step. Other loads cannot raise it, nor can a cold start."""
-    delays = [one for one in delays if one.count >= JUDGED_ATTEMPTS] or delays
+    delays = [one for one in delays if one.sample_size >= JUDGED_ATTEMPTS] or delays
 
     def least(spreads: list[Spread]) -> Spread:
         return Spread(min(one.p50 for one in spreads), min(one.p95 for one in spreads))
@@ -115,7 +113,7 @@ def judge_delays(
         found = [Finding(criterion, Judgement.PASSED)]
         for (cause, column, threshold, base), count in zip(tests, counts, strict=True):
             # Where the capture lost a 180, the delay runs on to the answer.
-            share = Share(count, delay.count, (0.5 if cause is Cause.LEAP else 0.05) + lost)
+            share = Share(count, delay.sample_size, (0.5 if cause is Cause.LEAP else 0.05) + lost)
             if (judgement := judge_share(share)) is Judgement.PASSED:
                 continue
             party = Party.DUT if column == "dut" else _risen(delay, baseline, criterion)

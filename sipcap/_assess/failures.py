@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -14,8 +14,7 @@ from sipcap._options import Judging
 from sipcap._tuning import MINOR_SHARE, NEARLY_ALL, PACING_ERROR
 
 
-@dataclass(frozen=True)
-class Counts:
+class Counts(NamedTuple):
     """Of a step's set-ups and hang-ups. `beyond` is the callee's part."""
 
     attempts: int = 0
@@ -61,8 +60,8 @@ class Counts:
         return self.failed - self.failed_hang_ups - self.failed_after_answer
 
     def less(self, part: "Counts") -> "Counts":
-        sums = (name for name in vars(part) if isinstance(getattr(Counts, name), int))
-        return replace(self, **{name: getattr(self, name) - getattr(part, name) for name in sums})
+        sums = (name for name in self._fields if self._field_defaults[name] == 0)
+        return self._replace(**{name: getattr(self, name) - getattr(part, name) for name in sums})
 
     def refused_by(self, party: Party) -> int:
         return self.refused_beyond if party is Party.CALLEE else self.refused - self.refused_beyond

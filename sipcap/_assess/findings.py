@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 from sipcap._load.plan import Step
 
@@ -85,8 +86,7 @@ class Share:
     allowed: float
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """`value` is the step's figure, and `reference` what it was set against: a limit or the unloaded DUT."""
 
     criterion: Criterion
@@ -103,8 +103,7 @@ class Finding:
         return self.figure or self.criterion.value
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """A step and its judgement. `doubt` says why it is not simply the worst of its findings."""
 
     step: Step

@@ -3,9 +3,9 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import StrEnum, auto
 from itertools import pairwise
+from typing import NamedTuple
 
 import polars as pl
 
@@ -38,24 +38,22 @@ class IncidentKind(StrEnum):
     SLOWDOWN = auto()
 
 
-@dataclass(frozen=True)
-class Episode:
+class Episode(NamedTuple):
     """A run of failed or slow requests, with no calm between them."""
 
     start: int
     end: int
-    count: int
+    requests: int
     attempts_lost: int
     # The one that made nearly all of the trouble, if one did.
     node: int | None
 
     @property
     def dense(self) -> bool:
-        return self.count >= FEWEST_ATTEMPTS
+        return self.requests >= FEWEST_ATTEMPTS
 
 
-@dataclass(frozen=True)
-class Incident:
+class Incident(NamedTuple):
     """`end` is None if the DUT never recovered."""
 
     start: int
@@ -121,14 +119,14 @@ def find_incidents(
         # Trouble that fills half a step is how the DUT behaves at that load.
         brief = all(steps[i].ramp or 2 * troubled[i] < steps[i].end - steps[i].start for i in touched)
         after = min(_loaded_until(steps, touched), following.get(episode, steps[-1].end)) - episode.end
-        expected = episode.count * after / (episode.end - episode.start + 1)
+        expected = episode.requests * after / (episode.end - episode.start + 1)
         paused = abrupt and _falls_silent(set_ups, episode.start)
         if not paused and not (episode.dense and brief and after >= calm and expected >= RARE_GAP):
             if not (blackout := _blackout(later, episode, steps[touched.start : touched.stop])):
                 continue
             episode, touched = blackout, _indexes(starts, blackout.start, blackout.end)
         kind = IncidentKind.PAUSE if paused else IncidentKind.SLOWDOWN
-        if episode.attempts_lost > MINOR_SHARE * episode.count:
+        if episode.attempts_lost > MINOR_SHARE * episode.requests:
             served = later[: int(later["time"].search_sorted(episode.end))]["served"].any()
             one_node = several_nodes and episode.node is not None
             kind = IncidentKind.FAILOVER if one_node and served else IncidentKind.OUTAGE

@@ -1,7 +1,7 @@
 """The rows that steps are judged on: each set-up and hang-up, each delay, and each stretch of a stream."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 import polars.selectors as cs
@@ -37,8 +37,7 @@ _TIME = pl.col("time")
 Column = pl.Expr | str | None
 
 
-@dataclass(frozen=True)
-class Samples:
+class Samples(NamedTuple):
     """Every frame has `step` and `time`, which is null for media.
 
     A delay has its `total`, and the parts of `dut`, `callee` and `generator` where the capture shows them.

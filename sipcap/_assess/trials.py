@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -19,16 +19,18 @@ from sipcap._options import Judging
 from sipcap._tuning import JUDGED_ATTEMPTS, MINOR_SHARE
 
 
-@dataclass(frozen=True)
-class Measures:
+class Measures(NamedTuple):
     """By step. These are of everything in it, incidents too."""
 
-    counts: dict[int, Counts] = field(default_factory=dict)
-    delays: dict[Criterion, dict[int, Delay]] = field(default_factory=dict)
-    baselines: dict[Criterion, Delay] = field(default_factory=dict)
-    media: dict[int, MediaCounts] = field(default_factory=dict)
-    usage: dict[int, Usage] = field(default_factory=dict)
-    capture_loss: dict[int, CaptureLoss] = field(default_factory=dict)
+    counts: dict[int, Counts]
+    delays: dict[Criterion, dict[int, Delay]]
+    baselines: dict[Criterion, Delay]
+    media: dict[int, MediaCounts]
+    usage: dict[int, Usage]
+    capture_loss: dict[int, CaptureLoss]
+
+
+NO_MEASURES = Measures({}, {}, {}, {}, {}, {})
 
 
 def judge_steps(plan: Plan, samples: Samples, measures: Measures, judging: Judging) -> list[Trial]:
@@ -85,5 +87,5 @@ def _as_far_as_seen(finding: Finding, plan: Plan, judging: Judging) -> Finding:
     own_work = finding.criterion in (Criterion.RRD, Criterion.CPU, Criterion.HANDSHAKE)
     hidden = plan.attempts.one_sided and plan.of_calls and finding.party is Party.DUT and not own_work
     if finding.judgement is not Judgement.PASSED and (hidden or judging.dut == ["none"]):
-        return replace(finding, party=Party.UNKNOWN)
+        return finding._replace(party=Party.UNKNOWN)
     return finding

@@ -1,7 +1,6 @@
 """Steps that passed every criterion, and yet do not show that the DUT can serve their load."""
 
 import math
-from dataclasses import replace
 from itertools import groupby
 
 from sipcap._assess.findings import Cause, Criterion, Judgement, Trial
@@ -23,7 +22,7 @@ def allow_for_ramp_lag(trials: list[Trial]) -> list[Trial]:
             load = trial.step.load
             excess = sum(max(t.step.load - load, 0) * t.step.seconds for t in run) if sound else math.inf
             if excess < load * (QUEUED_WORK_S if queues else ABSORBED_WORK_S):
-                trial = replace(trial, judgement=Judgement.UNSURE, doubt=Cause.RAMP_LAG)
+                trial = trial._replace(judgement=Judgement.UNSURE, doubt=Cause.RAMP_LAG)
             results.append(trial)
     return results
 
@@ -51,7 +50,7 @@ def allow_for_waiting_users(
         return step.rate > highest * (1 - waiting) * (1 + PACING_ERROR)
 
     return [
-        replace(trial, judgement=Judgement.UNSURE, doubt=Cause.SATURATED)
+        trial._replace(judgement=Judgement.UNSURE, doubt=Cause.SATURATED)
         if trial.judgement is Judgement.PASSED and is_saturated(trial.step)
         else trial
         for trial in trials

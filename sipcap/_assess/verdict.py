@@ -1,9 +1,9 @@
 """From trials to one boundary between the loads that hold and those that do not, and whose limit it is."""
 
 import math
-from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from itertools import accumulate
+from typing import NamedTuple
 
 import polars as pl
 
@@ -25,8 +25,7 @@ class Status(StrEnum):
     NO_LOAD = auto()
 
 
-@dataclass(frozen=True)
-class Bracket:
+class Bracket(NamedTuple):
     """`held` passed and `broke` failed through the DUT. `undecided` are the trials that would settle more."""
 
     status: Status
@@ -35,8 +34,7 @@ class Bracket:
     undecided: tuple[Trial, ...] = ()
 
 
-@dataclass(frozen=True)
-class Limit:
+class Limit(NamedTuple):
     """One criterion's own bracket. `gave_out` is the lowest step above it that failed, whoever made it."""
 
     criterion: str
@@ -44,8 +42,7 @@ class Limit:
     gave_out: Trial | None
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(NamedTuple):
     bracket: Bracket
     limits: list[Limit]
     party: Party | None = None
@@ -68,7 +65,7 @@ def reach_verdict(plan: Plan, dut: Dut, assessment: Assessment) -> Verdict:
     bracket = find_bracket(trials, plan.axis)
     interrupted = tuple(trial for trial in trials if trial.doubt is Cause.INCIDENT)
     if bracket.status is Status.NOT_REACHED and interrupted:
-        bracket = replace(bracket, status=Status.INCONCLUSIVE, undecided=interrupted)
+        bracket = bracket._replace(status=Status.INCONCLUSIVE, undecided=interrupted)
     needless = tuple(trial.step.number for trial in trials if _resends(trial, measures))
     gave_out, party = _blame(bracket, trials, needless)
     if party and not dut.endpoints and not dut.inferred:

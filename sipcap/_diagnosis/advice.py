@@ -1,7 +1,7 @@
 """The next test: the loads, and the length of trial, that would say most."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from sipcap._assess.findings import Cause, Judgement, Share, Trial
 from sipcap._assess.intervals import judge_share
@@ -12,8 +12,7 @@ from sipcap._tuning import CLEARLY_MORE, FULL_STEP_S, PACING_ERROR
 _MOST_LOADS = 6
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(NamedTuple):
     """`repeats` says that the loads were tried, and are undecided. A burst has no length."""
 
     loads: list[float]

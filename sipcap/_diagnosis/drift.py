@@ -1,6 +1,6 @@
 """Whether a soak's delay, or its share of failures, rises with time."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,8 +13,7 @@ from sipcap._load.plan import Plan, of_step
 from sipcap._tuning import FULL_STEP_S, NEARLY_ALL
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(NamedTuple):
     """From the first quarter of a soak to the last, for each hour."""
 
     delay_ms_per_h: float | None

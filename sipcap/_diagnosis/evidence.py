@@ -1,7 +1,7 @@
 """Frames and calls that show a verdict, for an engineer or a vendor to open."""
 
-from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 import polars as pl
 
@@ -26,8 +26,7 @@ class Sign(StrEnum):
     LOST_INVITES = auto()
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """`amount` is the seconds into the step for a first event, and otherwise a count."""
 
     sign: Sign
@@ -35,8 +34,7 @@ class Evidence:
     amount: float
 
 
-@dataclass(frozen=True)
-class WorstCall:
+class WorstCall(NamedTuple):
     call_id: str
     step: int | None
     srd_ms: float | None

@@ -2,8 +2,8 @@
 limit."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 import polars as pl
 
@@ -28,8 +28,7 @@ class Role(StrEnum):
     CALLEE = auto()
 
 
-@dataclass(frozen=True)
-class NodeStep:
+class NodeStep(NamedTuple):
     """Delays are the node's own, without its wait for the next hop."""
 
     step: int
@@ -42,8 +41,7 @@ class NodeStep:
     leapt: int
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(NamedTuple):
     """The loads of its `trials` and `bracket` are its own part of the test's. `depth` counts the hops before
     it."""
 
@@ -59,8 +57,7 @@ class Node:
         return sum(one.attempts for one in self.steps)
 
 
-@dataclass(frozen=True)
-class Contrast:
+class Contrast(NamedTuple):
     """Two nodes that do the same job: one is slower at every load by `amount` ms, or gets `amount` times the
     load."""
 
@@ -173,7 +170,7 @@ def _hops(facts: Facts, dut: Dut, plan: Plan) -> pl.LazyFrame:
 def _trial(one: NodeStep, assessment: Assessment, criterion: Criterion, judging: Judging) -> Trial:
     whole = assessment.trials[one.step - 1]
     part = one.attempts / max(assessment.measures.counts[one.step].attempts, 1)
-    step: Step = replace(whole.step, load=whole.step.load * part, offered_load=whole.step.offered_load * part)
+    step: Step = whole.step._replace(load=whole.step.load * part, offered_load=whole.step.offered_load * part)
     shares = [
         (criterion, Share(one.over_limit, one.timed, 0.05)),
         (criterion, Share(one.leapt, one.timed, 0.5)),
@@ -201,11 +198,10 @@ def with_the_duts_limit(
         if node.address == blamed:
             wholes = [assessment.trials[trial.step.number - 1] for trial in node.trials]
             trials = [
-                replace(whole, step=own.step) if whole.party in (Party.DUT, Party.UNKNOWN) else own
+                whole._replace(step=own.step) if whole.party in (Party.DUT, Party.UNKNOWN) else own
                 for whole, own in zip(wholes, node.trials, strict=True)
             ]
-            node = replace(
-                node,
+            node = node._replace(
                 trials=trials,
                 bracket=find_bracket(sorted(trials, key=lambda t: t.step.offered_load), plan.axis),
             )

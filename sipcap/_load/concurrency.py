@@ -1,6 +1,5 @@
 """How many calls each step kept up or ringing, by Little's law: the rate times their length."""
 
-from dataclasses import replace
 from functools import cache
 
 import polars as pl
@@ -51,7 +50,7 @@ def with_concurrency(
         lasting = ((own if lengths_stepped else lightest) or (0, 0))[1] + lengths_stepped * rings.get(
             step.number, 0
         )
-        result.append(replace(step, concurrent_calls=concurrent, plateau=plateau, call_length_s=lasting))
+        result.append(step._replace(concurrent_calls=concurrent, plateau=plateau, call_length_s=lasting))
         # A step in which no call was answered rang as the one before it did.
         ringing.append(step.rate * (rang := rings.get(step.number, rang)))
     return result, ringing, lightest[1] if lightest else None

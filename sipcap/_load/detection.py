@@ -3,8 +3,9 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import polars as pl
 
@@ -24,8 +25,7 @@ DURATIONS = {
 }
 
 
-@dataclass(frozen=True)
-class Detected:
+class Detected(NamedTuple):
     steps: list[Step]
     varied: bool = False
     closed_loop: bool = False
@@ -101,7 +101,7 @@ def _spans_in(times: Times, runs: list[Run], values: pl.Series, summary: pl.Expr
     if not figures.count():
         return []
     filled = iter(figures.cast(pl.Float64).forward_fill().backward_fill().clip(1e-3))
-    series: list[list[Window]] = [[replace(one, value=next(filled)) for one in windows] for windows in by_run]
+    series: list[list[Window]] = [[one._replace(value=next(filled)) for one in windows] for windows in by_run]
     noise = measure_noise([one for windows in series for one in windows], of_rate=False)
     return [span for windows in series for span in find_spans(times, windows, noise)]
 
@@ -154,7 +154,7 @@ def _steps(spans: list[Span], offered: pl.Series, times: Times, noise: Noise | N
             len(steps) + 1, start, end, len(span), rate, span.value, offered_load, sure, sure, steady_end
         )
         steps.append(
-            replace(step, load_error=math.sqrt(by_chance), ramp=span.ramp, held_back_by=span.held_back_by)
+            step._replace(load_error=math.sqrt(by_chance), ramp=span.ramp, held_back_by=span.held_back_by)
         )
     return steps
 

@@ -1,8 +1,8 @@
 """The plan of a test, as the wire shows it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 import polars as pl
 
@@ -36,8 +36,7 @@ class Restraint(StrEnum):
     TCP_WINDOW = auto()
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """Times are nanoseconds since 1970. Attempts from `start` up to but not including `end` belong to it."""
 
     number: int
@@ -68,8 +67,7 @@ class Step:
         return (self.end - self.start) / SECOND
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """The frames have gained `step` and `steady`. `load` has the attempts of the kind that was tested."""
 
     kind: Kind

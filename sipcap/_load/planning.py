@@ -132,8 +132,7 @@ def _finished(step: Step, load: float, axis: Axis) -> Step:
     latest."""
     settling = min(round((step.call_length_s or 0) * SECOND), (step.steady_end - step.start) // 3)
     small = step.attempts < JUDGED_ATTEMPTS if axis is Axis.BURST_SIZE else _too_small(step)
-    return replace(
-        step,
+    return step._replace(
         load=float(load),
         offered_load=load * (step.offered_load / step.load if step.load else 1),
         steady_start=max(step.start + settling * (not step.ramp), step.sure_start),
@@ -146,7 +145,7 @@ def _after_a_higher_load(before: Step, step: Step) -> Step:
     if step.ramp or before.offered_load <= (1 + PACING_ERROR) * step.offered_load:
         return step
     ended = min(before.end + round((before.call_length_s or 0) * SECOND), (step.start + step.steady_end) // 2)
-    return replace(step, sure_start=max(step.sure_start, ended))
+    return step._replace(sure_start=max(step.sure_start, ended))
 
 
 def _placed(

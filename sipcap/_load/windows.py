@@ -3,9 +3,9 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean, median
+from typing import NamedTuple
 
 from sipcap._tuning import FEWEST_ATTEMPTS, PACING_ERROR, PAUSE_S, RARE_GAP, WINDOW_S
 
@@ -17,8 +17,7 @@ Run = tuple[int, int]
 _MEDIAN_SQUARE = 0.455
 
 
-@dataclass(frozen=True, slots=True)
-class Window:
+class Window(NamedTuple):
     """The attempts from `first` up to `stop`. It runs from one attempt to another, so none is cut in two."""
 
     first: int
@@ -29,8 +28,7 @@ class Window:
     value: float
 
 
-@dataclass(frozen=True)
-class Noise:
+class Noise(NamedTuple):
     """A rate varies as a count does: `dispersion` is 1 for random arrivals, and near 0 for paced ones.
 
     Any other series varies in proportion to its value.

@@ -1,7 +1,6 @@
 """Each step as the summary gives it."""
 
 from bisect import bisect_left
-from dataclasses import asdict
 from typing import Any
 
 import polars as pl
@@ -12,7 +11,7 @@ from sipcap._assess.failures import Counts
 from sipcap._assess.findings import Cause, Criterion, Judgement, Trial
 from sipcap._assess.media_loss import MediaCounts
 from sipcap._assess.samples import SET_UP_DELAYS
-from sipcap._assess.trials import Measures
+from sipcap._assess.trials import NO_MEASURES, Measures
 from sipcap._attempts import connections, media, signalling
 from sipcap._attempts.attempts import SUCCEEDED, Kind
 from sipcap._attempts.statistics import by_step, rounded, share_pct
@@ -61,7 +60,7 @@ def describe_steps(analysis: Analysis, messages: int) -> list[Row]:
         row |= _traffic(step, seconds) if seconds else {}
         if drift := analysis.drifts.get(number):
             row["drift"] = {
-                name: rounded(v) if isinstance(v, float) else v for name, v in asdict(drift).items()
+                name: rounded(v) if isinstance(v, float) else v for name, v in drift._asdict().items()
             }
         usage = assessment.measures.usage.get(number, Usage())
         rows.append(
@@ -77,7 +76,7 @@ def describe_empty_step() -> Row:
     """Shows the fields of a step, for a table that has none."""
     step = Step(0, 0, SECOND, 0, 0.0, 0.0)
     row = _describe(
-        Trial(step, Judgement.NOT_JUDGED), Kind.CALLS, Measures(), {kind: {} for kind in Kind}, {}, 0.0
+        Trial(step, Judgement.NOT_JUDGED), Kind.CALLS, NO_MEASURES, {kind: {} for kind in Kind}, {}, 0.0
     )
     return row | _connections({}, step) | _cost(step, Usage(), None, 1)
 

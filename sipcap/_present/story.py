@@ -1,6 +1,5 @@
 """The verdict in words: what held, what gave out first, whose fault it was, and what to test next."""
 
-from dataclasses import asdict
 from typing import Any
 
 from sipcap._analysis import Analysis
@@ -49,7 +48,7 @@ def tell(analysis: Analysis, peak_goodput: float | None) -> dict[str, Any]:
         "next_loads": advice.loads,
         "next_seconds": advice.seconds if advice.loads else None,
         "next_test": _next_test(advice, unit_of(analysis)),
-        "worst_call": worst and asdict(worst),
+        "worst_call": worst and worst._asdict(),
     }
 
 
