@@ -1,5 +1,6 @@
 """Judges delays: against a limit, against the unloaded DUT, and for growth through a step."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
@@ -108,7 +109,16 @@ def judge_delays(
         if threshold is not None
     ]
     over = [(pl.col(column) > bound).sum().alias(str(i)) for i, (_, column, bound, _) in enumerate(tests)]
-    for step, *counts in rows.filter("steady").group_by("step").agg(over).collect().rows():
+    # Under the least of the bounds, a step's p95 passes every test, and its samples need no counting.
+    least = min((bound for _, _, bound, _ in tests), default=math.inf)
+    suspects = [
+        step
+        for step, one in delays.items()
+        if max(one.total.p95, one.parts.get(Party.DUT, one.total).p95) > least
+    ]
+    counted = rows.filter("steady", pl.col("step").is_in(suspects)).group_by("step").agg(over)
+    yield from ((step, Finding(criterion, Judgement.PASSED)) for step in delays if step not in suspects)
+    for step, *counts in counted.collect().rows() if suspects else ():
         delay, lost = delays[step], losses.get(step, CaptureLoss()).highest_share
         found = [Finding(criterion, Judgement.PASSED)]
         for (cause, column, threshold, base), count in zip(tests, counts, strict=True):
