@@ -15,6 +15,16 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    represented = set()
+    for item in items:
+        if item.get_closest_marker("mostly_slow"):
+            if item.function in represented:
+                item.add_marker(pytest.mark.slow)
+            represented.add(item.function)
+
+
 @pytest.fixture(scope="session")
 def reference_captures():
     """The folder that holds lab/, forms/ and public/, which are not in the repository."""

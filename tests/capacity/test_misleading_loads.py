@@ -27,6 +27,7 @@ def steps(loads, seconds=10, pause=5, troubles=None):
 
 @pytest.mark.parametrize(("delay", "busy_share"), [(0, 0.2), (0.5, 0)], ids=["busy", "slow"])
 @pytest.mark.parametrize("seconds", [6, 10])
+@pytest.mark.mostly_slow
 def test_callees_that_behave_alike_at_every_load_are_no_knee(judge, delay, busy_share, seconds):
     plan = [Step(load, seconds, 5, Trouble(callee_delay=delay)) for load in (25, 50, 100, 200)]
     run = judge(plan, Device("b2bua"), tick=0.01, busy_share=busy_share, same_numbers=True)
@@ -52,6 +53,7 @@ def test_a_failing_callee_is_blamed_though_calls_look_alike(judge, trouble):
     ],
     ids=["ramp", "steps"],
 )
+@pytest.mark.mostly_slow
 def test_a_falling_load_shows_neither_more_nor_less_than_the_dut_can_do(judge, plan, device):
     run = judge(plan, device)
     assert (run.capacity.load or 0) <= device.capacity < run.capacity.next_load
@@ -140,6 +142,7 @@ def test_media_lost_only_once_all_calls_are_up(judge, monkeypatch):
 @pytest.mark.parametrize(
     ("loads", "seconds", "cap"), [([15, 30, 70], 40, 238), ([10, 20, 40, 60, 80], 30, 150)]
 )
+@pytest.mark.mostly_slow
 def test_a_cap_on_open_calls_without_pauses(judge, loads, seconds, cap):
     run = judge(steps(loads, seconds, 0), max_open_calls=cap, hold=5)
     assert of_steps(run, "load") == near([*loads[:2], cap / 5], 0.05)
@@ -209,6 +212,7 @@ def test_one_batch_of_attempts_a_second(judge):
     assert bracket(run) == ("found", near(40, 0.05), near(80, 0.05))
 
 
+@pytest.mark.slow
 def test_a_ramp_with_poisson_arrivals(record):
     truth = record(Scenario([Step(5, 90, ramp_to=100)], Device(capacity=60), poisson=True))
     run = sipcap.analyze(truth.path)

@@ -99,6 +99,7 @@ def test_require_fails_without_a_load(record):
 
 
 @pytest.mark.parametrize("clock", ["relative", "epoch", "iso"])
+@pytest.mark.mostly_slow
 def test_a_steps_file_replaces_the_inferred_steps(truth, tmp_path, clock):
     def written(time):
         if clock == "iso":

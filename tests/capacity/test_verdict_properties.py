@@ -156,6 +156,7 @@ HABITS = {
 
 
 @pytest.mark.parametrize("habit", HABITS.values(), ids=HABITS)
+@pytest.mark.mostly_slow
 def test_nothing_depends_on_the_generators_habits(rng, judge, habit):
     loads, held = [rng.uniform(9, 11) * 2**index for index in range(4)], rng.choice([1, 2])
     trouble = rng.choice([Trouble(dut_refuses=0.1), Trouble(dut_delay=0.4)])

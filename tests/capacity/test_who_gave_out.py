@@ -46,6 +46,7 @@ def test_a_slow_callee(record, device):
 
 @each_device
 @pytest.mark.parametrize("status", [503, 403, 480, 603])
+@pytest.mark.mostly_slow
 def test_a_refusing_dut(record, device, status):
     run = sipcap.analyze(record(troubled_at_40(Trouble(dut_refuses=0.2, status=status), device)).path)
     assert bracket(run) == ("found", near(20), near(40))
@@ -56,6 +57,7 @@ def test_a_refusing_dut(record, device, status):
 
 @each_device
 @pytest.mark.parametrize("status", [500, 480])
+@pytest.mark.mostly_slow
 def test_a_refusing_callee(record, device, status):
     run = sipcap.analyze(record(troubled_at_40(Trouble(callee_refuses=0.2, status=status), device)).path)
     assert (run.capacity.status, run.capacity.load) == ("not_reached", near(20))
@@ -104,6 +106,7 @@ def test_media_loss_counts_against_the_relay_only_if_it_arose_there(record, echo
 
 
 @pytest.mark.parametrize("seed", range(6))
+@pytest.mark.mostly_slow
 def test_noise_in_a_callees_steady_delay_is_not_charged_to_the_dut(record, seed):
     steps = [Step(load, 6, 5, Trouble(callee_delay=0.5)) for load in (20, 40, 60)]
     run = sipcap.analyze(record(Scenario(steps), seed=seed).path)

@@ -90,6 +90,7 @@ def test_ctrl_c_on_a_pipe_restores_the_terminal(load_test):
     assert b"partial" in seen and seen.rfind(SHOW_CURSOR) > seen.rfind(HIDE_CURSOR)
 
 
+@pytest.mark.slow
 def test_ctrl_c_while_writing_leaves_the_earlier_result(load_test, tmp_path):
     sipcap.analyze(load_test, to_time=12).save(tmp_path)
     before, entries = files(tmp_path), set(tmp_path.iterdir())

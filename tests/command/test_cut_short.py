@@ -64,6 +64,7 @@ def wait_for_stage(process, folder):
 
 @pytest.mark.parametrize("options", [[], ["--json"]], ids=["screen", "json"])
 @pytest.mark.parametrize(("load", "status"), [(10, 0), (30, 1)])
+@pytest.mark.mostly_slow
 def test_the_gate_decides_the_status_when_nobody_reads(load_test, options, load, status):
     reading, writing = os.pipe()
     os.close(reading)
@@ -91,6 +92,7 @@ def test_output_that_cannot_be_written_is_an_error(load_test):
 
 @pytest.mark.parametrize("writer_ends", [False, True], ids=["writer stays", "writer ends too"])
 @pytest.mark.parametrize("pack", [bytes, lambda data: gzip.compress(data, 0)[:-8]], ids=["plain", "gzip"])
+@pytest.mark.mostly_slow
 def test_ctrl_c_on_a_pipe_gives_the_result_so_far(stream, pack, writer_ends):
     with started("analyze", "-", "--json", "--require", 1000) as process:
         feed(process, pack(stream + stream[24:50]))
@@ -120,6 +122,7 @@ def test_a_partial_result_stays_marked_and_gives_way_to_the_next(stream, tmp_pat
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP, signal.SIGKILL], ids=lambda one: one.name)
 @pytest.mark.parametrize("writes", [False, True], ids=["ladder", "write"])
+@pytest.mark.mostly_slow
 def test_show_ends_while_it_waits_on_a_pipe(stream, tmp_path, number, writes):
     options = ["--write", tmp_path / "call.pcap"] if writes else []
     with started("show", "-", "--call", "c1", *options, TMPDIR=str(tmp_path)) as process:
@@ -171,6 +174,7 @@ def test_a_later_run_clears_what_a_kill_left(load_test, tmp_path):
 
 
 @pytest.mark.parametrize("part", ["earlier", "killed"])
+@pytest.mark.mostly_slow
 def test_a_kill_among_the_moves_leaves_one_whole_result_to_the_next_run(save, tmp_path, part):
     out, earlier = tmp_path / "out", sipcap.analyze(save(Leg("earlier").play(ANSWERED)))
     save_folder(out, "parquet", earlier._result, lambda: "report")

@@ -93,6 +93,7 @@ def test_require_fails_where_there_is_no_load(save):
     ["--require 0", "--require nan", "--require many", "--format xlsx", "--axis up", "--dut host", "--t1 0",
      "--from noon", "--filter ((", "--limit srd", "--steps absent.csv", "--sar absent.txt", "--colour 1"],
 )  # fmt: skip
+@pytest.mark.mostly_slow
 def test_wrong_usage_is_named_and_prints_no_json(load_test, option):
     flag, value = option.split()
     done = cli("analyze", load_test, "--json", flag, value)
@@ -103,6 +104,7 @@ def test_wrong_usage_is_named_and_prints_no_json(load_test, option):
 
 @pytest.mark.parametrize("columns", [80, 120])
 @pytest.mark.parametrize("name", ["proxy_steps", "media_steps", "register_storm"])
+@pytest.mark.mostly_slow
 def test_the_screen_fits_the_terminal(samples, name, columns):
     assert_fits(samples / f"{name}.pcap.xz", columns)
 

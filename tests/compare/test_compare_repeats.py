@@ -58,6 +58,7 @@ LOADS = (10, 20, 30, 40)
         "coarse and fine",
     ],
 )
+@pytest.mark.mostly_slow
 def test_a_groups_capacity(record, repeats, expected, agree):
     comparison = sipcap.compare({"a": [record(staircase(*loads, holds=holds)) for loads, holds in repeats]})
 

@@ -21,6 +21,7 @@ def one_file_played(caller, callee, calls, rate):
     return bulk_frames(sent)
 
 
+@pytest.mark.slow
 def test_over_256_calls_that_share_ports_and_ssrc_show_no_loss_or_duplicates(analyze):
     streams = analyze(one_file_played(CALLER, DUT, 400, 50)).streams
     assert streams.select("packets", "lost", "duplicates").rows() == [(PACKETS, 0, 0)] * 400

@@ -82,6 +82,7 @@ WRAPPINGS = {
 
 
 @pytest.mark.parametrize("wrapping", WRAPPINGS)
+@pytest.mark.mostly_slow
 def test_exactly_the_calls_frames_are_written(save, tmp_path, wrapping):
     wanted = WRAPPINGS[wrapping](relayed_call("wanted", 2000))
     written = tmp_path / "call.pcap"
@@ -102,6 +103,7 @@ def test_exactly_the_calls_frames_are_written(save, tmp_path, wrapping):
     ],
     ids=["tcp", "websocket", "sctp", "hep"],
 )
+@pytest.mark.mostly_slow
 def test_one_call_of_several_on_a_connection(save, tmp_path, carry):
     calls = [Leg(f"call{n}", start=30 * n, callee=f"200{n}").play(ANSWERED) for n in range(3)]
     show(save(carry([one for call in calls for one in call])), "call1", "--write", tmp_path / "call.pcap")
@@ -140,6 +142,7 @@ def dissected(program, path, *fields):
 @pytest.mark.parametrize(
     ("name", "magic"), [("call.pcap", b"\xd4\xc3\xb2\xa1"), ("call.pcapng", b"\n\r\r\n")]
 )
+@pytest.mark.slow
 def test_wireshark_reads_the_call_and_its_media(save, tmp_path, program, name, magic):
     show(save([*relayed_call("wanted", 2000), *others()]), "wanted", "--write", tmp_path / name)
     assert (tmp_path / name).read_bytes()[:4] == magic
@@ -160,6 +163,7 @@ def test_mixed_link_types_are_written_as_pcapng(save, tmp_path, program):
 
 
 @pytest.mark.parametrize("name", ["call.pcap", "call.pcapng"])
+@pytest.mark.mostly_slow
 def test_nanoseconds_and_wire_lengths_are_kept(save, tmp_path, program, name):
     traffic = [
         replace(snapped(one, 60) if hasattr(one, "ssrc") else one, ms=one.ms + 0.000123)
@@ -172,6 +176,7 @@ def test_nanoseconds_and_wire_lengths_are_kept(save, tmp_path, program, name):
     assert rows == dissected(program, capture, *fields) and rows[0][0].endswith(".000000123")
 
 
+@pytest.mark.slow
 def test_standard_input_is_kept_only_while_needed(tmp_path):
     wanted, spool = frames(relayed_call("wanted", 2000)), tmp_path / "spool"
     spool.mkdir()
@@ -190,6 +195,7 @@ def test_a_pipe_with_a_name(tmp_path):
 
 
 @pytest.mark.parametrize("link", [None, os.symlink, os.link], ids=["itself", "symlink", "hard-link"])
+@pytest.mark.mostly_slow
 def test_the_capture_is_never_overwritten(save, tmp_path, link):
     capture = save(others())
     before, target = capture.read_bytes(), tmp_path / "link" if link else capture
@@ -208,6 +214,7 @@ def test_nor_is_the_file_on_standard_input(save):
 
 
 @pytest.mark.parametrize("target", [".", "-", "missing/call.pcap"])
+@pytest.mark.mostly_slow
 def test_a_destination_that_cannot_be_a_file(save, tmp_path, target):
     done = show(save(Leg().play(ANSWERED)), "call", "--write", target, status=2, cwd=tmp_path)
     assert f"--write {target}:" in done.stderr
@@ -225,6 +232,7 @@ def test_a_failed_write_leaves_the_earlier_file(save, tmp_path):
     assert target.read_bytes() == b"earlier" and set(tmp_path.iterdir()) == {capture, target}
 
 
+@pytest.mark.slow
 def test_every_form_of_the_reference_call_survives(reference_captures, tmp_path):
     from sipcap._one_call.capture_file import write_capture
     from sipcap._one_call.find import find_exchanges

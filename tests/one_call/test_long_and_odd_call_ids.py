@@ -23,6 +23,7 @@ def test_many_refreshes_are_summed_up_but_a_failure_is_drawn(save):
     assert len(rungs(show(capture, "phone", "--all").stdout)) == 120
 
 
+@pytest.mark.slow
 def test_the_middle_of_a_long_ladder_is_left_out_but_written(save, tmp_path):
     updates = ", ".join(f"UPDATE {n * 1000}, 200 {n * 1000 + 5}" for n in range(1, 201))
     frames = bulk_frames(Leg().play(f"INVITE 0, 200 10, {updates}, BYE 300000, 200 300005"))
@@ -35,6 +36,7 @@ def test_the_middle_of_a_long_ladder_is_left_out_but_written(save, tmp_path):
 
 
 @pytest.mark.parametrize("call_id", ["a\tb", "-a\x1b[0m'b", "a\\tb\u200b"], ids=ascii)
+@pytest.mark.mostly_slow
 def test_the_suggested_command_finds_the_call(save, call_id):
     quick = [message for n in range(1, 60) for message in Leg(f"c{n}", start=n * 100).play(ANSWERED)]
     slow = Leg(call_id, start=3050).play("INVITE 0, 180 2000, 200 2010, BYE 3000, 200 3001")

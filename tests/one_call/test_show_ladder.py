@@ -92,6 +92,7 @@ def test_a_registration_and_its_refresh(save):
 
 
 @pytest.mark.parametrize(("script", "method"), [("OPTIONS 0, 200 5", "OPTIONS"), ("BYE 0, 200 5", "BYE")])
+@pytest.mark.mostly_slow
 def test_a_call_id_of_no_call(save, script, method):
     output = show(save([*Leg("stray").play(script), *Leg(start=50).play(ANSWERED)]), "stray").stdout
     assert rungs(output) == [(0, 1, method), (5, 2, f"200 OK ({method})")]
@@ -118,6 +119,7 @@ def test_streams_are_listed_with_their_loss(save):
     ("parties", "address"),
     [(2, "192.0.2.{}"), (3, "2001:db8:1111:2222:3333:4444:5555:{}"), (5, "192.0.2.{}"), (9, "2001:db8::{}")],
 )
+@pytest.mark.mostly_slow
 def test_the_ladder_fits_and_cuts_nothing(save, columns, parties, address):
     output = show(save(with_reason(chain(parties, address), LONG_REASON)), "call", columns=columns).stdout
     assert max(map(cell_len, output.splitlines())) <= columns
@@ -172,6 +174,7 @@ def test_a_terminal_without_unicode(save):
 
 
 @pytest.mark.parametrize("typed", ["café", os.fsdecode(b"caf\xe9")], ids=["as-shown", "as-sent"])
+@pytest.mark.mostly_slow
 def test_a_call_id_that_is_not_utf8(save, typed):
     traffic = [
         one.respelled(lambda data: data.replace(b"NAME", b"caf\xe9")) for one in Leg("NAME").play(ANSWERED)
@@ -179,6 +182,7 @@ def test_a_call_id_that_is_not_utf8(save, typed):
     assert len(rungs(show(save(traffic), typed).stdout)) == 6
 
 
+@pytest.mark.slow
 def test_an_unknown_call_id_gets_near_matches(save):
     capture = save([one for name in ("alpha-17@host", "omega") for one in Leg(name).play("INVITE 0, 486 5")])
     done = show(capture, "alpha-71@host", status=2)
@@ -202,6 +206,7 @@ def test_the_nearest_of_many_that_look_alike(typed):
     assert near_matches(typed, call_ids)[0] == "31415-77@host.example"
 
 
+@pytest.mark.slow
 def test_options_narrow_what_is_seen(save):
     near = Leg().play(ANSWERED)
     capture = save([*near, *near.onward(), *Leg("late", start=9000).play("INVITE 0"), noise(20_000)])

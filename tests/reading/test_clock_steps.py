@@ -37,6 +37,7 @@ def held_back(traffic, start, length):
 
 @pytest.mark.parametrize("seconds", [0.5, 5, 40, 3600, 86_400 * 365, -2, -5, -3600])
 @pytest.mark.parametrize("srd", [100, 5], ids=["a request spans it", "only calls span it"])
+@pytest.mark.mostly_slow
 def test_a_healthy_test_stays_healthy(analyze, seconds, srd):
     run = analyze(stepped(calls(range(0, 30_000, 50), srd), (HALF_WAY_MS, seconds * 1000)))
     assert (run.capacity.status, run.capacity.load) == ("not_reached", pytest.approx(20, rel=0.01))

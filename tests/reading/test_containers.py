@@ -51,6 +51,7 @@ def test_compressed_members_one_after_another(analyze, compression):
 
 
 @pytest.mark.parametrize("pack", [pcap, pcapng, lambda t: COMPRESSORS["gzip"](pcap(t))])
+@pytest.mark.mostly_slow
 def test_standard_input(pack):
     done = cli("analyze", "-", "--json", stdin=pack(traffic()))
     assert done.returncode == 0, done.stderr
@@ -67,6 +68,7 @@ def test_one_tap_for_each_direction(save):
     assert not warnings(run).keys() & {"one_direction", "time_backwards"}
 
 
+@pytest.mark.slow
 def test_two_thousand_rotated_files_in_any_order_with_few_descriptors(save):
     resource = pytest.importorskip("resource")
     script = "INVITE 0, 200 20, BYE 60, 200 70"
@@ -88,6 +90,7 @@ def test_two_thousand_rotated_files_in_any_order_with_few_descriptors(save):
 
 
 @pytest.mark.parametrize("pack", [bytes, COMPRESSORS["gzip"]], ids=["plain", "gzip"])
+@pytest.mark.slow
 def test_more_files_overlap_in_time_than_can_be_open(save, pack):
     resource = pytest.importorskip("resource")
     # Each file takes several reads, so a lost place in it would show.
@@ -127,6 +130,7 @@ def test_a_wrong_filter_is_quoted(save):
         (["--filter", "port 5072"], 1),
     ],
 )
+@pytest.mark.mostly_slow
 def test_choosing_packets_on_the_command_line(save, options, attempts):
     legs = [Leg(f"c{n}", CALLER.at(5070 + n), start=n * 10_000).play("INVITE 0, 486 50") for n in range(4)]
     done = cli("analyze", save([message for leg in legs for message in leg]), "--json", *options)

@@ -145,6 +145,7 @@ def two_hosts(ends, ahead_ms, one_way_ms=1):
 
 @pytest.mark.parametrize("ends", [IPV4, IPV6], ids=["ipv4", "ipv6"])
 @pytest.mark.parametrize("ahead_ms", [40, -350, 7_200_000])
+@pytest.mark.mostly_slow
 def test_two_hosts_whose_clocks_differ(save, ends, ahead_ms):
     near, far = two_hosts(ends, ahead_ms)
     run = sipcap.analyze([save(far, "a"), save(near, "b")])
@@ -180,6 +181,7 @@ def test_retransmissions_in_the_next_file_are_no_second_clock(save, ends):
 @pytest.mark.parametrize(
     ("report_ms", "ahead_ms"), [(0.3, 0), (-0.3, 0), (700, 0), (0.3, 5000), (-0.3, -350)]
 )
+@pytest.mark.mostly_slow
 def test_an_agent_beside_the_wire(analyze, transport, report_ms, ahead_ms):
     """The agent gives the caller's port as in the Via. Only it sees the second call, as if over TLS."""
     real = CALLER.at(50753)

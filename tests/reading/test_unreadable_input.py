@@ -24,6 +24,7 @@ UNREADABLE = {
 
 
 @pytest.mark.parametrize("kind", UNREADABLE)
+@pytest.mark.mostly_slow
 def test_unreadable_file(tmp_path, kind):
     content, causes = UNREADABLE[kind]
     path = tmp_path / "trace.dat"

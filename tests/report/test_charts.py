@@ -32,6 +32,7 @@ def line(chart, series):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.mostly_slow
 def test_a_chart_is_plain_altair_and_saves(full_run, tmp_path, name):
     chart = getattr(full_run.charts, name)()
     assert type(chart).__module__.startswith("altair.") and isinstance(chart, alt.TopLevelMixin)
@@ -59,6 +60,7 @@ def test_the_limit_line_follows_the_options(full_run):
     assert (limits(750), limits("off")) == ([750], [])
 
 
+@pytest.mark.slow
 def test_shares_and_cpu_are_those_that_were_simulated(full_run):
     charts = full_run.charts
     assert line(charts.success(), "succeeded") == pytest.approx({10: 100, 20: 100, 30: 90}, abs=0.5)
@@ -119,6 +121,7 @@ def test_a_missing_chart_says_what_it_needs(samples):
             chart()
 
 
+@pytest.mark.slow
 def test_a_knee_at_the_highest_load_is_labelled_inside_the_plot(tmp_path, visit):
     steps = [Step(load, 5, 4, Trouble(dut_refuses=0.3 * (load > 30))) for load in (10, 30, 33)]
     run = sipcap.analyze(simulate(Scenario(steps), tmp_path / "knee.pcap").path)

@@ -19,6 +19,7 @@ def assert_inert(seen):
     assert seen.complaints == [] and seen.requests == []
 
 
+@pytest.mark.slow
 def test_markup_in_a_capture_is_shown_as_text(save, visit):
     call = Leg(MARKUP, caller="a&lt&#60'\"b")
     call.request(0, "INVITE")
@@ -44,6 +45,7 @@ def test_markup_in_chart_data_is_shown_as_text(visit):
 
 
 @pytest.mark.parametrize("call_id", ["a'b\"c$HOME`echo`;*", "-x@host", "a\x1b[2J'\\\u202e7b"])
+@pytest.mark.mostly_slow
 def test_a_shell_reads_the_worst_calls_command_back(save, visit, program, call_id):
     path = save(Leg(call_id).play(ANSWERED), "my capture.pcap")
     command = visit(render_report(sipcap.analyze(path)._result)).page.inner_text("#the-call code")

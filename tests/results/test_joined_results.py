@@ -36,6 +36,7 @@ def test_the_gap_between_two_recordings_makes_no_timeout(captures):
 
 
 @pytest.mark.parametrize("table_format", ["parquet", "csv"])
+@pytest.mark.mostly_slow
 def test_folders_join_as_their_captures_do(captures, tmp_path, table_format):
     folders = [tmp_path / name for name in ("r1", "r2")]
     for capture, folder in zip(captures, folders, strict=True):
@@ -46,6 +47,7 @@ def test_folders_join_as_their_captures_do(captures, tmp_path, table_format):
         assert_frame_equal(joined.scan(table).collect(), together.scan(table).collect())
 
 
+@pytest.mark.slow
 def test_runs_join_and_the_joined_result_can_be_saved(captures, tmp_path):
     sipcap.analyze([sipcap.analyze(capture) for capture in captures]).save(tmp_path / "both")
     assert bracket(sipcap.analyze(tmp_path / "both")) == ("found", near(20), near(30))

@@ -37,6 +37,7 @@ def test_it_can_be_judged_anew(folder):
     assert (run.capacity.status, run.capacity.load) == ("not_reached", pytest.approx(6, rel=0.01))
 
 
+@pytest.mark.mostly_slow
 def test_it_can_be_saved_again_with_its_report(folder, tmp_path):
     sipcap.load(folder).save(tmp_path)
     assert_whole(sipcap.load(tmp_path))

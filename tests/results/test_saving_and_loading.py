@@ -41,6 +41,7 @@ def round_trip(run, folder, table_format):
 @pytest.mark.parametrize(
     "traffic", [mixed_traffic, lambda: [noise(0)], list], ids=["mixed", "no-sip", "empty"]
 )
+@pytest.mark.mostly_slow
 def test_a_run_opens_whole(analyze, tmp_path, table_format, traffic):
     run, folder = analyze(traffic(), messages=True), tmp_path / "new" / "result"
     round_trip(run, folder, table_format)
@@ -54,6 +55,7 @@ def test_a_run_opens_whole(analyze, tmp_path, table_format, traffic):
 
 
 @either_format
+@pytest.mark.mostly_slow
 def test_a_load_test_opens_whole_and_is_judged_the_same_again(load_test, tmp_path, table_format):
     run = sipcap.analyze(load_test, limits={"srd_p95_ms": 250}, from_time=0.1, t1=400)
     assert round_trip(run, tmp_path, table_format).steps.height == 3
@@ -61,6 +63,7 @@ def test_a_load_test_opens_whole_and_is_judged_the_same_again(load_test, tmp_pat
 
 
 @either_format
+@pytest.mark.mostly_slow
 def test_awkward_text_comes_back_exactly(analyze, tmp_path, table_format):
     run = analyze(reworded(refused_calls(FORMULAS + AWKWARD), b"Some Reason", b""), messages=True)
     loaded = round_trip(run, tmp_path / "result", table_format)
@@ -69,6 +72,7 @@ def test_awkward_text_comes_back_exactly(analyze, tmp_path, table_format):
 
 
 @either_format
+@pytest.mark.mostly_slow
 def test_names_that_are_not_utf8(save, tmp_path, table_format):
     capture = save(reworded(refused_calls(["NAME"]), b"NAME", b"caf\xe9"), os.fsdecode(b"caf\xe9.pcap"))
     loaded = round_trip(sipcap.analyze(capture), tmp_path / "result", table_format)
@@ -80,6 +84,7 @@ def test_names_that_are_not_utf8(save, tmp_path, table_format):
 @pytest.mark.parametrize(
     "name", [os.fsdecode(b"caf\xe9"), "run [1] *", "step=3"], ids=["latin-1", "glob", "hive"]
 )
+@pytest.mark.mostly_slow
 def test_a_folder_of_any_name(analyze, tmp_path, table_format, name):
     round_trip(analyze(mixed_traffic()), tmp_path / name, table_format)
 
@@ -130,6 +135,7 @@ def orphan(request, load_test, tmp_path):
     return (tmp_path / "written").rename(tmp_path / "moved")
 
 
+@pytest.mark.mostly_slow
 def test_a_folder_takes_new_limits_steps_and_dut(orphan, load_test, tmp_path):
     steps = tmp_path / "steps.csv"
     steps.write_text("start,end,load\n0,10,11\n14,24,22\n")
@@ -154,6 +160,7 @@ def test_a_folder_takes_new_limits_steps_and_dut(orphan, load_test, tmp_path):
     assert judged[3].capacity.axis == "concurrent_calls"
 
 
+@pytest.mark.slow
 def test_a_result_keeps_its_options_until_they_are_given_again(load_test, tmp_path):
     steps = tmp_path / "steps.csv"
     steps.write_text("start,end,load\n0,10,11\n14,24,22\n28,38,33\n")
@@ -165,6 +172,7 @@ def test_a_result_keeps_its_options_until_they_are_given_again(load_test, tmp_pa
     assert first.capacity.load == 33
 
 
+@pytest.mark.mostly_slow
 def test_what_needs_packets_says_so(orphan):
     for flag, options in {
         "--filter": {"filter": f"host {CALLEE.address}"},
@@ -178,6 +186,7 @@ def test_what_needs_packets_says_so(orphan):
 
 
 @either_format
+@pytest.mark.mostly_slow
 def test_an_open_result_is_not_changed_by_a_later_one_in_its_folder(analyze, tmp_path, table_format):
     folder = tmp_path / "result"
     analyze(mixed_traffic()).save(folder, table_format)

@@ -211,6 +211,7 @@ def test_audio_that_stops_in_mid_call_unless_it_always_does(analyze, always, pas
     assert verdict(analyze(bulk_frames(staircase(call))))[0] == passed
 
 
+@pytest.mark.slow
 def test_a_relay_that_stops_a_second_and_a_half_before_its_source(analyze):
     def call(leg, n, bad):
         near, entry, exit_, far = (end.at(port + 2 * n) for end, port in RELAYED)

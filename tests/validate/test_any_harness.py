@@ -138,6 +138,7 @@ LOGS = {
 
 
 @pytest.mark.parametrize("form", LOGS)
+@pytest.mark.mostly_slow
 def test_a_true_log_agrees_and_one_that_hides_failures_differs(check, form):
     true = check(LOGS[form]())
     assert set(true.checks["verdict"]) == {"agrees"}
@@ -147,6 +148,7 @@ def test_a_true_log_agrees_and_one_that_hides_failures_differs(check, form):
     assert (3, "successful") in false and {step for step, _ in false} == {3}
 
 
+@pytest.mark.slow
 def test_a_log_is_held_to_its_rows_its_delays_and_its_statuses(check):
     assert (3, "attempts") in differing(check(jtl([call for call in CALLS if call[2] == 200])))
     assert {step for step, _ in differing(check(jtl(elapsed=70)))} == {1, 2, 3}
