@@ -117,17 +117,27 @@ def judge_failures(
         scripted[Party.DUT] = 0.0
     usually_early = scripted_share([(min(one.hung_up_early, one.decided), one.decided) for _, one in rows])
     failure_pct, timeout_pct = judging.limit(Criterion.FAILURES), judging.limit(Criterion.BURST_TIMEOUTS)
+    one_load = bool(steps) and steps[0].offered_load >= NEARLY_ALL * steps[-1].offered_load
     first_refusing = next((one for _, one in rows if one.refused_by(Party.DUT)), None)
     for index, (step, one) in enumerate(rows):
         if failure_pct is not None:
             new = index > 0 and one is first_refusing
-            yield step.number, _failures(one, failure_pct / 100, scripted, usually_early, new)
+            finding = _failures(one, failure_pct / 100, scripted, usually_early, new)
+            if finding.judgement is Judgement.PASSED and one_load and _may_be_shedding(one):
+                finding = Finding(Criterion.FAILURES, Judgement.UNSURE, Cause.REFUSALS_AT_ONE_LOAD, Party.DUT)
+            yield step.number, finding
         if timeout_pct is not None and plan.axis is Axis.BURST_SIZE:
             party = Party.CALLEE if 2 * one.timed_out_beyond > one.timed_out else Party.DUT
             timeouts = _unless_waiting(Criterion.BURST_TIMEOUTS, one.timed_out, party, one, timeout_pct / 100)
             yield step.number, timeouts
         if (limit := judging.limit(Criterion.RETRANSMISSIONS)) is not None and one.attempts:
             yield step.number, _retransmissions(one, limit)
+
+
+def _may_be_shedding(one: Counts) -> bool:
+    """Rate limiters answer with these. Other refusals speak of the user, who is busy or unknown."""
+    share = Share(one.refused_by(Party.DUT), one.decided, PACING_ERROR)
+    return one.commonest_refusal in (403, 480, 603) and judge_share(share) is Judgement.FAILED
 
 
 def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:

@@ -70,6 +70,7 @@ class Cause(StrEnum):
     ENDED_EARLY = auto()
     CAPTURE_LOSS = auto()
     UNREPEATED = auto()
+    REFUSALS_AT_ONE_LOAD = auto()
     INCIDENT = auto()
     INHERITED_BACKLOG = auto()
     RAMP_LAG = auto()

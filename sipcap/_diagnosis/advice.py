@@ -27,6 +27,8 @@ def advise(plan: Plan, verdict: Verdict) -> Advice:
     repeats = bool(again) and not (bracket.status is Status.FOUND and again[0].step.ramp)
     seconds = max(FULL_STEP_S, 3 * (plan.call_length_s or 0), *map(_seconds_to_decide, again))
     loads = [trial.step.load for trial in again[:_MOST_LOADS]] if repeats else _new_loads(verdict)
+    if any(one.cause is Cause.REFUSALS_AT_ONE_LOAD for trial in again for one in trial.findings):
+        loads, repeats = [_two_figures(again[0].step.load * share) for share in (1 / 4, 1 / 2, 3 / 4)], False
     whole = plan.axis is Axis.BURST_SIZE or plan.workload is Workload.CLOSED
     rounded = sorted({float(max(round(load), 1)) if whole else float(f"{load:.3g}") for load in loads})
     return Advice(rounded, None if plan.axis is Axis.BURST_SIZE else 10 * math.ceil(seconds / 10), repeats)

@@ -1,5 +1,6 @@
 """Generators that wait for attempts to end: virtual users, a cap on open calls, and TCP's flow control."""
 
+import math
 from bisect import bisect_left
 from dataclasses import replace
 from itertools import pairwise
@@ -43,22 +44,32 @@ def has_virtual_users(counted: pl.DataFrame, ends: pl.Series, runs: list[Run]) -
     run = pl.Series([first for first, _ in runs]).search_sorted(counted["index"], "right")
     # Each block is about two turns of all the users.
     blocks = counted.lazy().with_columns(run=run, block=(0.5 / _OPEN.clip(JUDGED_ATTEMPTS)).cum_sum().floor())
-    # A few dozen attempts of each block tell as much as all of them.
-    blocks = blocks.filter(_INDEX % (_OPEN // (2 * JUDGED_ATTEMPTS)).clip(1) == 0)
-    freed = pl.lit(ends).gather((_INDEX - _OPEN.max().over("run", "block")).clip(0, len(ends) - 1))
+    latest = pl.lit(ends).gather((_INDEX - _OPEN).clip(0, len(ends) - 1))
+    # Until one has ended, the users are being started. A few dozen attempts of a block tell as much as all.
+    blocks = blocks.with_columns(latest=latest, previous=_TIME.shift()).filter(
+        pl.col("latest") > _TIME.min().over("run"), _INDEX % (_OPEN // (2 * JUDGED_ATTEMPTS)).clip(1) == 0
+    )
+    nth = pl.lit(ends).gather((_INDEX - _OPEN.max().over("run", "block")).clip(0, len(ends) - 1))
+    # A capture that lost attempts miscounts them. There the latest end tells, if it freed no other start.
+    own = pl.when(pl.col("latest") > pl.col("previous")).then(_TIME - pl.col("latest")).otherwise(math.inf)
     mean_gap = (_TIME.max() - _TIME.min()) / (_INDEX.max() - _INDEX.min())
-    wait = pl.col("wait")
-    close = wait.abs().median() < MINOR_SHARE * pl.max_horizontal(mean_gap, _UNEVENNESS)
-    # A pace can coincide with the ends, but then it tells the starts as well as they do.
-    follows = close & (2 * ((wait - wait.median()).abs().median() + _CLOCK_TICK_S) < _UNEVENNESS)
-    by_block = blocks.with_columns(wait=_TIME - freed).group_by("run", "block")
+    follows = _follows("nth", pl.max_horizontal(mean_gap, _UNEVENNESS)) | _follows("own", mean_gap)
+    by_block = blocks.with_columns(nth=_TIME - nth, own=own).group_by("run", "block")
     waits = (
         by_block.agg(_OPEN.max(), pl.len(), follows=follows)
-        .filter(pl.col("len") >= JUDGED_ATTEMPTS)
         .collect()
+        .filter(pl.col("len") >= JUDGED_ATTEMPTS)
     )
     lower = waits.filter(NEARLY_ALL * _OPEN.filter("follows").max() > _OPEN)
     return all(2 * rows["follows"].sum() > max(rows.height, 2) for rows in (waits, lower))
+
+
+def _follows(column: str, by_chance: pl.Expr) -> pl.Expr:
+    """Whether the waits from an end to a start are short. A pace can coincide with the ends, but then it
+    tells the starts as well as they do."""
+    wait = pl.col(column)
+    scatter = (wait - wait.median()).abs().median() + _CLOCK_TICK_S
+    return (wait.abs().median() < MINOR_SHARE * by_chance) & (2 * scatter < _UNEVENNESS)
 
 
 def capped_spans(counted: pl.DataFrame, refused: pl.Series) -> list[Span]:

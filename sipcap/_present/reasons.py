@@ -46,6 +46,12 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
                 "capture and were not sent again, "
                 "so either the DUT dropped them or the capture lost the answers"
             )
+        case Cause.REFUSALS_AT_ONE_LOAD, _:
+            return (
+                f"the DUT refused {counts.refused_by(Party.DUT):,} of {counts.decided:,} attempts, most "
+                f"often with {counts.commonest_refusal}, and only a lighter load can show whether that is "
+                "overload"
+            )
         case Cause.REFUSALS, _:
             party = finding.party or Party.DUT
             refused = counts.refused_by(party) or counts.refused

@@ -77,6 +77,20 @@ def test_the_first_refusals_of_a_test_are_not_taken_for_its_script(analyze):
     assert bracket(run) == ("inconclusive", near(10), None)
 
 
+@pytest.mark.parametrize(("status", "expected"), [(403, "inconclusive"), (486, "not_reached")])
+def test_one_load_cannot_tell_shedding_from_a_script(analyze, status, expected):
+    run = analyze(refusing(paced([20], 10), lambda number, *_: number % 8 == 7, status=status))
+    assert run.capacity.status == expected
+    assert (max(run.summary["verdict"]["next_loads"]) < 20) == (status == 403)
+
+
+@pytest.mark.parametrize("mirror_loss", [0, 0.02])
+def test_virtual_users_in_steps_of_a_few_turns(record, mirror_loss):
+    steps = [Step(users, 8, 5) for users in (36, 47, 61)]
+    run = sipcap.analyze(record(Scenario(steps, users=True, hold=2, mirror_loss=mirror_loss)).path)
+    assert (run.capacity.workload, run.capacity.load) == ("closed", near(61, 0.05))
+
+
 def test_a_bye_that_the_mirror_lost_is_no_call_dropped_by_the_dut(record):
     """Behind a queue the caller sends its BYE again, and that copy comes after the DUT has passed it on."""
     device = Device("b2bua", capacity=30)
