@@ -1,25 +1,25 @@
 """From facts and options to the verdict: the order in which everything is worked out."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from sipcap._assess.assessment import Assessment, assess
-from sipcap._assess.failed_requests import FailureGroup, group_failures
-from sipcap._assess.nodes import Contrast, Node, find_contrasts, find_nodes, with_the_duts_limit
-from sipcap._assess.open_call_limit import find_open_call_limit
 from sipcap._assess.verdict import Verdict, reach_verdict
 from sipcap._attempts.attempts import gather_attempts
 from sipcap._attempts.dut import Dut, find_dut
 from sipcap._attempts.media import gather_streams
+from sipcap._diagnosis.drift import Drift, measure_drift
+from sipcap._diagnosis.failed_requests import FailureGroup, group_failures
+from sipcap._diagnosis.nodes import Contrast, Node, find_contrasts, find_nodes, with_the_duts_limit
+from sipcap._diagnosis.open_call_limit import find_open_call_limit
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan
 from sipcap._load.planning import find_plan
 from sipcap._options import Judging
 
 
-@dataclass(frozen=True)
-class Analysis:
+class Analysis(NamedTuple):
     facts: Facts
     judging: Judging
     dut: Dut
@@ -31,6 +31,7 @@ class Analysis:
     nodes: list[Node]
     contrasts: list[Contrast]
     open_call_limit: int | None
+    drifts: dict[int, Drift]
 
 
 def work_out(facts: Facts, judging: Judging) -> Analysis:
@@ -49,4 +50,5 @@ def work_out(facts: Facts, judging: Judging) -> Analysis:
         nodes,
         find_contrasts(nodes, assessment),
         find_open_call_limit(plan, verdict.bracket.broke),
+        measure_drift(plan, assessment),
     )

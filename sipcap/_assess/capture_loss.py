@@ -2,13 +2,14 @@
 response."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from sipcap._assess.intervals import upper_bound
 from sipcap._attempts.attempts import Kind
 from sipcap._attempts.dut import Dut
+from sipcap._facts.codes import Fault, fault_is
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan, step_of
 
@@ -16,8 +17,7 @@ from sipcap._load.plan import Plan, step_of
 _FEWEST_PROOFS = 3
 
 
-@dataclass(frozen=True)
-class CaptureLoss:
+class CaptureLoss(NamedTuple):
     """In one step: of so many messages that something else proves, so many are not in the capture."""
 
     missed: int = 0
@@ -55,22 +55,21 @@ def estimate_capture_loss(facts: Facts, dut: Dut, plan: Plan) -> dict[int, Captu
 
 def without_captures_gaps(outcomes: pl.LazyFrame, losses: dict[int, CaptureLoss]) -> pl.LazyFrame:
     """A request that is unanswered and yet not sent again looks just like one whose response the capture
-    lost, and an unmet challenge like a lost retry. As many as its loss explains become `final_missed`."""
+    lost, an unmet challenge like a lost retry, and the DUT's hang-up like a lost BYE. As many as its loss
+    explains are no failures."""
     if not losses:
         return outcomes
     expected = {step: loss.highest_share * loss.proved for step, loss in losses.items()}
     explained = {step: math.ceil(count + 2 * math.sqrt(count)) for step, count in expected.items()}
     unmet_challenge = pl.col("refused") & pl.col("status").is_in([401, 407])
-    unrepeated = (pl.col("timed_out") | pl.col("overdue") | unmet_challenge) & (
-        pl.col("retransmissions") == 0
-    )
+    unrepeated = (pl.col("timed_out") | pl.col("overdue") | unmet_challenge) & pl.col("retransmissions").eq(0)
     room = pl.col("step").replace_strict(explained, default=0)
-    gap = unrepeated & (unrepeated.cum_sum().over("step", order_by="time") <= room)
+    suspect = unrepeated | fault_is(Fault.HUNG_UP)
+    gap = suspect & (suspect.cum_sum().over("step", order_by="time") <= room)
+    cleared = pl.col("failed", "timed_out", "unrepeated", "overdue", "refused", "incomplete") & ~gap
+    missed = pl.col("final_missed") | gap & ~pl.col("hang_up")
     return (
-        outcomes.with_columns(
-            pl.col("failed", "timed_out", "unrepeated", "overdue", "refused", "incomplete") & ~gap,
-            final_missed=pl.col("final_missed") | gap & ~pl.col("hang_up"),
-        )
+        outcomes.with_columns(cleared, final_missed=missed, fault=pl.when(~gap).then("fault"))
         .collect()
         .lazy()
     )

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import polars as pl
 
-from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share, worst
+from sipcap._assess.findings import GRAVITY, Cause, Criterion, Finding, Judgement, Party, Share
 from sipcap._assess.intervals import judge_share, lower_bound, upper_bound
 from sipcap._facts.codes import Fault, fault_is
 from sipcap._load.plan import Axis, Plan, Step
@@ -14,8 +14,7 @@ from sipcap._options import Judging
 from sipcap._tuning import MINOR_SHARE, NEARLY_ALL, PACING_ERROR
 
 
-@dataclass(frozen=True)
-class Counts:
+class Counts(NamedTuple):
     """Of a step's set-ups and hang-ups. `beyond` is the callee's part."""
 
     attempts: int = 0
@@ -61,8 +60,8 @@ class Counts:
         return self.failed - self.failed_hang_ups - self.failed_after_answer
 
     def less(self, part: "Counts") -> "Counts":
-        sums = (name for name in vars(part) if isinstance(getattr(Counts, name), int))
-        return replace(self, **{name: getattr(self, name) - getattr(part, name) for name in sums})
+        sums = (name for name in self._fields if self._field_defaults[name] == 0)
+        return self._replace(**{name: getattr(self, name) - getattr(part, name) for name in sums})
 
     def refused_by(self, party: Party) -> int:
         return self.refused_beyond if party is Party.CALLEE else self.refused - self.refused_beyond
@@ -118,17 +117,27 @@ def judge_failures(
         scripted[Party.DUT] = 0.0
     usually_early = scripted_share([(min(one.hung_up_early, one.decided), one.decided) for _, one in rows])
     failure_pct, timeout_pct = judging.limit(Criterion.FAILURES), judging.limit(Criterion.BURST_TIMEOUTS)
-    for step, one in rows:
+    one_load = bool(steps) and steps[0].offered_load >= NEARLY_ALL * steps[-1].offered_load
+    first_refusing = next((one for _, one in rows if one.refused_by(Party.DUT)), None)
+    for index, (step, one) in enumerate(rows):
         if failure_pct is not None:
-            yield step.number, _failures(one, failure_pct / 100, scripted, usually_early)
+            new = index > 0 and one is first_refusing
+            finding = _failures(one, failure_pct / 100, scripted, usually_early, new)
+            if finding.judgement is Judgement.PASSED and one_load and _may_be_shedding(one):
+                finding = Finding(Criterion.FAILURES, Judgement.UNSURE, Cause.REFUSALS_AT_ONE_LOAD, Party.DUT)
+            yield step.number, finding
         if timeout_pct is not None and plan.axis is Axis.BURST_SIZE:
             party = Party.CALLEE if 2 * one.timed_out_beyond > one.timed_out else Party.DUT
-            yield (
-                step.number,
-                _unless_waiting(Criterion.BURST_TIMEOUTS, one.timed_out, party, one, timeout_pct / 100),
-            )
+            timeouts = _unless_waiting(Criterion.BURST_TIMEOUTS, one.timed_out, party, one, timeout_pct / 100)
+            yield step.number, timeouts
         if (limit := judging.limit(Criterion.RETRANSMISSIONS)) is not None and one.attempts:
             yield step.number, _retransmissions(one, limit)
+
+
+def _may_be_shedding(one: Counts) -> bool:
+    """Rate limiters answer with these. Other refusals speak of the user, who is busy or unknown."""
+    share = Share(one.refused_by(Party.DUT), one.decided, PACING_ERROR)
+    return one.commonest_refusal in (403, 480, 603) and judge_share(share) is Judgement.FAILED
 
 
 def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:
@@ -141,7 +150,10 @@ def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:
     return refusing and heavy.load > light.load / NEARLY_ALL and gained < MINOR_SHARE * light.load
 
 
-def _failures(one: Counts, limit: float, scripted: dict[Party, float], usually_early: float) -> Finding:
+def _failures(
+    one: Counts, limit: float, scripted: dict[Party, float], usually_early: float, new: bool
+) -> Finding:
+    """`new` says that the DUT refused nothing at any lighter load."""
     own = Share(one.failed - one.failed_beyond, one.decided, limit)
     party = (
         Party.DUT if judge_share(own) is Judgement.FAILED or own.count >= one.failed_beyond else Party.CALLEE
@@ -151,13 +163,16 @@ def _failures(one: Counts, limit: float, scripted: dict[Party, float], usually_e
         share = Share(one.refused_by(party), one.decided, usual + limit)
         judgement = judge_share(share) if one.decided else Judgement.PASSED
         # A scripted share goes over its mean in every other step, which is no reason for doubt.
-        if judgement is Judgement.FAILED or (judgement is Judgement.UNSURE and usual < PACING_ERROR):
+        if judgement is Judgement.UNSURE and usual >= PACING_ERROR:
+            judgement = Judgement.PASSED
+        if judgement is Judgement.PASSED and new and party is Party.DUT and share.count > limit * share.total:
+            judgement = Judgement.UNSURE
+        if judgement is not Judgement.PASSED:
             found.append(Finding(Criterion.FAILURES, judgement, Cause.REFUSALS, party, share))
     early = Share(min(one.hung_up_early, one.decided), one.decided, usually_early + limit)
     if early.count and judge_share(early) is Judgement.FAILED:
         found.append(Finding(Criterion.FAILURES, Judgement.FAILED, Cause.EARLY_HANG_UPS, Party.DUT, early))
-    gravest = worst([finding.judgement for finding in found])
-    return max(found, key=lambda finding: (finding.judgement is gravest, finding.party is Party.DUT))
+    return max(found, key=lambda finding: (GRAVITY.index(finding.judgement), finding.party is Party.DUT))
 
 
 def _unless_waiting(criterion: Criterion, bad: int, party: Party, one: Counts, limit: float) -> Finding:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 from sipcap._load.plan import Step
 
@@ -25,14 +26,9 @@ class Criterion(StrEnum):
     FIGURE = auto()
 
 
-SLOWNESS = {
-    Criterion.HANDSHAKE,
-    Criterion.SRD,
-    Criterion.RRD,
-    Criterion.REQUEST_DELAY,
-    Criterion.SDD,
-    Criterion.BACKLOG,
-}
+# The delays in which a queue shows from the start of an attempt.
+QUEUEING = (Criterion.SRD, Criterion.RRD, Criterion.REQUEST_DELAY, Criterion.HANDSHAKE)
+SLOWNESS = {*QUEUEING, Criterion.SDD, Criterion.BACKLOG}
 
 
 class Judgement(StrEnum):
@@ -42,6 +38,9 @@ class Judgement(StrEnum):
     NOT_JUDGED = auto()
 
 
+GRAVITY = (Judgement.PASSED, Judgement.UNSURE, Judgement.NOT_JUDGED, Judgement.FAILED)
+
+
 class Party(StrEnum):
     DUT = auto()
     CALLEE = auto()
@@ -49,6 +48,10 @@ class Party(StrEnum):
     CAPTURE = auto()
     # The DUT, or something behind it that the capture does not show.
     UNKNOWN = auto()
+
+
+PARTIES = (Party.DUT, Party.CALLEE, Party.GENERATOR)
+THE_DUTS = (Party.DUT, Party.UNKNOWN)
 
 
 class Cause(StrEnum):
@@ -68,9 +71,11 @@ class Cause(StrEnum):
     CAPTURE_LOSS = auto()
     UNREPEATED = auto()
     UNEXPLAINED_PAUSES = auto()
+    REFUSALS_AT_ONE_LOAD = auto()
     INCIDENT = auto()
     INHERITED_BACKLOG = auto()
     RAMP_LAG = auto()
+    SATURATED = auto()
     ENCRYPTED = auto()
 
 
@@ -83,8 +88,7 @@ class Share:
     allowed: float
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(NamedTuple):
     """`value` is the step's figure, and `reference` what it was set against: a limit or the unloaded DUT."""
 
     criterion: Criterion
@@ -101,8 +105,7 @@ class Finding:
         return self.figure or self.criterion.value
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """A step and its judgement. `doubt` says why it is not simply the worst of its findings."""
 
     step: Step
@@ -115,15 +118,18 @@ class Trial:
         """The DUT's own come first."""
         failed = self.judgement is Judgement.FAILED
         own = [one for one in self.findings if failed and one.judgement is Judgement.FAILED]
-        return sorted(own, key=lambda one: one.party not in (Party.DUT, Party.UNKNOWN))
+        return sorted(own, key=lambda one: one.party not in THE_DUTS)
+
+    @property
+    def slow(self) -> bool:
+        return any(one.criterion in SLOWNESS for one in self.failures)
 
     @property
     def party(self) -> Party | None:
         """Who made it fail. The DUT is not excused by another's failing beside it."""
         parties = [one.party for one in self.failures]
-        return next((party for party in (Party.DUT, Party.UNKNOWN, *parties) if party in parties), None)
+        return next((party for party in (*THE_DUTS, *parties) if party in parties), None)
 
 
 def worst(judgements: list[Judgement]) -> Judgement:
-    order = (Judgement.FAILED, Judgement.NOT_JUDGED, Judgement.UNSURE)
-    return next((one for one in order if one in judgements), Judgement.PASSED)
+    return max(judgements, key=GRAVITY.index, default=Judgement.PASSED)

@@ -31,7 +31,7 @@ class Spool:
     def scan(self, one_file: bool = False) -> pl.LazyFrame:
         rest = pl.concat(self._batches, rechunk=False).lazy()
         rows = pl.concat([pl.scan_ipc(self._parts), rest]) if self._parts else rest
-        if not (one_file and self._parts):
+        if not (one_file and (self._parts or self._bytes > _SMALL_BYTES)):
             return rows
         with _temporary_file(lambda file: rows.sink_ipc(file, compression="uncompressed")) as file:
             return pl.scan_ipc(file)

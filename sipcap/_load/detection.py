@@ -2,8 +2,10 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import polars as pl
 
@@ -13,7 +15,7 @@ from sipcap._load import open_attempts
 from sipcap._load.background import without_idling
 from sipcap._load.pieces import Span, alike, find_spans, join_alike
 from sipcap._load.plan import Axis, Step
-from sipcap._load.windows import Noise, Times, Window, measure_noise, rate_windows, split_at_pauses
+from sipcap._load.windows import Noise, Run, Times, Window, measure_noise, rate_windows, split_at_pauses
 from sipcap._tuning import FEWEST_ATTEMPTS, NEARLY_ALL, RARE_GAP, SAME_LOAD, VARIED, WINDOW_S
 
 # A call's time between ringing and answer, and between answer and BYE, in seconds.
@@ -22,11 +24,8 @@ DURATIONS = {
     Axis.CONCURRENT_CALLS: pl.when(SUCCEEDED & ~pl.col("bye_timed_out")).then("sdt_s"),
 }
 
-Run = tuple[int, int]
 
-
-@dataclass(frozen=True)
-class Detected:
+class Detected(NamedTuple):
     steps: list[Step]
     varied: bool = False
     closed_loop: bool = False
@@ -55,18 +54,21 @@ def detect_steps(
 
     held = open_attempts.capped_spans(counted, load.select(FAILED | REFUSED).to_series())
     held += open_attempts.throttled_spans(times, [second - origin / SECOND for second in closed_windows])
-    spans = join_alike(times, _rate_spans(times, runs, sorted(held, key=lambda one: one.first), noise), noise)
+    spans = join_alike(times, _rate_spans(times, runs, held, noise), noise)
     spans = without_idling([span for span in spans if len(span) >= FEWEST_ATTEMPTS])
     varied = any(span.ramp or not alike(span, spans[0], noise) for span in spans)
     if calls is not None and spans and not varied and not held:
-        durations = load.select("key").join(
-            calls.select("key", **DURATIONS), on="key", how="left", maintain_order="left"
-        )
-        for axis in DURATIONS:
-            loaded = [(span.first, span.stop) for span in spans]
-            if _were_stepped(levels := _spans_in(times, loaded, durations[axis], pl.col("value").median())):
+        durations = calls.select("key", "srd_ms", **DURATIONS)
+        for axis in (axis for axis in DURATIONS if durations.select(_differ(pl.col(axis))).item()):
+            own = load.select("key").join(durations, on="key", how="left", maintain_order="left")
+            levels = _spans_in(times, [(one.first, one.stop) for one in spans], own[axis], pl.median("value"))
+            if _were_stepped(levels, own["srd_ms"] / 1e3):
                 return Detected(_steps(levels, load["offered"], times, None), varied=True, axis=axis)
     return Detected(_steps(spans, load["offered"], times, noise), varied)
+
+
+def _differ(seconds: pl.Expr) -> pl.Expr:
+    return seconds.max() > seconds.min() + WINDOW_S
 
 
 def _ends(load: pl.DataFrame, column: str, timeout: int) -> pl.Series:
@@ -78,18 +80,14 @@ def _ends(load: pl.DataFrame, column: str, timeout: int) -> pl.Series:
     return load.select(pl.coalesce(end, offered + assumed).drop_nulls()).to_series()
 
 
-def _rate_spans(times: Times, runs: list[Run], held: list[Span], noise: Noise) -> list[Span]:
+def _rate_spans(times: Times, runs: list[Run], held: list[Span], noise: Noise) -> Iterator[Span]:
     """A silence inside a held stretch, or just before it, is the generator waiting and no pause."""
     starts = [first for first, _ in runs]
     for span in held:
         del starts[max(bisect_left(starts, span.first + 1), 1) : bisect_left(starts, span.stop)]
-    return [
-        span
-        for first, stop in pairwise([*starts, len(times)])
-        for span in open_attempts.spans_around(
-            times, (first, stop), [one for one in held if first <= one.first < stop], noise
-        )
-    ]
+    for first, stop in pairwise([*starts, len(times)]):
+        own = sorted((one for one in held if first <= one.first < stop), key=lambda one: one.first)
+        yield from open_attempts.spans_around(times, (first, stop), own, noise)
 
 
 def _spans_in(times: Times, runs: list[Run], values: pl.Series, summary: pl.Expr) -> list[Span]:
@@ -103,20 +101,23 @@ def _spans_in(times: Times, runs: list[Run], values: pl.Series, summary: pl.Expr
     if not figures.count():
         return []
     filled = iter(figures.cast(pl.Float64).forward_fill().backward_fill().clip(1e-3))
-    series: list[list[Window]] = [[replace(one, value=next(filled)) for one in windows] for windows in by_run]
+    series: list[list[Window]] = [[one._replace(value=next(filled)) for one in windows] for windows in by_run]
     noise = measure_noise([one for windows in series for one in windows], of_rate=False)
     return [span for windows in series for span in find_spans(times, windows, noise)]
 
 
-def _were_stepped(levels: list[Span]) -> bool:
-    """A generator's script sets lengths that are flat, and long enough to be load. Overload stretches
-    them."""
-    values = [span.value for span in levels]
-    flat = sum(span.core[1] - span.core[0] for span in levels if not span.ramp)
-    return (
-        len(levels) > 1
-        and max(values) > max(VARIED * min(values), min(values) + WINDOW_S)
-        and flat > NEARLY_ALL**2 * sum(map(len, levels))
+def _were_stepped(levels: list[Span], set_up_s: pl.Series) -> bool:
+    """A generator's script sets lengths that are flat, and long enough to be load. Overload stretches them
+    too, but by no more than it delays the set-up, whose responses wait in the same queue."""
+    lowest = min((span.value for span in levels), default=0)
+    flat = [span for span in levels if not span.ramp]
+    delays = [set_up_s[span.first : span.stop].quantile(NEARLY_ALL) or 0 for span in flat]
+    longer = any(
+        span.value > max(VARIED * lowest, lowest + WINDOW_S + delay - min(delays))
+        for span, delay in zip(flat, delays, strict=True)
+    )
+    return longer and sum(span.core[1] - span.core[0] for span in flat) > NEARLY_ALL**2 * sum(
+        map(len, levels)
     )
 
 
@@ -145,15 +146,15 @@ def _steps(spans: list[Span], offered: pl.Series, times: Times, noise: Noise | N
             offered_load = max(offered_load, (1 + 2 * SAME_LOAD) * highest)
         highest = max(highest, offered_load)
         by_chance = noise.by_chance(span.value, span.seconds) if noise and not span.ramp else 0
+        sure, steady_end = (
+            max(start + round(before), offered[first]),
+            min(final - round(after), offered[last]),
+        )
+        step = Step(
+            len(steps) + 1, start, end, len(span), rate, span.value, offered_load, sure, sure, steady_end
+        )
         steps.append(
-            Step(
-                *(len(steps) + 1, start, end, len(span), rate, span.value, offered_load),
-                sure_start=max(start + round(before), offered[first]),
-                steady_end=min(final - round(after), offered[last]),
-                load_error=math.sqrt(by_chance),
-                ramp=span.ramp,
-                held_back_by=span.held_back_by,
-            )
+            step._replace(load_error=math.sqrt(by_chance), ramp=span.ramp, held_back_by=span.held_back_by)
         )
     return steps
 

@@ -1,7 +1,8 @@
 """The plan of a test, as the wire shows it."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 import polars as pl
 
@@ -35,8 +36,7 @@ class Restraint(StrEnum):
     TCP_WINDOW = auto()
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(NamedTuple):
     """Times are nanoseconds since 1970. Attempts from `start` up to but not including `end` belong to it."""
 
     number: int
@@ -67,8 +67,7 @@ class Step:
         return (self.end - self.start) / SECOND
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """The frames have gained `step` and `steady`. `load` has the attempts of the kind that was tested."""
 
     kind: Kind
@@ -79,6 +78,8 @@ class Plan:
     load: pl.LazyFrame
     # From answer to BYE, at the lightest load.
     call_length_s: float | None
+    # Each step's load is its number of virtual users.
+    counts_users: bool
 
     @property
     def of_calls(self) -> bool:
@@ -98,6 +99,6 @@ def step_of(time: pl.Expr, steps: list[Step]) -> pl.Expr:
     return place_in(time, [(step.start, step.end) for step in steps])
 
 
-def of_step(values: list[int]) -> pl.Expr:
+def of_step(values: Iterable[int]) -> pl.Expr:
     """Each row's step's value."""
     return pl.lit(pl.Series([None, *values], dtype=pl.Int64)).gather(pl.col("step").fill_null(0))

@@ -17,6 +17,7 @@ _DOUBTS = {
     Cause.INCIDENT: "an incident interrupted the trial",
     Cause.INHERITED_BACKLOG: "the DUT was still working off a higher load",
     Cause.RAMP_LAG: "the ramp did not go far enough beyond it to show that it holds",
+    Cause.SATURATED: "the users were already queueing, and no step shows that the DUT can serve them faster",
 }
 
 
@@ -49,6 +50,12 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
             return (
                 f"the DUT's streams paused for {part} more of the time than at the lightest load. That is "
                 "silence or loss, and only their sources would tell. Capture both sides of the DUT"
+            )
+        case Cause.REFUSALS_AT_ONE_LOAD, _:
+            return (
+                f"the DUT refused {counts.refused_by(Party.DUT):,} of {counts.decided:,} attempts, most "
+                f"often with {counts.commonest_refusal}, and only a lighter load can show whether that is "
+                "overload"
             )
         case Cause.REFUSALS, _:
             party = finding.party or Party.DUT

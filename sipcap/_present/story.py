@@ -1,14 +1,13 @@
 """The verdict in words: what held, what gave out first, whose fault it was, and what to test next."""
 
-from dataclasses import asdict
 from typing import Any
 
 from sipcap._analysis import Analysis
-from sipcap._assess.advice import Advice, advise
-from sipcap._assess.evidence import MEDIA_CRITERIA, Sign, find_evidence, find_worst_call
 from sipcap._assess.findings import SLOWNESS, Cause, Criterion, Judgement, Party, Trial
 from sipcap._assess.samples import SET_UP_DELAYS
 from sipcap._assess.verdict import Status
+from sipcap._diagnosis.advice import Advice, advise
+from sipcap._diagnosis.evidence import MEDIA_CRITERIA, Sign, find_evidence, find_worst_call
 from sipcap._load.plan import Axis, Workload
 from sipcap._present import failures, reasons, words
 from sipcap._present.encryption import what_was_not_seen
@@ -49,7 +48,7 @@ def tell(analysis: Analysis, peak_goodput: float | None) -> dict[str, Any]:
         "next_loads": advice.loads,
         "next_seconds": advice.seconds if advice.loads else None,
         "next_test": _next_test(advice, unit_of(analysis)),
-        "worst_call": worst and asdict(worst),
+        "worst_call": worst and worst._asdict(),
     }
 
 

@@ -1,15 +1,15 @@
 """Frames and calls that show a verdict, for an engineer or a vendor to open."""
 
-from dataclasses import dataclass
 from enum import StrEnum, auto
+from typing import NamedTuple
 
 import polars as pl
 
-from sipcap._assess.failed_requests import FailureGroup
 from sipcap._assess.findings import Criterion
 from sipcap._assess.verdict import Verdict
 from sipcap._attempts.attempts import SUCCEEDED, Kind
 from sipcap._attempts.media import loss_pct
+from sipcap._diagnosis.failed_requests import FailureGroup
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan, Step
@@ -26,8 +26,7 @@ class Sign(StrEnum):
     LOST_INVITES = auto()
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     """`amount` is the seconds into the step for a first event, and otherwise a count."""
 
     sign: Sign
@@ -35,8 +34,7 @@ class Evidence:
     amount: float
 
 
-@dataclass(frozen=True)
-class WorstCall:
+class WorstCall(NamedTuple):
     call_id: str
     step: int | None
     srd_ms: float | None
