@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import polars as pl
 
 from sipcap._analysis import Analysis
-from sipcap._assess.failed_requests import FailureGroup
 from sipcap._attempts.connections import HALF_READ
+from sipcap._diagnosis.failed_requests import FailureGroup
 from sipcap._facts.codes import UNREAD_REASONS, named
 from sipcap._facts.facts import Facts
 from sipcap._present import words
