@@ -16,6 +16,7 @@ from pathlib import Path
 
 from encrypted import NAMES, Encrypted, run_encrypted
 from growth import CASES, Growth, run_case
+from parts import Split, run_split
 from tables import Result, render
 from timing import Timing, hardware, measure, warm
 from workloads import WORKLOADS, Capture, Workload, prepare, progress
@@ -27,7 +28,7 @@ DPKT_PACKETS = 300_000
 
 def parse_options() -> argparse.Namespace:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sipcap-bench"
-    names = [workload.name for workload in WORKLOADS] + [case.name for case in CASES] + list(NAMES)
+    names = [workload.name for workload in WORKLOADS] + [case.name for case in CASES] + [*NAMES, "parts"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--dir", type=Path, default=cache, help="keeps the captures, 33 GB in all (%(default)s)"
@@ -156,15 +157,20 @@ def main() -> int:
             )
         except subprocess.CalledProcessError as error:
             failures.append(f"{name}: {describe(error)}")
+    split: Split | None = None
+    if "parts" in options.only if options.only else options.scale == 1:
+        longest = next(one for one in WORKLOADS if one.name == "signalling-long")
+        split = run_split(prepare(longest, options.dir, options.scale).path)
 
     print(f"{hardware()}.")
     print(f"Whole processes on files in the page cache. Median of {options.runs}; tshark and dpkt ran once.")
     if options.scale != 1:
         print(f"Scaled to {options.scale:g} of the calls: the goals are meant for the full size.")
-    print(f"\n{render(results, growths, encrypted, help_timing)}")
+    print(f"\n{render(results, growths, encrypted, split, help_timing)}")
     wrong = [f"{name}: {count}" for name, result in results.items() for count in result.wrong_counts]
     wrong += [f"{one.case.name}: {fault}" for one in growths for fault in one.wrong]
     wrong += [f"{one.name}: {fault}" for one in encrypted for fault in one.wrong]
+    wrong += [f"parts: {fault}" for fault in (split.wrong if split else [])]
     for problem in wrong + failures:
         progress(problem)
     return 2 if failures else 1 if wrong else 0

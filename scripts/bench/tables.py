@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from encrypted import MOST_COST_RATIO, MOST_MEMORY_MB, Encrypted
 from growth import MOST_TIME_RATIO, Growth
+from parts import LEAST_SPEED_UP, MOST_CPU_RATIO, PARTS, Split
 from timing import Timing
 from workloads import Workload
 
@@ -26,12 +27,17 @@ class Result:
 
 
 def render(
-    results: dict[str, Result], growths: list[Growth], encrypted: list[Encrypted], help_timing: Timing
+    results: dict[str, Result],
+    growths: list[Growth],
+    encrypted: list[Encrypted],
+    split: Split | None,
+    help_timing: Timing,
 ) -> str:
     tables = (
         _workloads(results),
         _peers(results),
         _costs(results),
+        _parts(split) if split else "",
         _encrypted(encrypted),
         _growths(growths),
         _start_up(results, help_timing),
@@ -101,6 +107,27 @@ def _costs(results: dict[str, Result]) -> str:
             )
     heads = ["Workload", "Over", "Packets", "Time", "Peak memory", "Cost of a packet", "Cost goal"]
     return _table("Longer and harder tests, as multiples of the clean one", heads, rows)
+
+
+def _parts(split: Split) -> str:
+    whole, parts, projected = split.one_pass, split.in_parts, split.projected_seconds
+    cost, speed_up = parts.cpu_seconds / whole.cpu_seconds, whole.cpu_seconds / projected
+    rows = [
+        *(
+            [name, f"{one.seconds:.1f} s, {one.cpu_seconds:.1f} s of CPU, {one.peak_mb:,.0f} MB", ""]
+            for name, one in (("One pass", whole), (f"{PARTS} parts", parts))
+        ),
+        ["CPU time over one pass's", f"{cost:.2f}", _at_most(cost, MOST_CPU_RATIO)],
+        ["The longest part alone", f"{max(split.part_seconds):.2f} s", ""],
+        ["The remainder, on this machine's cores", f"{split.remainder_seconds:.2f} s", ""],
+        [
+            f"Projected speed-up of {PARTS} cores over one",
+            f"{speed_up:.1f}",
+            _at_least(speed_up, LEAST_SPEED_UP),
+        ],
+        ["The same over one pass on this machine", f"{whole.seconds / projected:.1f}", ""],
+    ]
+    return _table("The long signalling test in parts", ["", "Measured", "Goal"], rows)
 
 
 def _encrypted(results: list[Encrypted]) -> str:

@@ -30,11 +30,11 @@ _SIGNALLING = Workload("signalling", 200_000, 1600, 5)
 _MEDIA = Workload("media", 3000, 100, 30, "--media")
 WORKLOADS = (
     Workload("small", 100, 10, 2, "--media"),
-    replace(_SIGNALLING, least_tshark_ratio=20, most_memory_mb=500),
-    replace(_MEDIA, least_tshark_ratio=60, most_memory_mb=500),
-    # Ten times the packets in twelve times the time is 1.2 times the cost of a packet.
+    replace(_SIGNALLING, least_tshark_ratio=30, most_memory_mb=500),
+    replace(_MEDIA, least_tshark_ratio=80, most_memory_mb=500),
+    # Ten times the packets in eleven times the time is 1.1 times the cost of a packet.
     Workload(
-        "signalling-long", 2_000_000, 1600, 5, baseline="signalling", most_cost_ratio=1.2, most_memory_mb=1500
+        "signalling-long", 2_000_000, 1600, 5, baseline="signalling", most_cost_ratio=1.1, most_memory_mb=1200
     ),
     Workload(
         "media-long", 3000, 100, 90, "--media", baseline="media", most_cost_ratio=1.2, most_memory_mb=500

@@ -31,8 +31,11 @@ def read_stats(row: dict[str, Any], column: str) -> dict[str, Any]:
 
 
 def rounded(value: float | None) -> float | None:
-    """To a nanosecond in milliseconds, which also hides the order in which threads added things up."""
-    return None if value is None else round(value, 6)
+    """To a nanosecond in milliseconds, which also hides the order in which threads added things up.
+
+    A mean can lie exactly between two nanoseconds, so the noise is taken off first.
+    """
+    return None if value is None else round(round(value, 9), 6)
 
 
 def share_pct(part: float, whole: float) -> float | None:

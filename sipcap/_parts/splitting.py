@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sipcap._options import Reading
+from sipcap._options import Reading, is_pipe
 from sipcap._parts.plan import Layout, OnePassNeeded, Part
 from sipcap._parts.workers import Progress, on_cluster, on_threads, usable_cores
 from sipcap.errors import SipcapError
@@ -29,6 +29,8 @@ _FEWEST_CORES = 4
 _SMALLEST_PART_BYTES = 64 << 20
 # These come from something that began before a lead-in.
 _CURED_BY_A_LONGER_LEAD_IN = {"calls", "legs", "media", "connections", "new_sender"}
+# One pass then says what is wrong with the file.
+_UNREADABLE = "unreadable"
 
 
 def read_in_parts(
@@ -53,7 +55,7 @@ def read_in_parts(
             is_wanted = True
             return _read_until_they_fit(reading, layout, max(count, 2), workers, progress)
     except OnePassNeeded as need:
-        if is_wanted:
+        if is_wanted and need.reason != _UNREADABLE:
             import logging
 
             from sipcap._present.parts import one_pass_notice
@@ -76,7 +78,7 @@ def _are_files(reading: Reading) -> bool:
 
 def _layout(reading: Reading, is_absolute: bool) -> Layout:
     if not _are_files(reading):
-        raise OnePassNeeded("pipe")
+        raise OnePassNeeded("pipe" if any(map(is_pipe, reading.paths)) else _UNREADABLE)
     if reading.keylogs:
         raise OnePassNeeded("tls")
     if reading.start or reading.end:
@@ -84,7 +86,7 @@ def _layout(reading: Reading, is_absolute: bool) -> Layout:
     try:
         return Layout(_absolute(reading).paths if is_absolute else reading.paths)
     except SipcapError:
-        raise OnePassNeeded("damaged") from None
+        raise OnePassNeeded(_UNREADABLE) from None
 
 
 def _absolute(reading: Reading) -> Reading:

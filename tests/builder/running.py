@@ -3,6 +3,7 @@
 import itertools
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -57,3 +58,11 @@ def assert_has(row, tolerance=0.002, **expected):
     __tracebackhide__ = True
     found = {name: row[name] for name in expected}
     assert found == pytest.approx(expected, abs=tolerance), f"expected {expected}, found {found}"
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.05)
+    return result

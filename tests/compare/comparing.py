@@ -1,8 +1,8 @@
 """Short ways to build a comparison's input and to read its result."""
 
 import os
-import time
 
+from builder.running import wait_for
 from simulator import Device, Scenario, Step, Trouble
 
 
@@ -31,14 +31,6 @@ def bracket(comparison, name):
 
 def codes(comparison):
     return {warning["code"] for warning in comparison.summary["warnings"]}
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.05)
-    return result
 
 
 def once_read(pipe):

@@ -1,6 +1,7 @@
 import itertools
 
 import pytest
+from builder.cluster import cluster, start  # noqa: F401
 from simulator import simulate
 
 

@@ -9,8 +9,8 @@ import sys
 import nbformat
 import psutil
 import pytest
-from builder.running import COMMAND, cli
-from comparing import bracket, once_read, staircase, wait_for
+from builder.running import COMMAND, cli, wait_for
+from comparing import bracket, once_read, staircase
 from nbclient import NotebookClient
 from simulator.verdicts import near
 

@@ -1,5 +1,7 @@
 """Reads a capture in given parts, and sets the result beside that of one pass."""
 
+from dataclasses import replace
+
 import polars as pl
 from polars.testing import assert_frame_equal
 
@@ -17,7 +19,7 @@ def whole(capture):
 
 def in_parts(run, cuts, lead_in):
     """The facts of the same capture, or else why it cannot be split so. Sizes are shares of its bytes."""
-    reading = run._facts.reading
+    reading = replace(run._facts.reading, clock_offsets_ns=[], copy_lag_ns=None)
     try:
         layout = Layout(reading.paths)
         parts = layout.parts([int(cut * layout.size) for cut in cuts], int(lead_in * layout.size))

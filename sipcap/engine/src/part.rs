@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, SyncSender};
 
 use crate::capture::clocks::{Samples, file_id};
-use crate::capture::{Capture, Sources};
+use crate::capture::{Capture, CaptureFile, Sources};
 use crate::clock::{Clock, JumpFinder};
 use crate::decode::events::Batch;
 use crate::decode::{Decoder, Options};
@@ -86,10 +86,15 @@ impl Reader<'_> {
     /// Whether the boundary was reached; without one, the end.
     fn read_to(&mut self, boundary: Option<&Boundary>, capture: &mut Capture) -> Result<bool, Error> {
         let stop = boundary.map(|one| (file_id(&one.path.display().to_string()), one.offset));
+        let is_past =
+            |file: &CaptureFile| stop.is_some_and(|(id, offset)| file.id == id && file.offset() >= offset);
+        if capture.current().is_some_and(is_past) {
+            return Ok(true);
+        }
         while let Some(file) = capture.advance()? {
             self.decoder.add(file)?;
             self.note_time();
-            if stop.is_some_and(|(id, offset)| file.id == id && file.offset() >= offset) {
+            if is_past(file) {
                 return Ok(true);
             }
             if self.decoder.output.batch.is_full() {

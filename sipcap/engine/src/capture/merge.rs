@@ -77,6 +77,10 @@ impl Capture {
         digest_all(self.files.iter().flatten().map(CaptureFile::state))
     }
 
+    pub fn current(&self) -> Option<&CaptureFile> {
+        self.files[self.current?].as_ref()
+    }
+
     /// The file whose current packet comes next.
     #[inline(always)]
     pub fn advance(&mut self) -> Result<Option<&CaptureFile>, Error> {

@@ -48,6 +48,7 @@ impl Decoder {
             Cut::Entry => notes.enter(),
             Cut::Exit => {
                 notes.closed(Topic::Repeats.of(()), NEVER);
+                notes.level(Topic::Repeats.of("mirror"), self.copies.may_be_mirror().into());
                 self.gather_counts();
             }
         }
@@ -70,7 +71,8 @@ impl Decoder {
             self.counts.seconds.pop().map(|(second, ..)| (second, self.output.messages.count, bytes));
         let seconds = this_second.into_iter().collect();
         self.counts = Counts { packets, origin, first_time, last_time, bytes, seconds, ..Counts::default() };
-        (self.fragments.incomplete, self.copies.judged_by_habit) = (0, false);
+        (self.fragments.incomplete, self.copies.took_for_copy, self.copies.took_for_resend) =
+            (0, false, false);
         self.loose_ends.clear();
         let output = &mut self.output;
         (output.skipped_stream_bytes, output.too_long) = (0, 0);
@@ -107,8 +109,11 @@ impl Decoder {
     /// `take_over_from` is that of the part's exit.
     pub fn take_notes(&mut self, take_over_from: Option<Nanos>, tables: &mut SeamTables) -> Notes {
         self.loose_ends.drain(..).for_each(|end| tables.loose_ends.push(end));
-        if self.copies.judged_by_habit {
+        if self.copies.took_for_copy {
             self.notes.used(Topic::Repeats.of(()), 0);
+        }
+        if self.copies.took_for_resend {
+            self.notes.used(Topic::Repeats.of("mirror"), 0);
         }
         // Files whose clocks are far apart seem to follow one another, and hold the same messages.
         for sample in self.output.clock_samples.iter().flat_map(Samples::all) {

@@ -1,11 +1,11 @@
 //! Takes each packet down through its layers to a SIP or RTP event, or to the reason that it is neither.
 
 mod agents;
+mod before_range;
 mod cut;
 pub mod events;
 mod failures;
 mod layers;
-mod before_range;
 mod messages;
 mod output;
 mod sightings;

@@ -47,8 +47,9 @@ struct Original {
 pub struct Copies {
     recent: Recent<Original>,
     paths: Vec<PathHabits>,
-    /// Some repeat was judged by all that its path had shown before.
-    pub judged_by_habit: bool,
+    /// What some repeat was taken for, by all that its path had shown before. See `seam`.
+    pub took_for_copy: bool,
+    pub took_for_resend: bool,
 }
 
 /// `path` and `content` are digests; `content` covers the addresses and the IP id.
@@ -65,8 +66,16 @@ impl Copies {
         Self {
             recent: Recent::new(window(t1)),
             paths: vec![PathHabits::default(); PATH_SLOTS],
-            judged_by_habit: false,
+            took_for_copy: false,
+            took_for_resend: false,
         }
+    }
+
+    /// Whether some path may yet count as mirrored, for what it has shown so far.
+    pub fn may_be_mirror(&self) -> bool {
+        self.paths
+            .iter()
+            .any(|one| one.streak >= STREAK || (one.repeated > 0 && one.first_repeated <= FIRST_COPY))
     }
 
     #[inline]
@@ -89,8 +98,8 @@ impl Copies {
         habits.repeated = habits.repeated.saturating_add(u32::from(original.repeats == 0));
         habits.repeats = habits.repeats.saturating_add(1);
         original.repeats = original.repeats.saturating_add(1);
-        self.judged_by_habit |= id == 0 || habits.constant_id || habits.distinct < 2;
         if id != 0 && !habits.constant_id {
+            self.took_for_copy |= habits.distinct < 2;
             return true;
         }
         // Packets after this one may still have their copies to come.
@@ -99,6 +108,7 @@ impl Copies {
         // A mirror shows the sender's own repeats as often as everything else.
         let sightings = (habits.repeats / habits.repeated.max(1))
             .saturating_add(1 + u32::from(habits.repeats % habits.repeated.max(1) > habits.repeated / 4 * 3));
+        *(if mirrored { &mut self.took_for_copy } else { &mut self.took_for_resend }) = true;
         mirrored && (original.ordinal < SETTLED || u32::from(original.repeats) % sightings != 0)
     }
 }

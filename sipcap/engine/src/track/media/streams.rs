@@ -189,7 +189,7 @@ impl Streams {
             && self.open[newest as usize].source.take_copy(&packet.sample, self.copy_window);
         let copies = &mut self.twin_copies[usize::from(ip_id <= 1)];
         let is_copy = copies.is_copy(sighting);
-        if std::mem::take(&mut copies.judged_by_habit) {
+        if std::mem::take(&mut copies.took_for_copy) | std::mem::take(&mut copies.took_for_resend) {
             shared.notes.used(Topic::Repeats.of(()), time);
         }
         if is_copy || before_twins {

@@ -15,6 +15,7 @@ use super::response::Response;
 use crate::decode::events::{INVITE, Method, Opening, REGISTER, Sip};
 use crate::hash::{Map, digest};
 use crate::net::{Endpoint, Host};
+use crate::seam::Topic;
 use crate::time::{MILLISECOND, Nanos};
 use crate::track::shared::{AttemptRef, Place, Shared, Timing};
 
@@ -104,6 +105,10 @@ fn callee_key(request: &Sip, opening: &Opening) -> u64 {
     digest((request.method, opening.callee_number))
 }
 
+fn is_sampled(request: &Sip) -> bool {
+    request.call_id.is_multiple_of(GENERATOR_MISSES.into())
+}
+
 fn caller_key(number: u64) -> u64 {
     !number
 }
@@ -189,9 +194,12 @@ impl Waiting {
         habits.misses = habits.misses.saturating_add(1);
         let habits = *habits;
         let is_generator = !habits.receives && habits.links == 0 && habits.misses > GENERATOR_MISSES;
-        if is_generator && !request.call_id.is_multiple_of(GENERATOR_MISSES.into()) {
+        if is_generator && !self.is_worth_a_look(request, opening) {
             shared.notes.used(Reliance::NeverReceives.on(sender.host), now);
             shared.notes.used(Reliance::NeverLinked.on(sender.host), now);
+            if is_sampled(request) && opening.numeric {
+                shared.notes.used(Topic::NextLeg.of(callee_key(request, opening)), now);
+            }
             return None;
         }
         self.enqueue_fresh(open, now, shared);
@@ -224,6 +232,19 @@ impl Waiting {
         let by =
             if matches!(clue, Clue::Callee | Clue::Caller) { LinkedBy::Numbers } else { LinkedBy::Timing };
         Some(Link { attempt: place.attempt, parent: Some(place.leg), by, by_order: !telling })
+    }
+
+    /// A host that receives nothing can continue only a request with the same telling number.
+    fn is_worth_a_look(&self, request: &Sip, opening: &Opening) -> bool {
+        let key = callee_key(request, opening);
+        is_sampled(request)
+            && self
+                .queues
+                .get(&key)
+                .into_iter()
+                .flatten()
+                .chain(&self.fresh)
+                .any(|one| one.callee_key == key && one.telling)
     }
 
     fn enqueue_fresh(&mut self, open: &OpenAttempts, now: Nanos, shared: &mut Shared) {

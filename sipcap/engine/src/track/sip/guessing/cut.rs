@@ -50,6 +50,9 @@ impl Waiting {
         {
             let wait = if open.leg_at(one.place).responded { timing.ringing } else { timing.timeout };
             notes.closed(Topic::NextLeg.of("guess"), now + wait + TIMER_SLACK);
+            if one.telling {
+                notes.closed(Topic::NextLeg.of(one.callee_key), now + wait + TIMER_SLACK);
+            }
         }
         for (user, registrations) in &self.registrations {
             if registrations.iter().any(|&one| one.key < first_key && awaits_call(open, one, now, timing)) {
