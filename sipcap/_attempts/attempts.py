@@ -11,6 +11,7 @@ from sipcap._attempts.dut import Dut
 from sipcap._attempts.handling import handling
 from sipcap._facts.codes import Outcome, endpoint, outcome_is
 from sipcap._facts.facts import Facts
+from sipcap._facts.keys import in_one_piece, with_row_of_key
 
 # Calls open with a REGISTER where this many follow one...
 _OPENED_SHARE = 0.8
@@ -90,11 +91,11 @@ def after(time: str, milliseconds: pl.Expr) -> pl.Expr:
 def gather_attempts(facts: Facts, dut: Dut) -> Attempts:
     tables = facts.tables
     onward = handling(tables["request_legs"], dut)
-    calls, registrations, requests = pl.collect_all(
+    calls = with_row_of_key(
+        in_one_piece(tables["calls"].select(*_COMMON, *_OF_CALLS)), handling(tables["legs"], dut).collect()
+    )
+    registrations, requests = pl.collect_all(
         [
-            tables["calls"]
-            .select(*_COMMON, *_OF_CALLS)
-            .join(handling(tables["legs"], dut), on="key", how="left"),
             _transactional(tables["registrations"], onward, dut, "client", "user", "binding", "opened_call"),
             _transactional(tables["requests"], onward, dut, "method"),
         ]

@@ -18,6 +18,7 @@ from sipcap._attempts.dut import Dut
 from sipcap._attempts.statistics import percentile
 from sipcap._facts.codes import endpoint
 from sipcap._facts.facts import Facts
+from sipcap._facts.keys import with_row_of_key
 from sipcap._load.plan import Plan, Step
 from sipcap._options import Judging
 from sipcap._tuning import FEWEST_ATTEMPTS, JUDGED_ATTEMPTS, NOTICEABLE_MS, VARIED
@@ -132,38 +133,34 @@ def find_nodes(facts: Facts, dut: Dut, plan: Plan, assessment: Assessment, judgi
 
 def _hops(facts: Facts, dut: Dut, plan: Plan) -> pl.LazyFrame:
     """One row for each hop that an attempt of a step took."""
-    attempts = plan.attempts.of(plan.kind).lazy().drop_nulls("step")
+    attempts = plan.attempts.of(plan.kind)
+    states = {"fails": FAILED, "retried": RETRIED, "timed": SUCCEEDED & pl.col("steady")}
+    own = {"hop": endpoint("dst"), "own_ms": pl.col("inside_ms"), "passed_on": pl.col("failed_beyond")}
     legs = facts.tables["legs" if plan.of_calls else "request_legs"]
-    legs = legs.select(
-        "key",
-        "depth",
-        "retried_elsewhere",
-        hop=endpoint("dst"),
-        own_ms="inside_ms",
-        passed_on="failed_beyond",
-    )
-    hop = pl.coalesce("hop", "server")
+    hops = legs.select("key", "depth", "retried_elsewhere", **own).collect()
+    if not plan.of_calls:
+        # Those that took one hop have no legs.
+        direct = attempts.join(hops, on="key", how="anti").select("key", hop="server", own_ms="inside_ms")
+        hops = pl.concat([hops, direct], how="diagonal_relaxed")
+    hops = with_row_of_key(hops, attempts.select("key", "step", "node", "failed_beyond", **states))
     # The failure is this node's if it did not come from beyond it, and the attempt got no further.
     blamed = (
         pl.when("failed_beyond")
-        .then(~hop.is_in(dut.endpoints) & ~pl.col("passed_on").fill_null(False))
-        .otherwise(hop == pl.col("node"))
+        .then(~pl.col("hop").is_in(dut.endpoints) & ~pl.col("passed_on").fill_null(False))
+        .otherwise(pl.col("hop") == pl.col("node"))
     )
     return (
-        attempts.select(
-            "key", "step", "steady", "outcome", "inside_ms", "node", "server", "failed_beyond", "retried_from"
-        )
-        .join(legs, on="key", how="left")
+        hops.lazy()
+        .drop_nulls(["step", "hop"])
         .select(
             "step",
             pl.col("depth").fill_null(0),
-            node=hop,
-            failed=((FAILED & blamed) | (RETRIED & pl.col("retried_elsewhere"))).fill_null(False),
-            delay=pl.when(SUCCEEDED & pl.col("steady")).then(
-                pl.when(pl.col("hop").is_null()).then("inside_ms").otherwise("own_ms")
+            node="hop",
+            failed=((pl.col("fails") & blamed) | (pl.col("retried") & pl.col("retried_elsewhere"))).fill_null(
+                False
             ),
+            delay=pl.when("timed").then("own_ms"),
         )
-        .drop_nulls("node")
     )
 
 
