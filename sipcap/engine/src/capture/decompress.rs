@@ -3,9 +3,14 @@
 use std::io::{self, BufRead, BufReader, Cursor, Read};
 use std::sync::mpsc::{Receiver, sync_channel};
 
+use liblzma::bufread::XzDecoder;
+use liblzma::stream::MtStreamBuilder;
+
 type Reader = Box<dyn Read + Send>;
 
 const CHUNK: usize = 256 << 10;
+/// For the blocks of one xz file that are being unpacked side by side. With less, fewer are.
+const XZ_BYTES: u64 = 256 << 20;
 
 /// With `read_ahead`, a decompressor gets a thread of its own. Also says whether there is one.
 pub fn open(mut source: Reader, read_ahead: bool) -> io::Result<(Reader, bool)> {
@@ -15,9 +20,8 @@ pub fn open(mut source: Reader, read_ahead: bool) -> io::Result<(Reader, bool)> 
     let buffered = |reader| BufReader::with_capacity(64 << 10, reader);
     let decoder: Reader = match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(buffered(whole))),
-        [0xfd, b'7', b'z', b'X', b'Z', 0] => {
-            Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(buffered(whole)))
-        }
+        [0xfd, b'7', b'z', b'X', b'Z', 0] if read_ahead => Box::new(XzStreams::new(buffered(whole))?),
+        [0xfd, b'7', b'z', b'X', b'Z', 0] => Box::new(XzDecoder::new_multi_decoder(buffered(whole))),
         [b'B', b'Z', b'h', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(buffered(whole))),
         // pzstd starts with a skippable frame.
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
@@ -31,6 +35,40 @@ pub fn open(mut source: Reader, read_ahead: bool) -> io::Result<(Reader, bool)> 
         _ => return Ok((Box::new(whole), false)),
     };
     Ok((if read_ahead { Box::new(ReadAhead::new(decoder)) } else { decoder }, true))
+}
+
+/// Unpacks the blocks that `xz -T` writes on several threads. That decoder ends with its stream, and a file
+/// may hold several.
+struct XzStreams<R>(Option<XzDecoder<R>>);
+
+impl<R: BufRead> XzStreams<R> {
+    fn new(source: R) -> io::Result<Self> {
+        let threads = std::thread::available_parallelism().map_or(1, usize::from) as u32;
+        let mut builder = MtStreamBuilder::new();
+        let stream =
+            builder.threads(threads).memlimit_threading(XZ_BYTES).memlimit_stop(u64::MAX).decoder()?;
+        Ok(Self(Some(XzDecoder::new_stream(source, stream))))
+    }
+}
+
+impl<R: BufRead> Read for XzStreams<R> {
+    fn read(&mut self, target: &mut [u8]) -> io::Result<usize> {
+        while let Some(decoder) = &mut self.0 {
+            let count = decoder.read(target)?;
+            if count > 0 || target.is_empty() {
+                return Ok(count);
+            }
+            let Some(mut rest) = self.0.take().map(XzDecoder::into_inner) else { break };
+            // Zeros may pad a stream.
+            while rest.fill_buf()?.first() == Some(&0) {
+                rest.consume(1);
+            }
+            if !rest.fill_buf()?.is_empty() {
+                *self = Self::new(rest)?;
+            }
+        }
+        Ok(0)
+    }
 }
 
 /// The library's decoder reports an end after each frame, and a file may hold several.
