@@ -65,7 +65,10 @@ def analyze(
     messages: Annotated[bool, typer.Option("--messages", help="Also keep a table of SIP messages.")] = False,
     jobs: Annotated[
         int | None,
-        typer.Option(metavar="N", help="Read the capture in this many parts at once. [default: the fastest]"),
+        typer.Option(
+            metavar="N",
+            help="Cut the capture into this many parts, for as many cores. [default: the fastest]",
+        ),
     ] = None,
     scheduler: Annotated[
         str | None,

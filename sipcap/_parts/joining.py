@@ -10,7 +10,7 @@ from sipcap._facts.facts import Facts
 from sipcap._facts.joining import Offsets, renumbered, summed
 
 _SEAM_TABLES = ("states", "uses", "loose_ends")
-_SEAM_TOTALS = ("lead_in_packets", "keys", "streams", "watch_until", "misfit")
+_SEAM_TOTALS = ("lead_in_packets", "keys", "streams", "most_agents", "watch_until", "misfit")
 
 
 def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, Any]]:
@@ -25,7 +25,10 @@ def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, A
         frames = offsets[-1].frame + part.totals["packets"]
     tables, each_totals, names = renumbered(parts, offsets)
     totals = summed([{name: one[name] for name in one if name not in _SEAM_TOTALS} for one in each_totals])
-    agents = {(host, port): name for host, port, name in reversed(totals["agents"])}
+    agents: dict[tuple[int, int], str] = {}
+    for host, port, name in totals["agents"]:
+        if len(agents) < parts[0].totals["most_agents"]:
+            agents.setdefault((host, port), name)
     totals |= names | {
         "packets": frames,
         "origin": parts[0].totals["origin"],

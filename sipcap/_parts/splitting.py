@@ -37,7 +37,9 @@ def read_in_parts(
     reading: Reading, jobs: int | None, scheduler: str | None, progress: Progress | None
 ) -> Facts | None:
     """None where one pass is to read it. If parts were asked for or tried, the log then says why."""
-    is_wanted = scheduler is not None or (jobs or 0) > 1
+    if jobs == 1:
+        return None
+    is_wanted = scheduler is not None or jobs is not None
     try:
         with ExitStack() as stack:
             workers: Workers = on_threads
@@ -47,13 +49,13 @@ def read_in_parts(
                 cluster = stack.enter_context(Cluster(scheduler))
                 workers, jobs = partial(on_cluster, cluster), jobs or max(cluster.threads(), 2)
             count = min(jobs or _best_count(reading), MOST_PARTS)
-            if count < 2 and not is_wanted:
+            if count < 2:
                 return None
             layout = _layout(reading, is_absolute=scheduler is not None)
             if not (is_wanted or layout.can_be_cut):
                 return None
             is_wanted = True
-            return _read_until_they_fit(reading, layout, max(count, 2), workers, progress)
+            return _read_until_they_fit(reading, layout, count, workers, progress)
     except OnePassNeeded as need:
         if is_wanted and need.reason != _UNREADABLE:
             import logging
@@ -109,25 +111,27 @@ def _read_until_they_fit(
         try:
             return read_parts(reading, layout.parts(cuts, int(lead_in)), workers, report)
         except OnePassNeeded as need:
-            lead_in *= _LEAD_IN_GROWTH
-            # One pass has two threads, so a lead-in of half the capture gains nothing.
-            if need.reason not in _CURED_BY_A_LONGER_LEAD_IN or lead_in > layout.size / 2:
+            # One pass has two threads, so a lead-in of more than half the capture gains nothing.
+            if need.reason not in _CURED_BY_A_LONGER_LEAD_IN or lead_in >= layout.size / 2:
                 raise
+            lead_in = min(lead_in * _LEAD_IN_GROWTH, layout.size / 2)
 
 
 def read_parts(
     reading: Reading, parts: list[Part], workers: Workers, progress: Progress | None = None
 ) -> Facts:
+    """Imports come late, so that the engine is at work while polars loads."""
     finished: dict[int, Facts] = {}
     with closing(workers(reading, parts, progress)) as results:
         for number, facts in results:
-            from sipcap._parts.seams import joint_misfits, own_misfit
+            from sipcap._parts.seams import own_misfit
 
             if reason := own_misfit(facts):
                 raise OnePassNeeded(reason)
             finished[number] = facts
     from sipcap._facts.facts import Facts
     from sipcap._parts.joining import join_parts
+    from sipcap._parts.seams import joint_misfits
 
     in_order = [finished[number] for number in range(len(parts))]
     if reasons := joint_misfits(in_order):

@@ -105,6 +105,8 @@ def work(reading: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _failure(number: int, parts: list[Part], cause: str) -> SipcapError:
+    if cause.startswith("--"):  # an option is wrong, and not the part
+        return SipcapError(cause)
     entry = parts[number].entry
     path, offset = (entry.path, entry.offset) if entry else (parts[number].paths[0], 0)
     return SipcapError(f"Part {number + 1} of {len(parts)}, from byte {offset:,} of {path}: {cause}")

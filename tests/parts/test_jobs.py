@@ -114,6 +114,11 @@ def test_bad_input_gets_the_error_of_one_pass_and_no_notice(tmp_path, caplog, co
     assert caplog.messages == []
 
 
+def test_a_wrong_filter_is_no_fault_of_a_part(staircase):
+    with pytest.raises(sipcap.SipcapError, match=r"^--filter"):
+        sipcap.analyze(staircase, jobs=2, filter="port port")
+
+
 def die_once(cluster, marks):
     """The first worker that takes the last part ends its process."""
 

@@ -9,6 +9,7 @@ from builder import CALLEE, CALLER, DUT, Leg, Tcp, audio, fragments, noise, pcap
 from builder.bulk import bulk_frames
 from builder.load import call, flat, leg, paced
 from builder.network import in_time_order
+from builder.routers import unreachable
 from builder.running import assert_has, only
 from mixed_traffic import Traffic
 from splitting import assert_same_facts, assert_same_result, in_parts, whole
@@ -112,6 +113,59 @@ def test_a_tcp_connection_that_is_open_throughout(save, flags, ending):
         assert_same_facts(facts, run)
     assert_same_result(facts, run)
     assert only(run.connections)["ending"] == ending
+
+
+def agrees_or_is_refused(save, extra, seconds=80):
+    run = whole(save([*bulk_frames(steady(seconds)), *extra]))
+    outcomes = [in_parts(run, [cut], 0.1) for cut in (0.5, 0.52)]
+    for facts in outcomes:
+        if not isinstance(facts, str):
+            assert_same_facts(facts, run)
+    return outcomes
+
+
+def test_a_segment_resent_from_before_the_lead_in_is_no_new_call(save):
+    tcp = Tcp(CALLER.at(5070))
+    legs = [call(5000 + n, 100 + 1000 * n, src=tcp.client, transport="TCP") for n in range(78)]
+    sent = [tcp.send(one.ms, one.src, one.payload) for one in in_time_order(flat(legs, end_ms=0))]
+    again = tcp.segment(70_700, tcp.client, 1000, legs[0].messages[0].payload)
+    assert agrees_or_is_refused(save, [*tcp.handshake(0), *sent, again]) == ["connections"] * 2
+
+
+def test_an_icmp_error_beyond_the_cut_refuses_its_syn(save):
+    syn = Tcp().handshake(30_000)[0]
+    assert agrees_or_is_refused(save, [syn, unreachable(syn, later_ms=14_000)]) == ["connections"] * 2
+
+
+def test_a_syn_that_is_repeated_long_after(save):
+    agrees_or_is_refused(save, [*Tcp().handshake(1000), *Tcp().handshake(60_000)])
+
+
+def test_a_call_that_lost_its_bye_may_claim_a_later_stream(save):
+    near, far = CALLER.at(4000), CALLEE.at(6000)
+    old = leg(9998, 1000, "INVITE 0, 200 20", offer=sdp(CALLER.at(4002)), answer=sdp(far))
+    new = leg(9999, 60_000, "INVITE 0, 200 20, BYE 100, 200 105", offer=sdp(near), answer=sdp(far))
+    agrees_or_is_refused(save, bulk_frames([*old, *new, *audio(60_110, near, far, 10)]))
+
+
+def test_a_finished_exchange_of_another_protocol_is_no_hindrance(save):
+    tcp = Tcp(server=DUT.at(80))
+    scrape = [
+        *tcp.handshake(1000),
+        tcp.send(1001, tcp.client, b"GET /metrics"),
+        tcp.send(1002, tcp.server, b"1"),
+    ]
+    assert not any(isinstance(facts, str) for facts in agrees_or_is_refused(save, scrape))
+
+
+@slow
+def test_the_same_software_names_are_kept_of_very_many_phones(save):
+    phones = [
+        leg(n, 5 * n, "REGISTER 0, 200 2", src=CALLER.at(2000 + n), headers=["User-Agent: Phone"])
+        for n in range(12_000)
+    ]
+    run, facts = split_in_two(save, bulk_frames(flat(phones, end_ms=0)), lead_in=0.15)
+    assert_same_facts(facts, run)
 
 
 def test_streams_and_fragments_across_the_cut(save):

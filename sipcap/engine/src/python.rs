@@ -199,8 +199,9 @@ fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
     let skipped = SKIP_NAMES.into_iter().zip(packets.skipped).skip(1).filter(|&(_, count)| count > 0);
     let messages = &output.messages;
     let requests = messages.methods.iter().zip(&messages.requests).filter(|(_, count)| **count > 0);
-    let mut agents: Vec<_> = messages.agents.iter().map(|(at, name)| (at.host, at.port, name)).collect();
-    agents.sort_unstable();
+    let mut agents: Vec<_> = messages.agents.iter().collect();
+    agents.sort_unstable_by_key(|&(at, (order, _))| (part.is_some().then_some(order), at));
+    let agents: Vec<_> = agents.into_iter().map(|(at, (_, name))| (at.host, at.port, name)).collect();
     let too_deep = packets.skipped[Skip::OverLimit as usize].saturating_sub(output.over_host_limit);
     let limits_reached = BTreeMap::from([
         ("tunnel_depth", too_deep),
@@ -270,6 +271,7 @@ fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
             lead_in_packets: part.lead_in_packets,
             keys: (part.entry.key, part.exit.key),
             streams: (part.entry.stream, part.exit.stream),
+            most_agents: decode::REMEMBERED_AGENTS,
             watch_until: part.watch_until,
             misfit: part.misfit.map(|topic| Topic::NAMES[topic as usize]),
         }

@@ -4,6 +4,7 @@ use super::events::Event;
 use super::{Counts, Decoder, Options};
 use crate::capture::clocks::Samples;
 use crate::error::Error;
+use crate::net::connections::syn_name;
 use crate::net::tcp::Segment;
 use crate::net::{Arrival, Path};
 use crate::seam::{Cut, LooseEndRow, NEVER, Notes, SeamTables, Topic};
@@ -43,12 +44,13 @@ impl Decoder {
         notes.seal(Topic::Fragments.of(()), self.fragments.state());
         let connections = self.output.connections.as_ref().map(|connections| connections.state());
         notes.seal(Topic::Handshake.of(()), (self.handshakes.state(), connections));
-        self.tcp.note_flows(cut, notes);
+        self.tcp.note_flows(notes);
         match cut {
             Cut::Entry => notes.enter(),
             Cut::Exit => {
                 notes.closed(Topic::Repeats.of(()), NEVER);
                 notes.level(Topic::Repeats.of("mirror"), self.copies.may_be_mirror().into());
+                notes.closed(Topic::Flow.of("earlier bytes"), NEVER);
                 self.gather_counts();
             }
         }
@@ -87,11 +89,15 @@ impl Decoder {
         let flows = [path, path.reversed()].map(|path| Topic::Flow.on(path));
         if segment.opens() {
             flows.into_iter().for_each(|flow| notes.renewed(flow, time));
+            notes.used(syn_name(path, segment.sequence), time);
         } else if segment.ends() || segment.closes_window() {
             notes.used(flows[1], time);
         }
         if !segment.payload.is_empty() {
             notes.used(flows[0], time);
+            if !segment.opens() && self.tcp.precedes_flow(path, segment) {
+                notes.used(Topic::Flow.of("earlier bytes"), time);
+            }
         }
         if segment.ends() && self.output.connections.as_ref().is_some_and(|known| !known.has(path)) {
             self.loose_ends.push(LooseEndRow {

@@ -7,6 +7,7 @@ use crate::bytes::be16;
 use crate::net::ip::{self, ICMP_V6, Ip, SCTP, TCP, UDP};
 use crate::net::tcp::Segment;
 use crate::net::{Arrival, Path};
+use crate::seam::Topic;
 use crate::sip::message;
 use crate::sip::start_line::StartLine;
 
@@ -26,6 +27,7 @@ impl Decoder {
         let path = self.output.path(src, dst).ok()?;
         let subject = match (quoted.protocol, quoted.payload.get(8..)) {
             (TCP, _) => {
+                self.notes.used(Topic::Handshake.on(path.min(path.reversed())), arrival.time);
                 self.handshakes.refuse(path);
                 self.output.connections.as_mut()?.refuse(path, arrival.time);
                 return None;

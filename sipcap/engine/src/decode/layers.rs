@@ -253,7 +253,9 @@ impl Decoder {
         context: Context,
     ) -> Outcome {
         // By addresses, since each part of a capture numbers hosts in its own way.
-        let path = digest((ip.src, ip.dst, u32::from(path.src.port) << 16 | u32::from(path.dst.port)));
+        let addresses = [path.src.host, path.dst.host].map(|host| self.output.hosts.raw_address(host));
+        let path =
+            digest((addresses[0], addresses[1], u32::from(path.src.port) << 16 | u32::from(path.dst.port)));
         let content = digest((path, digest_text(data), ip.id, place));
         let sighting = Sighting { path, content, id: ip.id, ttl: ip.ttl, time: context.arrival.time };
         if self.copies.is_copy(sighting) { Err(Skip::Copy) } else { Ok(()) }

@@ -20,7 +20,7 @@ use crate::sip::start_line::{METHODS, StartLine};
 const KEPT_DIGITS: usize = 7;
 /// RFC 3948.
 pub const IPSEC_PORT: u16 = 4500;
-const REMEMBERED_AGENTS: usize = 10_000;
+pub const REMEMBERED_AGENTS: usize = 10_000;
 
 pub struct MessageReader {
     pub methods: Vec<String>,
@@ -28,8 +28,8 @@ pub struct MessageReader {
     pub requests: Vec<u64>,
     responses: Box<[u64; 700]>,
     pub malformed: u64,
-    /// How each endpoint names itself.
-    pub agents: Map<Endpoint, String>,
+    /// How each endpoint names itself, and how many did so before it.
+    pub agents: Map<Endpoint, (usize, String)>,
     /// Each list's index, and its `low_types`.
     formats: Map<u64, (u32, u32)>,
     /// Media ports whose RTP could be taken for something else: IPsec's port, or a port with payload types
@@ -110,9 +110,10 @@ impl MessageReader {
         let own =
             matches!(status, 100 | 407 | 503) || (below.is_empty() && (status == 0 || method == REGISTER));
         if own && !headers.agent.is_empty() && self.agents.len() < REMEMBERED_AGENTS {
+            let earlier = self.agents.len();
             self.agents
                 .entry(path.src)
-                .or_insert_with(|| text(&headers.agent[..headers.agent.len().min(200)]).into());
+                .or_insert_with(|| (earlier, text(&headers.agent[..headers.agent.len().min(200)]).into()));
         }
 
         let (call_id, branch) = (digest_text(headers.call_id), digest_text(via.branch));

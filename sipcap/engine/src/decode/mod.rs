@@ -14,6 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 use std::path::PathBuf;
 
+pub use messages::REMEMBERED_AGENTS;
 pub use output::Output;
 
 use crate::capture::{Capture, CaptureFile, EmbeddedSecrets, FileHealth, Filter, Packet, Sources, clocks};

@@ -6,7 +6,7 @@ use super::{Arrival, Path};
 use crate::codes::coded_enum;
 use crate::hash::Map;
 use crate::limits::{FLOWS, STREAM_BYTES};
-use crate::seam::{NEVER, Notes, TIMER_SLACK, Topic, digest_all};
+use crate::seam::{NEVER, Name, Notes, TIMER_SLACK, Topic, digest_all};
 use crate::time::{Nanos, SECOND};
 use crate::tls::session::{CLIENT, Keyring, Outline, SERVER, Session, sender_of_hello};
 
@@ -210,8 +210,11 @@ impl Connections {
     /// Finishes those that began before `from`. The ends of those still open are found when parts are joined.
     pub fn close_earlier(&mut self, from: Nanos, notes: &mut Notes) {
         for (path, one) in self.open.extract_if(|_, one| one.start < from).collect::<Vec<_>>() {
+            let until = one.last_time + self.timeout + LINGER + TIMER_SLACK;
+            if let Some(sequence) = one.sequence {
+                notes.closed(syn_name(path, sequence), one.end.map_or(NEVER, |_| until));
+            }
             if one.accepted.is_none() {
-                let until = one.last_time + self.timeout + LINGER + TIMER_SLACK;
                 notes.closed(Topic::Handshake.on(path.min(path.reversed())), until);
                 notes.watch_until = notes.watch_until.max(one.end.map_or(one.start + self.timeout, |_| 0));
             }
@@ -272,6 +275,11 @@ impl Connections {
             tls,
         });
     }
+}
+
+/// A SYN with an open connection's sequence number is taken for that connection's.
+pub fn syn_name(path: Path, sequence: u32) -> Name {
+    Topic::Handshake.at(path.src.host, (path.src.port, sequence))
 }
 
 /// The connection that a packet on `path` belongs to, and the side that sent it.

@@ -140,8 +140,13 @@ impl Hosts {
         })
     }
 
+    #[inline]
+    pub fn raw_address(&self, host: Host) -> Address {
+        self.addresses[host as usize]
+    }
+
     pub fn address(&self, host: Host) -> IpAddr {
-        Ipv6Addr::from(self.addresses[host as usize]).to_canonical()
+        Ipv6Addr::from(self.raw_address(host)).to_canonical()
     }
 
     pub fn all(&self) -> impl Iterator<Item = IpAddr> {

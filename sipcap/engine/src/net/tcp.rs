@@ -7,7 +7,7 @@ use super::{Arrival, Path};
 use crate::bytes::{be16, be32};
 use crate::hash::Map;
 use crate::limits::{FLOWS, STREAM_BYTES, TCP_HOLE_BYTES};
-use crate::seam::{Cut, Notes, TIMER_SLACK, Topic, digest_all};
+use crate::seam::{Notes, TIMER_SLACK, Topic, digest_all};
 use crate::time::{Nanos, SECOND};
 
 /// How long a hole may wait for TCP to fill it.
@@ -201,19 +201,23 @@ impl Tcp {
         }
     }
 
-    /// A flow that holds nothing matters to the later part only once it carries more. See `seam`.
-    pub fn note_flows(&self, cut: Cut, notes: &mut Notes) {
+    /// A flow that holds no SIP matters to the later part only once it carries more. See `seam`.
+    pub fn note_flows(&self, notes: &mut Notes) {
         let held = |flow: &Flow| (flow.waiting_bytes, flow.framer.held_bytes());
         for (&path, flow) in &self.flows {
             let (name, next) = (Topic::Flow.on(path), flow.origin.wrapping_add(flow.next as u32));
             let state = (next, flow.acknowledged, flow.last_time, flow.framer.kind() as u8, held(flow));
             notes.state(name, state, flow.last_time + IDLE + TIMER_SLACK);
-            if cut == Cut::Entry && held(flow) != (0, 0) {
-                notes.used(name, flow.last_time);
-            }
         }
-        let holding = self.flows.values().filter(|flow| held(flow) != (0, 0));
+        let holding = self.flows.values().filter(|flow| {
+            flow.waiting_bytes > 0 || (flow.framer.kind() != Kind::Unknown && flow.framer.held_bytes() > 0)
+        });
         notes.seal(Topic::Flow.of(()), digest_all(holding.map(|flow| (held(flow), flow.last_time))));
+    }
+
+    /// Whether a segment has bytes from before the first that were seen of its flow.
+    pub fn precedes_flow(&self, path: Path, segment: &Segment) -> bool {
+        self.flows.get(&path).is_some_and(|flow| flow.offset(segment.sequence) < flow.lowest - 1)
     }
 
     pub fn keep_only_tls(&mut self, sink: &mut impl Sink) {

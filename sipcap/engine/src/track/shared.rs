@@ -17,7 +17,8 @@ pub struct Counts {
     pub answered_transactions: u64,
     /// Transactions that ICMP or the end of a connection ended, without any response.
     pub transport_errors: u64,
-    pub orphan_responses: u64,
+    /// In a part of a capture it can fall below zero, when a request follows its response across the cut.
+    pub orphan_responses: i64,
     pub early_responses: u64,
     pub rtp_copies: u64,
     pub not_rtp: u64,

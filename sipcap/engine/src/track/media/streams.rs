@@ -273,7 +273,13 @@ impl Streams {
             call.streams.iter().any(|&slot| wanted(open[slot as usize].path))
         });
         if shared.notes.on {
-            cut::note_claim(packet, claim, is_final, &mut shared.notes);
+            let is_over = claim.is_some_and(|claim| self.sessions[claim.call].ended.is_some());
+            cut::note_claim(
+                packet,
+                claim.filter(|_| !is_over),
+                is_final || claim.is_some_and(|claim| claim.certain),
+                &mut shared.notes,
+            );
         }
         claim
     }

@@ -33,6 +33,7 @@ fn note_closed(stream: &Stream, until: Nanos, notes: &mut Notes) {
     notes.closed(Topic::Report.at(stream.path.src.host, stream.ssrc), until);
 }
 
+/// `claim` is None also for a call that is over, which any live call would outrank.
 pub(super) fn note_claim(packet: &Rtp, claim: Option<Claim>, is_final: bool, notes: &mut Notes) {
     let (Path { src, dst }, time) = (packet.path, packet.sample.time);
     notes.used(stream_name(packet.path, packet.sample.header.ssrc), time);
