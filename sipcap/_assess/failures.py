@@ -121,7 +121,7 @@ def judge_failures(
     first_refusing = next((one for _, one in rows if one.refused_by(Party.DUT)), None)
     for index, (step, one) in enumerate(rows):
         if failure_pct is not None:
-            new = index > 0 and one is first_refusing
+            new = index > 0 and (one is first_refusing or _began_refusing(rows[index - 1][1], one))
             finding = _failures(one, failure_pct / 100, scripted, usually_early, new)
             if finding.judgement is Judgement.PASSED and one_load and _may_be_shedding(one):
                 finding = Finding(Criterion.FAILURES, Judgement.UNSURE, Cause.REFUSALS_AT_ONE_LOAD, Party.DUT)
@@ -132,6 +132,13 @@ def judge_failures(
             yield step.number, timeouts
         if (limit := judging.limit(Criterion.RETRANSMISSIONS)) is not None and one.attempts:
             yield step.number, _retransmissions(one, limit)
+
+
+def _began_refusing(lighter: Counts, one: Counts) -> bool:
+    """It is no chance that all the refusals of two steps fell in the heavier one."""
+    count, both = one.refused_by(Party.DUT), max(one.decided + lighter.decided, 1)
+    all_there = Share(count, count, one.decided / both)
+    return not lighter.refused_by(Party.DUT) and judge_share(all_there) is Judgement.FAILED
 
 
 def _may_be_shedding(one: Counts) -> bool:
@@ -153,7 +160,7 @@ def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:
 def _failures(
     one: Counts, limit: float, scripted: dict[Party, float], usually_early: float, new: bool
 ) -> Finding:
-    """`new` says that the DUT refused nothing at any lighter load."""
+    """`new` says that the DUT began to refuse at this load."""
     own = Share(one.failed - one.failed_beyond, one.decided, limit)
     party = (
         Party.DUT if judge_share(own) is Judgement.FAILED or own.count >= one.failed_beyond else Party.CALLEE

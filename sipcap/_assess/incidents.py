@@ -157,7 +157,7 @@ def _blackout(later: pl.DataFrame, episode: Episode, steps: list[Step]) -> Episo
     first, last = steps[0], next((step for step in steps if step.end > end), steps[-1])
     sound = max(first.call_length_s or 0, 1) * SECOND
     before = first.start + sound < episode.start < first.steady_end or (first.ramp and first.number > 1)
-    after = last.end - end > sound and last.offered_load >= (1 - PACING_ERROR) * first.offered_load
+    after = last.steady_end - end > sound and last.offered_load >= (1 - PACING_ERROR) * first.offered_load
     # A rate limiter refuses a few in a row, but for no length of time.
     lasted = end - episode.start >= WINDOW_S * SECOND or (
         count >= FEWEST_ATTEMPTS and end >= first.steady_end

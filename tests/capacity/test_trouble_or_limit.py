@@ -77,6 +77,20 @@ def test_the_first_refusals_of_a_test_are_not_taken_for_its_script(analyze):
     assert bracket(run) == ("inconclusive", near(10), None)
 
 
+def test_nor_are_they_once_a_lighter_load_had_a_few_by_mishap(analyze):
+    def refused(number, _, step):
+        return (step == 0 and number % 10 == 4) or (step == 2 and number % 16 == 9)
+
+    run = analyze(refusing(paced([10, 20, 30]), refused, status=403))
+    assert bracket(run) == ("inconclusive", near(20), None)
+
+
+def test_a_full_tables_first_wave_is_no_outage(record):
+    """48 calls of 4 s are 12 a second. The second wave falls on the edge of the step."""
+    scenario = Scenario([Step(load, 8) for load in (13.8, 11.5, 9)], Device(table=48), hold=4)
+    assert sipcap.analyze(record(scenario).path).incidents.is_empty()
+
+
 @pytest.mark.parametrize(("status", "expected"), [(403, "inconclusive"), (486, "not_reached")])
 def test_one_load_cannot_tell_shedding_from_a_script(analyze, status, expected):
     run = analyze(refusing(paced([20], 10), lambda number, *_: number % 8 == 7, status=status))
