@@ -134,6 +134,12 @@ def _of_the_dut(analysis: Analysis) -> Warnings:
                 "drift",
                 f"Step {number} got worse with time at a steady load: {words.listed(rises)} an hour.",
             )
+    for trial in verdict.bracket.undecided[:1]:
+        for finding in (one for one in trial.findings if one.cause is Cause.REFUSALS_AT_ONE_LOAD):
+            yield (
+                "many_refusals",
+                f"In step {trial.step.number}, {reasons.of_finding(finding, trial, analysis)}.",
+            )
     held = verdict.bracket.held and assessment.measures.counts[verdict.bracket.held.step.number]
     if held and held.refused > _MANY_REFUSED * held.decided:
         yield (
