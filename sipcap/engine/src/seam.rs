@@ -137,6 +137,10 @@ impl Notes {
         known.until = known.until.max(until);
     }
 
+    pub fn closed_both_ways(&mut self, topic: Topic, path: Path, until: Nanos) {
+        [path, path.reversed()].into_iter().for_each(|path| self.closed(topic.on(path), until));
+    }
+
     #[inline]
     pub fn used(&mut self, name: Name, time: Nanos) {
         if self.on {

@@ -85,7 +85,7 @@ impl Decoder {
     #[inline(never)]
     pub(super) fn note_segment(&mut self, path: Path, segment: &Segment, arrival: Arrival) {
         let (notes, time) = (&mut self.notes, arrival.time);
-        notes.used(Topic::Handshake.on(path.min(path.reversed())), time);
+        notes.used(Topic::Handshake.on(path), time);
         let flows = [path, path.reversed()].map(|path| Topic::Flow.on(path));
         if segment.opens() {
             flows.into_iter().for_each(|flow| notes.renewed(flow, time));

@@ -27,7 +27,7 @@ impl Decoder {
         let path = self.output.path(src, dst).ok()?;
         let subject = match (quoted.protocol, quoted.payload.get(8..)) {
             (TCP, _) => {
-                self.notes.used(Topic::Handshake.on(path.min(path.reversed())), arrival.time);
+                self.notes.used(Topic::Handshake.on(path), arrival.time);
                 self.handshakes.refuse(path);
                 self.output.connections.as_mut()?.refuse(path, arrival.time);
                 return None;

@@ -215,7 +215,7 @@ impl Connections {
                 notes.closed(syn_name(path, sequence), one.end.map_or(NEVER, |_| until));
             }
             if one.accepted.is_none() {
-                notes.closed(Topic::Handshake.on(path.min(path.reversed())), until);
+                notes.closed_both_ways(Topic::Handshake, path, until);
                 notes.watch_until = notes.watch_until.max(one.end.map_or(one.start + self.timeout, |_| 0));
             }
             self.finish(path, one, NEVER);

@@ -98,7 +98,7 @@ impl Handshakes {
     pub fn close_earlier(&mut self, from: Nanos, notes: &mut Notes) {
         for (path, opening) in self.open.extract_if(|_, opening| opening.arrival.time < from) {
             let due = opening.arrival.time + self.timeout;
-            notes.closed(Topic::Handshake.on(path.min(path.reversed())), due + TIMER_SLACK);
+            notes.closed_both_ways(Topic::Handshake, path, due + TIMER_SLACK);
             notes.watch_until =
                 notes.watch_until.max(if opening.accepted || opening.refused { 0 } else { due });
             self.failed.extend(opening.failure(path, Fate::Unanswered));
