@@ -27,8 +27,10 @@ class MediaCounts:
     lost_from_caller: int = 0
     lost_from_callee: int = 0
     relayed_packets: int = 0
-    # Left out, unlike at the lightest load, of streams whose source is not seen.
+    # Left out in pauses that may be silence or loss: more than at the lightest load, and all that the
+    # streams' sources sent.
     unexplained: int = 0
+    withheld: int = 0
     added_jitter_ms: float | None = None
     transit_ms: float | None = None
     calls: int = 0
@@ -54,7 +56,7 @@ def count_media(
         stretches.filter("from_dut")
         .group_by("step")
         .agg(
-            pl.col("packets", "lost", "unexplained").sum(),
+            pl.col("packets", "lost", "unexplained", "withheld").sum(),
             pl.median("transit_ms"),
             lost_from_caller=pl.col("in_lost").filter("forward").sum(),
             lost_from_callee=pl.col("in_lost").filter(~pl.col("forward")).sum(),

@@ -1,7 +1,8 @@
 """Pauses in the DUT's streams that are no silence.
 
-A relay that drops packets and numbers the rest anew looks like a sender that paused. Only a count tells:
-against the stream's source, or else against the pace that such streams keep at the lightest load.
+A relay that drops packets and numbers the rest anew looks like a sender that paused. So does a healthy DUT
+that suppresses silence or takes out tones. Only load tells them apart: packets are lost if streams of their
+kind keep one pace at the lightest load, and fall short of it at a higher one. The rest is in doubt.
 """
 
 import polars as pl
@@ -9,7 +10,7 @@ import polars as pl
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Step, of_step
-from sipcap._tuning import FEWEST_ATTEMPTS, NEARLY_ALL
+from sipcap._tuning import FEWEST_ATTEMPTS
 
 # Half the shortest usual interval between packets.
 _PAUSE_MS = 5
@@ -19,27 +20,34 @@ _IN_TRANSIT, _IN_TRANSIT_WITH_SILENCE = 2, 6
 _AUDIO_CLOCKS_HZ = (8000, 48_000)
 # Streams off their pace, and packets short of it, are too few to fail a step under this share.
 _STRAY_SHARE = 0.01
-_ALIKE = ["codec", "in_codec", "forward", "reoffered"]
+# Chance seldom moves a mean by so many standard errors.
+_CLEAR_RISE = 3
+_ALIKE = ["codec", "in_codec", "forward", "reoffered", "in_plain", "in_paused"]
+
+_RELAYED = pl.col("upstream").is_not_null()
+_OWN_PAUSE = pl.col("paused") & ~pl.col("in_paused")
+_NEVER_SENT = pl.col("in_numbered") - pl.col("numbered")
+_SLACK = pl.when("in_paused").then(_IN_TRANSIT_WITH_SILENCE).otherwise(_IN_TRANSIT)
 
 
 def with_dropped_packets(
     facts: Facts, steps: list[Step], streams: pl.DataFrame, seconds: pl.LazyFrame, stretches: pl.DataFrame
 ) -> pl.DataFrame:
-    """Adds what a relay dropped unseen to `lost` and `max_delta_ms`. `unexplained` counts the packets that
-    are missing from a stream whose source is not in the capture."""
+    """Adds what a relay dropped unseen to `lost` and `max_delta_ms`. `withheld` counts the other packets by
+    which a pausing stream falls short of its source, and `unexplained` those in doubt that came with load."""
     sent = _beside_sources(streams)
     if not sent.select((pl.col("paused") | pl.col("slower")).any()).item():
-        return stretches.with_columns(unexplained=0)
-    found = _missing(_counted(_with_spans(facts, sent), seconds), steps)
-    missing, relayed = pl.col("missing").fill_null(0), pl.col("upstream").is_not_null()
+        return stretches.with_columns(unexplained=0, withheld=0)
+    counts = _counted(_with_spans(facts, sent), seconds)
+    found = _in_doubt(_missing(_with_usual_pace(counts, steps)))
     return (
         stretches.join(found, on=["stream", "step"], how="left")
         .with_columns(
-            pl.col("lost") + missing * relayed,
-            pl.max_horizontal("max_delta_ms", pl.when(relayed).then("gap_ms")),
-            unexplained=missing * ~relayed,
+            pl.col("lost") + pl.col("dropped").fill_null(0),
+            pl.max_horizontal("max_delta_ms", "gap_ms"),
+            pl.col("unexplained", "withheld").fill_null(0),
         )
-        .drop("missing", "gap_ms")
+        .drop("dropped", "gap_ms")
     )
 
 
@@ -103,17 +111,10 @@ def _counted(sent: pl.LazyFrame, seconds: pl.LazyFrame) -> pl.DataFrame:
         return (
             rows.filter(second.is_between("first", "last"))
             .group_by("stream", "step")
-            .agg(numbered.sum().alias(f"{prefix}count"), pl.max("packets").alias(f"{prefix}peak"))
+            .agg(numbered.sum().alias(f"{prefix}count"))
         )
 
     edges = seconds.group_by("step").agg(step_first=second.min(), step_last=second.max())
-    # On hold a DUT may rightly pass nothing on, and it may drop duplicates and take out telephone events.
-    copied = (
-        (pl.col("codec") == pl.col("in_codec"))
-        & (pl.col("peak").max().over("stream") >= NEARLY_ALL * pl.col("in_peak").max().over("stream"))
-        & pl.col("in_plain")
-        & ~pl.col("reoffered")
-    )
     return (
         count("stream", "")
         .join(count("upstream", "in_"), on=["stream", "step"], how="left")
@@ -121,7 +122,6 @@ def _counted(sent: pl.LazyFrame, seconds: pl.LazyFrame) -> pl.DataFrame:
         .join(edges, on="step")
         .with_columns(
             seconds=pl.min_horizontal("last", "step_last") - pl.max_horizontal("first", "step_first") + 1,
-            copied=copied.fill_null(False),
         )
         .with_columns(basis=pl.when(pl.col("upstream").is_null()).then("seconds").otherwise("in_count"))
         .filter(pl.col("basis") > 0)
@@ -129,27 +129,56 @@ def _counted(sent: pl.LazyFrame, seconds: pl.LazyFrame) -> pl.DataFrame:
     )
 
 
-def _missing(counts: pl.DataFrame, steps: list[Step]) -> pl.DataFrame:
-    """A stream that is no plain copy is held to the lightest load's pace, if there all its like kept one."""
-    load = of_step([round(1000 * step.offered_load) for step in steps])
-    lightest, copied, count = pl.col("lightest"), pl.col("copied"), pl.col("count")
-    usual = (count / pl.col("basis")).filter(lightest).median().over(_ALIKE)
-    own_pause = pl.col("paused") & ~pl.col("in_paused")
-    slack = pl.when("in_paused").then(_IN_TRANSIT_WITH_SILENCE).otherwise(_IN_TRANSIT * ~(copied & own_pause))
-    short = pl.col("due") - count
-    on_pace = (short.abs() <= slack).filter(lightest)
-    regular = (on_pace.len() >= FEWEST_ATTEMPTS) & (on_pace.mean() >= 1 - _STRAY_SHARE)
-    # What was only held up comes out later.
-    for_good = pl.min_horizontal(short, pl.col("in_numbered") - pl.col("numbered"))
-    off_pace = regular.over(_ALIKE) & (pl.col("upstream").is_not_null() | own_pause)
-    missing = pl.when(copied).then(for_good).when(off_pace).then(short)
-    interval_ms = 1000 * pl.col("seconds") / pl.col("due")
-    gap_ms = pl.min_horizontal("max_gap_ms", (pl.col("missing") + 1) * interval_ms)
+def _with_usual_pace(counts: pl.DataFrame, steps: list[Step]) -> pl.DataFrame:
+    """What is `due` of a stream at the pace of its like at their lightest load, and whether they kept it."""
+    load, lightest, usual = pl.col("load"), pl.col("lightest"), pl.col("usual")
+    on_pace = ((pl.col("due") - pl.col("count")).abs() <= _SLACK).filter(lightest)
     return (
-        counts.with_columns(load=load)
-        .with_columns(lightest=pl.col("load") == pl.col("load").min().over(_ALIKE))
-        .with_columns(due=(pl.col("basis") * pl.when(copied).then(1).otherwise(usual)).round().cast(pl.Int64))
-        .with_columns(missing=missing)
-        .filter(pl.col("missing") > slack)
-        .select("stream", "step", "missing", gap_ms=pl.when(own_pause).then(gap_ms))
+        counts.with_columns(load=of_step([round(1000 * step.offered_load) for step in steps]))
+        .with_columns(enough=pl.len().over(*_ALIKE, "load") >= FEWEST_ATTEMPTS)
+        .with_columns(lightest_load=load.filter("enough").min().over(_ALIKE))
+        .with_columns(lightest=load == pl.col("lightest_load"))
+        .with_columns(usual=(pl.col("count") / pl.col("basis")).filter(lightest).median().over(_ALIKE))
+        .with_columns(copied=_RELAYED & ((usual - 1).abs() < _STRAY_SHARE))
+        .with_columns(due=(pl.col("basis") * pl.when("copied").then(1).otherwise(usual)).round())
+        .with_columns(regular=on_pace.mean().over(_ALIKE) >= 1 - _STRAY_SHARE)
+    )
+
+
+def _missing(counts: pl.DataFrame) -> pl.DataFrame:
+    """The packets by which a stream falls short of a pace that its like kept at a lighter load."""
+    short, copied = (pl.col("due") - pl.col("count")).cast(pl.Int64), pl.col("copied")
+    # What was only held up comes out later, so a copy with pauses needs no slack.
+    for_good = pl.min_horizontal(short, _NEVER_SENT)
+    missing = pl.when(copied).then(for_good).otherwise(short)
+    slack = pl.when(copied & (pl.col("paused") | pl.col("in_paused"))).then(0).otherwise(_SLACK)
+    checked = pl.col("regular") & (pl.col("load") > pl.col("lightest_load")) & (_RELAYED | _OWN_PAUSE)
+    return counts.with_columns(missing=pl.when(checked & (missing > slack)).then(missing).otherwise(0))
+
+
+def _in_doubt(counts: pl.DataFrame) -> pl.DataFrame:
+    """Parts what was surely `dropped` from what may be silence."""
+    missing, dropped, load = pl.col("missing"), pl.col("dropped"), pl.col("load")
+    # A new offer may be a hold, on which a DUT rightly passes nothing on.
+    sure = _RELAYED & ~pl.col("reoffered")
+    rest = pl.min_horizontal(pl.col("in_count") - pl.col("count"), _NEVER_SENT) - dropped
+    # Longer packets are fewer too, but evenly spaced.
+    uneven = pl.col("slower") & (pl.col("max_gap_ms") - 1e-6 / pl.col("pace") > _PAUSE_MS)
+    gaps = pl.col("paused") | uneven
+    withheld = pl.when(gaps & (rest > _SLACK) | (missing > dropped)).then(rest.clip(0))
+    # Streams without a source have no share, and are left out of these means.
+    share = pl.col("withheld") / pl.col("in_count")
+    at_first = share.filter(load == load.filter(_RELAYED).min())
+    rise = share.mean().over("step") - at_first.mean()
+    error = share.std().over("step") * (1 / share.count().over("step") + 1 / at_first.count()).sqrt()
+    risen = pl.when(rise > _CLEAR_RISE * error).then((rise * pl.col("in_count")).round().cast(pl.Int64))
+    gap_ms = pl.min_horizontal("max_gap_ms", (dropped + 1) * 1000 * pl.col("seconds") / pl.col("due"))
+    return (
+        counts.with_columns(dropped=missing * sure)
+        .with_columns(withheld=withheld.fill_null(0))
+        .select(
+            *("stream", "step", "dropped", "withheld"),
+            unexplained=pl.when(_RELAYED).then(risen).otherwise(missing),
+            gap_ms=pl.when(_OWN_PAUSE & (dropped > 0)).then(gap_ms),
+        )
     )

@@ -146,7 +146,8 @@ def _failed(facts: Facts, rows: pl.DataFrame) -> pl.DataFrame:
     unfinished = rows.filter(whole & pl.col("ready_ms").is_null() & pl.col("hello_ms").is_not_null())
     # In TLS 1.3 a server can refuse a client's certificate only after the client has finished.
     at_once = pl.col("ended_ms") - pl.col("ready_ms") < t1_ms
-    closed = whole & ended_by("server_closed", "server_reset") | ended_by("server_alert")
+    nothing_hidden = whole | (pl.col("unread_requests") == 0)
+    closed = nothing_hidden & ended_by("server_closed", "server_reset") | ended_by("server_alert")
     turned_away = rows.lazy().filter(at_once & closed)
     unused = turned_away.join(facts.tables["transactions"].select(_ENDS), on=_ENDS, how="anti").collect()
     return pl.concat(

@@ -27,6 +27,7 @@ def doubts(analysis: Analysis) -> Warnings:
     yield from _of_the_capture(analysis)
     yield from _of_the_generator(analysis)
     yield from _of_the_dut(analysis)
+    yield from _of_pauses(analysis)
     yield from _of_the_steps(analysis)
     yield from _of_what_else_was_captured(analysis)
 
@@ -51,16 +52,18 @@ def _of_the_capture(analysis: Analysis) -> Warnings:
     }:
         timeout = facts.timeout_ns
         advice = f"Keep capturing for {timeout / SECOND + 3:.0f} s after the load stops."
-        if facts.last_time - steps[max(unfinished) - 1].end > timeout:
+        cut_off = facts.last_time - steps[max(unfinished) - 1].end <= timeout
+        if not cut_off:
             advice = "A call that rings, or was challenged, may take up to 3 minutes to show its end."
+        which = f"{words.count(sum(unfinished.values()), 'attempt')} in {words.steps(list(unfinished))}"
+        text = f"The capture ended before {which} could succeed or time out, so failures may be missing. "
+        text += advice
         if or_unread(facts):
-            advice += " Some may have ended in TLS records that could not be decrypted."
-        yield (
-            "ended_early",
-            f"The capture ended before {words.count(sum(unfinished.values()), 'attempt')} in "
-            f"{words.steps(list(unfinished))} could succeed or time out, so "
-            f"failures may be missing. {advice}",
-        )
+            text = (
+                f"Some TLS records were lost or could not be decrypted, and may hold the end of {which}, "
+                "so failures may be missing."
+            ) + f" The capture also ended early. {advice}" * cut_off
+        yield "ended_early", text
     usage = analysis.judging.usage
     if usage and steps and all(one.cpu_pct is None for one in measures.usage.values()):
         spans = [(usage[0][0], usage[-1][1]), (facts.first_time / SECOND, facts.last_time / SECOND)]
@@ -142,6 +145,23 @@ def _of_the_dut(analysis: Analysis) -> Warnings:
             "of attempts were refused or "
             "cancelled. That share does not rise with load, so it counts as part of the "
             "test's script; check that it is.",
+        )
+
+
+def _of_pauses(analysis: Analysis) -> Warnings:
+    limit = analysis.judging.limit(Criterion.LOSS)
+    shares = {
+        number: 100 * one.withheld / (one.expected + one.withheld)
+        for number, one in sorted(analysis.assessment.measures.media.items())
+        if one.withheld
+    }
+    if over := [number for number, share in shares.items() if limit is not None and share > limit]:
+        yield (
+            "unexplained_pauses",
+            f"In {words.steps(over)} the DUT's audio streams had gaps, and up to "
+            f"{words.percent(max(shares.values()))} fewer packets than their sources. That could be the "
+            "DUT's own silence or longer packets, or it could be loss, and it is not counted as loss. "
+            "To tell, begin with a light load, and test with steady audio and without hold or DTMF.",
         )
 
 

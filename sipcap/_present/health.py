@@ -167,10 +167,11 @@ def _of_traffic(facts: Facts, media: dict[str, Any]) -> Iterator[tuple[str, str]
     if not requests + responses:
         narrowed = totals["skipped"].get("filtered", 0) + totals["skipped"].get("outside_time_range", 0)
         advice = "Check the interface and the filter."
-        if narrowed:
-            advice = f"--filter, --from and --to left out {narrowed:,}."
-        elif totals["skipped"].get("encrypted"):
-            advice = "It may be in the encrypted packets."
+        left_out = f"--filter, --from and --to left out {narrowed:,}."
+        if totals["skipped"].get("encrypted"):
+            advice = "It may be in the encrypted packets." + f" {left_out}" * bool(narrowed)
+        elif narrowed:
+            advice = left_out
         elif totals["truncated"]:
             advice = "The snap length may have cut it too short to read."
         yield "no_sip", f"No SIP in {totals['packets']:,} packets, so there are no calls. {advice}"

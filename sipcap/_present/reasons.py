@@ -46,6 +46,11 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
                 "capture and were not sent again, "
                 "so either the DUT dropped them or the capture lost the answers"
             )
+        case Cause.UNEXPLAINED_PAUSES, _ if analysis.assessment.measures.media[trial.step.number].withheld:
+            return (
+                f"the DUT's streams left out {part} more of their sources' packets than at the lightest "
+                "load. That is its own silence or loss. Test with steady audio, and without hold or DTMF"
+            )
         case Cause.UNEXPLAINED_PAUSES, _:
             return (
                 f"the DUT's streams paused for {part} more of the time than at the lightest load. That is "

@@ -61,7 +61,7 @@ def limits(summary: Row) -> list[str]:
 def totals(summary: Row) -> list[str]:
     """Over the whole capture. With steps the delays are in their table, and pooling them would mislead."""
     pooled, lines = not summary["steps"], []
-    if summary.get("connections", {}).get("load_unread"):
+    if summary.get("connections", {}).get("load_unread") and summary["sip"]["messages"]:
         lines.append(
             "These totals cover only the SIP that could be read, such as the hop from the DUT to its callee. "
             "They do not show what the generator sent or got back."

@@ -25,6 +25,7 @@ _DOUBTS = {
     "no_sip": "no SIP",
     "ramp": "load was a ramp",
     "ended_early": "capture ended early",
+    "unexplained_pauses": "RTP pauses may be loss",
     "sar_no_overlap": "CPU not judged",
 }
 

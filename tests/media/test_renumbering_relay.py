@@ -7,9 +7,12 @@ import pytest
 from builder import CALLEE, CALLER, DUT, audio, noise, sdp
 from builder.bulk import bulk_frames
 from builder.load import leg, paced
+from builder.running import warnings
 
 pytestmark = pytest.mark.slow
 CALL = "INVITE 0, 180 10, 200 30, {}BYE 4050, 200 4056"
+EVENTS = "a=rtpmap:101 telephone-event/8000"
+FORMATS = ("0 101", EVENTS)
 
 
 def whole(packets, _):
@@ -26,6 +29,19 @@ def marked_gap(packets, _):
 
 def scattered(packets, chance):
     return [one for one in packets if chance.random() > 0.05]
+
+
+def few(packets, _):
+    """Four in a stream, which is less than can be in transit around a pause."""
+    return [one for n, one in enumerate(packets) if n not in (70, 80, 90, 100)]
+
+
+def heavy(packets, chance):
+    return [one for one in packets if chance.random() > 0.3]
+
+
+def longer_from_halfway(packets, _):
+    return packets[:100] + packets[100::2]
 
 
 def every_third(packets, _):
@@ -53,15 +69,15 @@ def renumbered(packets):
 
 def staircase(top, usual=whole, source=whole, *, codec=0, rates=(2, 4, 6), one_sided=False, hold=False):
     """The relay treats each stream as `usual`, and in the last step as `top` too."""
-    sent, chance = [], random.Random(1)
+    sent, chance, onward = [], random.Random(1), (f"{codec} 101", EVENTS)
     for n, start, step in paced(rates, 8, pause=6):
         port = 10_000 + 4 * n
         near, entry, exit_, far = CALLER.at(port), DUT.at(port), DUT.at(port + 2), CALLEE.at(port)
         script = CALL.format("INVITE 1600, 200 1610, INVITE 2400, 200 2410, " * hold)
-        first = leg(n, start, script, offer=sdp(near, "0"), answer=sdp(entry, "0"))
+        first = leg(n, start, script, offer=sdp(near, *FORMATS), answer=sdp(entry, *FORMATS))
         sent += first
         if not one_sided:
-            sent += first.onward(call_id=f"b{n}", offer=sdp(exit_, str(codec)), answer=sdp(far, str(codec)))
+            sent += first.onward(call_id=f"b{n}", offer=sdp(exit_, *onward), answer=sdp(far, *onward))
         for ends, types in [((near, entry, exit_, far), (0, codec)), ((far, exit_, entry, near), (codec, 0))]:
             spoken = audio(start + 40, *ends[:2], 200, ssrc=ends[0].port, payload_type=types[0], body=b"")
             coming = renumbered(source(spoken, chance))
@@ -89,7 +105,7 @@ def judgements(run):
         (one_gap, {"source": talkspurts}),
         (one_gap, {"codec": 8}),
         (scattered, {"usual": doubled_interval}),
-        (one_gap, {"rates": [6]}),
+        (few, {"source": talkspurts}),
     ],
 )
 def test_what_the_source_sent_and_the_relay_did_not_is_loss(analyze, top, options):
@@ -128,3 +144,47 @@ def test_without_the_source_pauses_that_come_with_load_leave_the_step_open(analy
     run = analyze(staircase(one_gap, one_sided=True))
     assert (judgements(run), run.capacity.status) == (["passed", "passed", "unsure"], "inconclusive")
     assert "Capture both sides" in run.summary["verdict"]["headline"]
+
+
+@pytest.mark.parametrize("usual", [talkspurts, one_gap, longer_from_halfway, scattered, heavy, every_third])
+@pytest.mark.parametrize("rates", [[6], [2, 4, 6]])
+def test_a_shortfall_at_the_lightest_load_is_no_failure_but_is_told(analyze, usual, rates):
+    run = analyze(staircase(whole, usual, rates=rates))
+    assert judgements(run) == ["passed"] * len(rates)
+    assert "unexplained_pauses" in warnings(run)
+
+
+@pytest.mark.parametrize("options", [{"source": talkspurts}, {"usual": doubled_interval}])
+def test_the_sources_silence_and_longer_packets_need_no_warning(analyze, options):
+    assert "unexplained_pauses" not in warnings(analyze(staircase(whole, **options)))
+
+
+@pytest.mark.parametrize("options", [{"hold": True}, {"usual": talkspurts}], ids=["hold", "own silence"])
+def test_a_rise_that_may_be_silence_leaves_the_step_open(analyze, options):
+    run = analyze(staircase(one_gap, **options))
+    assert judgements(run) == ["passed", "passed", "unsure"]
+    assert run.summary["steps"][-1]["doubt"] == "unexplained_pauses"
+    assert "its own silence or loss" in run.summary["verdict"]["headline"]
+
+
+def tones(packets):
+    """One digit, in ten packets."""
+    event = {"payload_type": 101, "timestamp": packets[80].timestamp, "body": bytes([1, 10, 0, 160])}
+    return [replace(one, **event) if 80 <= n < 90 else one for n, one in enumerate(packets)]
+
+
+def comfort_noise(packets):
+    quiet = [replace(one, payload_type=13, body=b"@") for one in packets[60:140:5]]
+    return [*packets[:60], *quiet, replace(packets[140], marker=True), *packets[141:]]
+
+
+@pytest.mark.parametrize("change", [tones, comfort_noise])
+def test_what_only_the_top_steps_sources_send_may_be_taken_out(analyze, change):
+    def source(packets, _):
+        # The third step begins after two of 8 s, and their pauses of 6 s.
+        return change(packets) if packets[0].ms >= 28_000 else packets
+
+    def speech_only(packets, _):
+        return [one for one in packets if one.payload_type == 0]
+
+    assert judgements(analyze(staircase(whole, speech_only, source))) == ["passed", "passed", "unsure"]

@@ -49,6 +49,8 @@ def test_without_its_key_it_is_the_key_that_is_missing(read):
     run = read(three_calls(Library()), from_time=FROM_S)
     assert counted(run.summary["connections"]["unread"]) == {"no_key": 1}
     assert run.summary["capture"]["skipped"]["encrypted"] == 2 * MESSAGES
+    told = {one["code"]: one["message"] for one in run.summary["warnings"]}
+    assert "It may be in the encrypted packets. --filter, --from and --to left out" in told["no_sip"]
 
 
 @pytest.mark.slow

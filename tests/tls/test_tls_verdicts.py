@@ -228,3 +228,32 @@ def test_a_refused_certificate_is_a_failure_by_an_alert(read, version, with_keys
     assert run.steps.select("attempts", "failed").rows() == [(200, 50)]
     assert run.connections.filter(ending="server_alert").height == 50
     assert run.summary["failures"][0]["what"] == "The DUT ended them with a TLS alert."
+
+
+@pytest.mark.parametrize("with_keys", [True, False])
+@pytest.mark.parametrize("version", ["TLS 1.2", "TLS 1.3"])
+def test_a_reset_straight_after_the_handshake_is_a_failure(read, version, with_keys):
+    library, sent = Library(version), [noise(60_000)]
+    for number, ms in enumerate(arrivals((20,), 10)):
+        if number % 4 == 3:
+            connection = Connection(library, ("198.51.100.1", 10_000 + number), SECURE)
+            connection.segment(connection.open(ms) + 0.2, SERVER, RST | ACK)
+        else:
+            connection, _ = registration(library, number, ms)
+        sent += connection.segments
+    run = read(sent, library.key_log if with_keys else None)
+    assert run.steps.select("attempts", "failed").rows() == [(200, 50)]
+
+
+def test_a_lost_answer_is_not_put_down_to_a_short_capture(read):
+    library, sent = Library(), []
+    for number, ms in enumerate(arrivals((20,), 10)):
+        connection, answered = registration(library, number, ms)
+        if number % 10 == 0:
+            connection.segments.pop()
+        connection.segment(answered + 0.5, CLIENT, ACK)
+        connection.close(answered + 1)
+        sent += connection.segments
+    told = {one["code"]: one["message"] for one in read(sent, library.key_log).summary["warnings"]}
+    assert told["ended_early"].startswith("Some TLS records were lost")
+    assert "20 attempts" in told["ended_early"]
