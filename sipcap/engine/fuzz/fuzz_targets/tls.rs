@@ -22,7 +22,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         (piece, rest) = after.split_at(after.len().min(usize::from(*length)));
         // The higher bits give its time, and whether it is from before `--from`.
         let arrival = Arrival { time: i64::from(what >> 4) * 100_000_000, ..Arrival::default() };
-        connections.lead_in = (what & 8 != 0).then_some(0);
+        connections.before_range = (what & 8 != 0).then_some(0);
         let part = match what >> 1 & 3 {
             0 => Sealed::First(piece, arrival),
             1 => Sealed::Lost(piece.len()),
