@@ -11,6 +11,7 @@ LAYERS = [
     "_facts",
     "_attempts",
     "_load",
+    "_measures",
     "_assess",
     "_diagnosis",
     "_analysis",

@@ -1,2 +1,1 @@
-"""From steps and attempts to findings, incidents, the limit and whose it is. Enums and numbers: no
-sentences."""
+"""From measures to findings, incidents, the limit and whose it is. Enums and numbers: no sentences."""

@@ -3,15 +3,18 @@
 import polars as pl
 
 from sipcap._assess import incidents
-from sipcap._assess.delays import QUARTERS, is_slow, measure_delays
-from sipcap._assess.failures import count_outcomes
-from sipcap._assess.findings import Cause, Criterion, Judgement, Trial
+from sipcap._assess.delays import is_slow
+from sipcap._assess.findings import Cause, Judgement, Trial
 from sipcap._assess.incidents import Incident, IncidentKind
-from sipcap._assess.samples import Samples
-from sipcap._assess.trials import Measures, judge_steps
+from sipcap._assess.trials import judge_steps
 from sipcap._attempts.dut import Dut
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan
+from sipcap._measures.counts import count_outcomes
+from sipcap._measures.delays import QUARTERS, measure_delays
+from sipcap._measures.measures import Measures
+from sipcap._measures.names import Criterion
+from sipcap._measures.samples import Samples
 from sipcap._options import DEFAULT_LIMITS, Judging
 
 

@@ -1,23 +1,19 @@
-"""The order in which steps are measured and judged."""
+"""The order in which steps are judged."""
 
 from typing import NamedTuple
 
 import polars as pl
 
 from sipcap._assess.aftermath import apart_from_episodes, find_trouble
-from sipcap._assess.capture_loss import estimate_capture_loss, without_captures_gaps
-from sipcap._assess.cpu import host_usage
-from sipcap._assess.delays import measure_delays, unloaded
-from sipcap._assess.failures import count_outcomes
 from sipcap._assess.findings import Trial
 from sipcap._assess.incidents import Incident
-from sipcap._assess.media_loss import count_media
-from sipcap._assess.samples import Samples, gather_samples
-from sipcap._assess.trials import NO_MEASURES, Measures, judge_steps
+from sipcap._assess.trials import judge_steps
 from sipcap._assess.unproven import allow_for_ramp_lag, allow_for_waiting_users
 from sipcap._attempts.dut import Dut
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Axis, Plan
+from sipcap._measures.measures import NO_MEASURES, Measures, measure_steps
+from sipcap._measures.samples import Samples
 from sipcap._options import Judging
 
 
@@ -35,18 +31,7 @@ class Assessment(NamedTuple):
 def assess(facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: Judging) -> Assessment:
     if not plan.steps:
         return Assessment([], NO_MEASURES, Samples(pl.LazyFrame(), {}, {}, None), pl.LazyFrame(), [])
-    losses = estimate_capture_loss(facts, dut, plan)
-    samples = gather_samples(facts, plan, streams, judging)
-    samples = samples._replace(outcomes=without_captures_gaps(samples.outcomes, losses))
-    delays = measure_delays(samples.delays, plan.steps)
-    measures = Measures(
-        count_outcomes(samples.outcomes),
-        delays,
-        {criterion: unloaded(list(by_step.values())) for criterion, by_step in delays.items() if by_step},
-        {} if samples.streams is None else count_media(facts, plan, streams, samples.streams),
-        host_usage(plan.steps, judging),
-        losses,
-    )
+    samples, measures = measure_steps(facts, dut, plan, streams, judging)
     trials = judge_steps(plan, samples, measures, judging)
     trouble = find_trouble(samples, measures, trials, judging)
     found: list[Incident] = []

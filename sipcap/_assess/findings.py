@@ -1,30 +1,13 @@
-"""What can be found about a step."""
+"""What can be found about a step, and the one test of evidence."""
 
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import NamedTuple
 
 from sipcap._load.plan import Step
-
-
-class Criterion(StrEnum):
-    FAILURES = auto()
-    HANDSHAKE = auto()
-    SRD = auto()
-    RRD = auto()
-    REQUEST_DELAY = auto()
-    SDD = auto()
-    BACKLOG = auto()
-    MAX_DELTA = auto()
-    JITTER = auto()
-    LOSS = auto()
-    CPU = auto()
-    BURST_TIMEOUTS = auto()
-    RETRANSMISSIONS = auto()
-    FIRST_RESPONSE = auto()
-    # Any other figure that the user gave a limit.
-    FIGURE = auto()
-
+from sipcap._measures.intervals import chance_of_at_least
+from sipcap._measures.names import Criterion, Party
+from sipcap._tuning import ERROR_RATE
 
 # The delays in which a queue shows from the start of an attempt.
 QUEUEING = (Criterion.SRD, Criterion.RRD, Criterion.REQUEST_DELAY, Criterion.HANDSHAKE)
@@ -41,16 +24,6 @@ class Judgement(StrEnum):
 GRAVITY = (Judgement.PASSED, Judgement.UNSURE, Judgement.NOT_JUDGED, Judgement.FAILED)
 
 
-class Party(StrEnum):
-    DUT = auto()
-    CALLEE = auto()
-    GENERATOR = auto()
-    CAPTURE = auto()
-    # The DUT, or something behind it that the capture does not show.
-    UNKNOWN = auto()
-
-
-PARTIES = (Party.DUT, Party.CALLEE, Party.GENERATOR)
 THE_DUTS = (Party.DUT, Party.UNKNOWN)
 
 
@@ -133,3 +106,14 @@ class Trial(NamedTuple):
 
 def worst(judgements: list[Judgement]) -> Judgement:
     return max(judgements, key=GRAVITY.index, default=Judgement.PASSED)
+
+
+def judge_share(share: Share) -> Judgement:
+    """Failed when its whole interval is past what is allowed, and passed when its figure is within it.
+
+    A percentile is a share too: p95 is over a limit when 5% of the samples are.
+    """
+    if share.count <= share.allowed * share.total * (1 + 1e-9):
+        return Judgement.PASSED
+    by_chance = chance_of_at_least(min(share.count, share.total), share.total, share.allowed)
+    return Judgement.FAILED if by_chance < ERROR_RATE else Judgement.UNSURE

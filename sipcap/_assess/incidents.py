@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sipcap._assess.failures import Counts
-from sipcap._assess.findings import Judgement, Share, Trial
-from sipcap._assess.intervals import judge_share
+from sipcap._assess.findings import Judgement, Share, Trial, judge_share
 from sipcap._attempts.attempts import after
 from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Step
+from sipcap._measures.counts import Counts
 from sipcap._tuning import (
     CALM_S,
     FEWEST_ATTEMPTS,

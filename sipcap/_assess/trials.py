@@ -2,35 +2,23 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import polars as pl
 
-from sipcap._assess.capture_loss import CaptureLoss
-from sipcap._assess.cpu import Usage, judge_cpu
-from sipcap._assess.delays import Delay, judge_backlog, judge_delays
-from sipcap._assess.failures import Counts, count_outcomes, judge_failures
+from sipcap._assess.cpu import judge_cpu
+from sipcap._assess.delays import judge_backlog, judge_delays
+from sipcap._assess.failures import judge_failures
 from sipcap._assess.figures import judge_figure
-from sipcap._assess.findings import QUEUEING, Cause, Criterion, Finding, Judgement, Party, Trial, worst
-from sipcap._assess.media_loss import MediaCounts, judge_media_loss
-from sipcap._assess.samples import SET_UP_DELAYS, Samples
+from sipcap._assess.findings import QUEUEING, Cause, Finding, Judgement, Trial, worst
+from sipcap._assess.media_loss import judge_media_loss
 from sipcap._load.plan import Axis, Plan
+from sipcap._measures.capture_loss import CaptureLoss
+from sipcap._measures.counts import Counts, count_outcomes
+from sipcap._measures.measures import Measures
+from sipcap._measures.names import Criterion, Party
+from sipcap._measures.samples import SET_UP_DELAYS, Samples
 from sipcap._options import Judging
 from sipcap._tuning import JUDGED_ATTEMPTS, MINOR_SHARE
-
-
-class Measures(NamedTuple):
-    """By step. These are of everything in it, incidents too."""
-
-    counts: dict[int, Counts]
-    delays: dict[Criterion, dict[int, Delay]]
-    baselines: dict[Criterion, Delay]
-    media: dict[int, MediaCounts]
-    usage: dict[int, Usage]
-    capture_loss: dict[int, CaptureLoss]
-
-
-NO_MEASURES = Measures({}, {}, {}, {}, {}, {})
 
 
 def judge_steps(plan: Plan, samples: Samples, measures: Measures, judging: Judging) -> list[Trial]:

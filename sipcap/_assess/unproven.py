@@ -3,10 +3,11 @@
 import math
 from itertools import groupby
 
-from sipcap._assess.findings import Cause, Criterion, Judgement, Trial
-from sipcap._assess.samples import SET_UP_DELAYS
-from sipcap._assess.trials import Measures
+from sipcap._assess.findings import Cause, Judgement, Trial
 from sipcap._load.plan import Plan, Step
+from sipcap._measures.measures import Measures
+from sipcap._measures.names import Criterion
+from sipcap._measures.samples import SET_UP_DELAYS
 from sipcap._options import Judging
 from sipcap._tuning import ABSORBED_WORK_S, CLEARLY_MORE, PACING_ERROR, QUEUED_WORK_S
 

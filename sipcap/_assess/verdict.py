@@ -8,12 +8,13 @@ from typing import NamedTuple
 import polars as pl
 
 from sipcap._assess.assessment import Assessment
-from sipcap._assess.failures import Counts
-from sipcap._assess.findings import THE_DUTS, Cause, Criterion, Judgement, Party, Trial
+from sipcap._assess.findings import THE_DUTS, Cause, Judgement, Trial
 from sipcap._assess.incidents import commonest_node
-from sipcap._assess.trials import Measures
 from sipcap._attempts.dut import Dut
 from sipcap._load.plan import Axis, Plan, Restraint
+from sipcap._measures.counts import Counts
+from sipcap._measures.measures import Measures
+from sipcap._measures.names import Criterion, Party
 from sipcap._tuning import CLEARLY_MORE, NEEDLESS_SHARE, RARE_GAP, SAME_LOAD
 
 

@@ -3,8 +3,7 @@
 import math
 from typing import NamedTuple
 
-from sipcap._assess.findings import Cause, Judgement, Share, Trial
-from sipcap._assess.intervals import judge_share
+from sipcap._assess.findings import Cause, Judgement, Share, Trial, judge_share
 from sipcap._assess.verdict import Status, Verdict
 from sipcap._load.plan import Axis, Plan, Workload
 from sipcap._tuning import CLEARLY_MORE, FULL_STEP_S, PACING_ERROR

@@ -5,11 +5,12 @@ from typing import NamedTuple
 import polars as pl
 
 from sipcap._assess.assessment import Assessment
-from sipcap._assess.delays import QUARTERS, rises_throughout
-from sipcap._assess.findings import Judgement, Share
-from sipcap._assess.intervals import judge_share, upper_bound
-from sipcap._assess.samples import SET_UP_DELAYS
+from sipcap._assess.delays import rises_throughout
+from sipcap._assess.findings import Judgement, Share, judge_share
 from sipcap._load.plan import Plan, of_step
+from sipcap._measures.delays import QUARTERS
+from sipcap._measures.intervals import upper_bound
+from sipcap._measures.samples import SET_UP_DELAYS
 from sipcap._tuning import FULL_STEP_S, NEARLY_ALL
 
 

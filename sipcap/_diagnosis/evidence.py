@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sipcap._assess.findings import Criterion
 from sipcap._assess.verdict import Verdict
 from sipcap._attempts.attempts import SUCCEEDED, Kind
 from sipcap._attempts.media import loss_pct
@@ -13,6 +12,7 @@ from sipcap._diagnosis.failed_requests import FailureGroup
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan, Step
+from sipcap._measures.names import Criterion
 
 MEDIA_CRITERIA = {Criterion.LOSS, Criterion.MAX_DELTA, Criterion.JITTER}
 

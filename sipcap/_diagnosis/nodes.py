@@ -9,9 +9,7 @@ import polars as pl
 
 from sipcap._assess.assessment import Assessment
 from sipcap._assess.delays import leap_from
-from sipcap._assess.findings import Criterion, Finding, Judgement, Party, Share, Trial, worst
-from sipcap._assess.intervals import judge_share
-from sipcap._assess.samples import SET_UP_DELAYS
+from sipcap._assess.findings import Finding, Judgement, Share, Trial, judge_share, worst
 from sipcap._assess.verdict import Bracket, find_bracket
 from sipcap._attempts.attempts import FAILED, RETRIED, SUCCEEDED
 from sipcap._attempts.dut import Dut
@@ -20,6 +18,8 @@ from sipcap._facts.codes import endpoint
 from sipcap._facts.facts import Facts
 from sipcap._facts.keys import with_row_of_key
 from sipcap._load.plan import Plan, Step
+from sipcap._measures.names import Criterion, Party
+from sipcap._measures.samples import SET_UP_DELAYS
 from sipcap._options import Judging
 from sipcap._tuning import FEWEST_ATTEMPTS, JUDGED_ATTEMPTS, NOTICEABLE_MS, VARIED
 

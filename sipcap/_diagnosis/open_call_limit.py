@@ -2,9 +2,10 @@
 
 import polars as pl
 
-from sipcap._assess.findings import Criterion, Trial
+from sipcap._assess.findings import Trial
 from sipcap._attempts.attempts import FAILED, REFUSED
 from sipcap._load.plan import Plan
+from sipcap._measures.names import Criterion
 from sipcap._tuning import JUDGED_ATTEMPTS, PACING_ERROR
 
 

@@ -6,12 +6,13 @@ from datetime import UTC, datetime
 import polars as pl
 
 from sipcap._analysis import Analysis
-from sipcap._assess.findings import Cause, Criterion
+from sipcap._assess.findings import Cause
 from sipcap._assess.verdict import Status
 from sipcap._attempts.attempts import FAILED, Kind
 from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Axis, Restraint
 from sipcap._load.planning import RATE_AXES
+from sipcap._measures.names import Criterion
 from sipcap._present import reasons, words
 from sipcap._present.encryption import or_unread
 from sipcap._present.story import unit_of

@@ -1,11 +1,12 @@
 """Why a step failed or could not be judged, and what an incident was, in words."""
 
 from sipcap._analysis import Analysis
-from sipcap._assess.failures import Counts
-from sipcap._assess.findings import Cause, Criterion, Finding, Judgement, Party, Share, Trial
+from sipcap._assess.findings import Cause, Finding, Judgement, Share, Trial
 from sipcap._assess.incidents import Incident, IncidentKind
-from sipcap._assess.intervals import lower_bound, upper_bound
 from sipcap._facts.codes import SECOND
+from sipcap._measures.counts import Counts
+from sipcap._measures.intervals import lower_bound, upper_bound
+from sipcap._measures.names import Criterion, Party
 from sipcap._present import words
 from sipcap._present.encryption import or_unread
 from sipcap._tuning import JUDGED_ATTEMPTS

@@ -6,17 +6,18 @@ from typing import Any
 import polars as pl
 
 from sipcap._analysis import Analysis
-from sipcap._assess.cpu import Usage
-from sipcap._assess.failures import Counts
-from sipcap._assess.findings import Cause, Criterion, Judgement, Trial
-from sipcap._assess.media_loss import MediaCounts
-from sipcap._assess.samples import SET_UP_DELAYS
-from sipcap._assess.trials import NO_MEASURES, Measures
+from sipcap._assess.findings import Cause, Judgement, Trial
 from sipcap._attempts import connections, media, signalling
 from sipcap._attempts.attempts import SUCCEEDED, Kind
 from sipcap._attempts.statistics import by_step, rounded, share_pct
 from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Restraint, Step, step_of
+from sipcap._measures.counts import Counts
+from sipcap._measures.measures import NO_MEASURES, Measures
+from sipcap._measures.media import MediaCounts
+from sipcap._measures.names import Criterion
+from sipcap._measures.samples import SET_UP_DELAYS
+from sipcap._measures.usage import Usage
 from sipcap._present import reasons
 
 Row = dict[str, Any]

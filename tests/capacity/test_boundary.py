@@ -2,9 +2,10 @@
 
 import pytest
 
-from sipcap._assess.findings import Criterion, Finding, Judgement, Party, Trial
+from sipcap._assess.findings import Finding, Judgement, Trial
 from sipcap._assess.verdict import find_bracket
 from sipcap._load.plan import Axis, Step
+from sipcap._measures.names import Criterion, Party
 
 JUDGEMENTS = {"+": Judgement.PASSED, "-": Judgement.FAILED, "c": Judgement.FAILED, "?": Judgement.UNSURE}
 

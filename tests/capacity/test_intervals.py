@@ -3,14 +3,9 @@
 import pytest
 from scipy import stats
 
-from sipcap._assess.findings import Share
-from sipcap._assess.intervals import (
-    chance_of_at_least,
-    judge_share,
-    lower_bound,
-    upper_bound,
-)
+from sipcap._assess.findings import Share, judge_share
 from sipcap._diagnosis.advice import samples_to_decide
+from sipcap._measures.intervals import chance_of_at_least, lower_bound, upper_bound
 
 COUNTS = [(0, 60), (1, 720), (3, 300), (57, 336), (299, 300), (300, 300), (2100, 2_000_000)]
 

@@ -1,8 +1,7 @@
-"""The one test of evidence. A percentile is a share too: p95 is over a limit when 5% of the samples are."""
+"""How sure a share is, from so many samples."""
 
 import math
 
-from sipcap._assess.findings import Judgement, Share
 from sipcap._tuning import ERROR_RATE
 
 
@@ -33,11 +32,3 @@ def lower_bound(count: int, total: int) -> float:
 
 def upper_bound(count: int, total: int) -> float:
     return 1 - lower_bound(total - count, total)
-
-
-def judge_share(share: Share) -> Judgement:
-    """Failed when its whole interval is past what is allowed, and passed when its figure is within it."""
-    if share.count <= share.allowed * share.total * (1 + 1e-9):
-        return Judgement.PASSED
-    by_chance = chance_of_at_least(min(share.count, share.total), share.total, share.allowed)
-    return Judgement.FAILED if by_chance < ERROR_RATE else Judgement.UNSURE

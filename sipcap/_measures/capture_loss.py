@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sipcap._assess.intervals import upper_bound
 from sipcap._attempts.attempts import Kind
 from sipcap._attempts.dut import Dut
 from sipcap._facts.codes import Fault, fault_is
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan, step_of
+from sipcap._measures.intervals import upper_bound
 
 # Fewer in a whole test are strays, such as a very late response.
 _FEWEST_PROOFS = 3

@@ -6,9 +6,6 @@ from typing import NamedTuple
 import polars as pl
 import polars.selectors as cs
 
-from sipcap._assess.figures import figure_samples
-from sipcap._assess.findings import PARTIES, Criterion
-from sipcap._assess.pauses import with_dropped_packets
 from sipcap._attempts.attempts import (
     BYE_FAILED,
     FAILED,
@@ -24,6 +21,9 @@ from sipcap._attempts.attempts import (
 from sipcap._facts.codes import SECOND, TRANSPORTS, Outcome, outcome_is
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Axis, Plan, Step, of_step, place_in, step_of
+from sipcap._measures.figures import figure_samples
+from sipcap._measures.names import PARTIES, Criterion
+from sipcap._measures.pauses import with_dropped_packets
 from sipcap._options import Judging
 from sipcap._tuning import JUDGED_ATTEMPTS
 

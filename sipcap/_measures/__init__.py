@@ -1,0 +1,1 @@
+"""What happened in each step, as rows and counts. Nothing here passes or fails."""

@@ -1,0 +1,48 @@
+"""The order in which steps are measured."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from sipcap._attempts.dut import Dut
+from sipcap._facts.facts import Facts
+from sipcap._load.plan import Plan
+from sipcap._measures.capture_loss import CaptureLoss, estimate_capture_loss, without_captures_gaps
+from sipcap._measures.counts import Counts, count_outcomes
+from sipcap._measures.delays import Delay, measure_delays, unloaded
+from sipcap._measures.media import MediaCounts, count_media
+from sipcap._measures.names import Criterion
+from sipcap._measures.samples import Samples, gather_samples
+from sipcap._measures.usage import Usage, host_usage
+from sipcap._options import Judging
+
+
+class Measures(NamedTuple):
+    """By step. These are of everything in it, incidents too."""
+
+    counts: dict[int, Counts]
+    delays: dict[Criterion, dict[int, Delay]]
+    baselines: dict[Criterion, Delay]
+    media: dict[int, MediaCounts]
+    usage: dict[int, Usage]
+    capture_loss: dict[int, CaptureLoss]
+
+
+NO_MEASURES = Measures({}, {}, {}, {}, {}, {})
+
+
+def measure_steps(
+    facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: Judging
+) -> tuple[Samples, Measures]:
+    losses = estimate_capture_loss(facts, dut, plan)
+    samples = gather_samples(facts, plan, streams, judging)
+    samples = samples._replace(outcomes=without_captures_gaps(samples.outcomes, losses))
+    delays = measure_delays(samples.delays, plan.steps)
+    return samples, Measures(
+        count_outcomes(samples.outcomes),
+        delays,
+        {criterion: unloaded(list(by_step.values())) for criterion, by_step in delays.items() if by_step},
+        {} if samples.streams is None else count_media(facts, plan, streams, samples.streams),
+        host_usage(plan.steps, judging),
+        losses,
+    )
