@@ -42,7 +42,8 @@ def judge_failures(
         if failure_pct is not None:
             new = index > 0 and (one is first_refusing or _began_refusing(rows[index - 1][1], one))
             finding = _failures(one, failure_pct / 100, scripted, usually_early, new)
-            if finding.judgement is Judgement.PASSED and one_load and _may_be_shedding(one):
+            shed = Share(one.maybe_shed, one.decided, PACING_ERROR)
+            if finding.judgement is Judgement.PASSED and one_load and judge_share(shed) is Judgement.FAILED:
                 finding = Finding(Criterion.FAILURES, Judgement.UNSURE, Cause.REFUSALS_AT_ONE_LOAD, Party.DUT)
             yield step.number, finding
         if timeout_pct is not None and plan.axis is Axis.BURST_SIZE:
@@ -58,12 +59,6 @@ def _began_refusing(lighter: Counts, one: Counts) -> bool:
     count, both = one.refused_by(Party.DUT), max(one.decided + lighter.decided, 1)
     all_there = Share(count, count, one.decided / both)
     return not lighter.refused_by(Party.DUT) and judge_share(all_there) is Judgement.FAILED
-
-
-def _may_be_shedding(one: Counts) -> bool:
-    """Rate limiters answer with these. Other refusals speak of the user, who is busy or unknown."""
-    share = Share(one.refused_by(Party.DUT), one.decided, PACING_ERROR)
-    return one.commonest_refusal in (403, 480, 603) and judge_share(share) is Judgement.FAILED
 
 
 def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:

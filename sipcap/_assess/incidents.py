@@ -1,6 +1,5 @@
 """Trouble in time, which is no trouble with load: incidents, and backlogs left by a higher load."""
 
-import math
 from bisect import bisect_right
 from collections.abc import Iterator
 from enum import StrEnum, auto
@@ -61,6 +60,8 @@ class Incident(NamedTuple):
     node: int | None
     attempts_lost: int
     steps: range
+    # An outage without an end in which the DUT still sent errors.
+    still_answers: bool = False
 
 
 def commonest_node() -> pl.Expr:
@@ -94,12 +95,13 @@ def find_incidents(
     An overloaded DUT does neither, except in waves. `set_ups` are in time order.
     """
     starts, dense = [step.start for step in steps], [one for one in episodes if one.dense]
-    troubled, waves = [-calm] * len(steps), [0] * len(steps)
+    # The part of each episode that lies in each step.
+    waves: list[list[tuple[int, int]]] = [[] for _ in steps]
     for one in dense:
         for index in _indexes(starts, one.start, one.end):
-            troubled[index] += min(one.end, steps[index].end) - max(one.start, steps[index].start) + calm
-            waves[index] += 1
-    recurring = _recurs_from(steps, waves)
+            waves[index].append((max(one.start, steps[index].start), min(one.end, steps[index].end)))
+    troubled = [sum(end - start + calm for start, end in own) - calm for own in waves]
+    recurring = _recurring(steps, waves)
     following = {one: after.start for one, after in pairwise(dense)}
     for episode in episodes:
         touched = _indexes(starts, episode.start, episode.end)
@@ -113,7 +115,7 @@ def find_incidents(
                 episode.start, None, IncidentKind.OUTAGE, episode.node, episode.attempts_lost, numbers
             )
             return
-        if first.offered_load >= recurring:
+        if first.number in recurring:
             continue
         # Trouble that fills half a step is how the DUT behaves at that load.
         brief = all(steps[i].ramp or 2 * troubled[i] < steps[i].end - steps[i].start for i in touched)
@@ -130,18 +132,27 @@ def find_incidents(
             one_node = several_nodes and episode.node is not None
             kind = IncidentKind.FAILOVER if one_node and served else IncidentKind.OUTAGE
         numbers = range(touched.start + 1, touched.stop + 1)
-        yield Incident(episode.start, episode.end, kind, episode.node, episode.attempts_lost, numbers)
+        # Only an attempt that is served shows that an outage is over.
+        end = episode.end if kind is not IncidentKind.OUTAGE or later["served"].any() else None
+        answers = end is None and later["status"].count() > 0
+        yield Incident(episode.start, end, kind, episode.node, episode.attempts_lost, numbers, answers)
+        if end is None:
+            return
 
 
-def _recurs_from(steps: list[Step], waves: list[int]) -> float:
-    """The lowest load at which episodes come clearly more often than at the lighter ones."""
-    count, seconds = 0, 0.0
+def _recurring(steps: list[Step], waves: list[list[tuple[int, int]]]) -> set[int]:
+    """The steps whose episodes are the load's doing: one in which they come clearly more often than at the
+    lighter loads, and the heavier ones, up to the first that has none."""
+    count, seconds, recurs, numbers = 0, 0.0, False, set()
     for step in sorted(steps, key=lambda step: step.offered_load):
         own = waves[step.number - 1]
-        count, seconds = count + own, seconds + step.seconds
-        if own > 2 and judge_share(Share(own, count, step.seconds / seconds)) is Judgement.FAILED:
-            return step.offered_load
-    return math.inf
+        count, seconds = count + len(own), seconds + step.seconds
+        # Bursts that are close together are one outage that flaps.
+        spread = len(own) > 2 and 2 * (own[-1][1] - own[0][0]) >= step.end - step.start
+        rose = spread and judge_share(Share(len(own), count, step.seconds / seconds)) is Judgement.FAILED
+        if recurs := rose or (recurs and bool(own)):
+            numbers.add(step.number)
+    return numbers
 
 
 def _blackout(later: pl.DataFrame, episode: Episode, steps: list[Step]) -> Episode | None:

@@ -5,8 +5,9 @@ from itertools import groupby
 
 from sipcap._assess.findings import Cause, Judgement, Trial
 from sipcap._load.plan import Plan, Step
+from sipcap._measures.counts import Counts
 from sipcap._measures.measures import Measures
-from sipcap._measures.names import Criterion
+from sipcap._measures.names import Criterion, Party
 from sipcap._measures.samples import SET_UP_DELAYS
 from sipcap._options import Judging
 from sipcap._tuning import ABSORBED_WORK_S, CLEARLY_MORE, PACING_ERROR, QUEUED_WORK_S
@@ -37,7 +38,14 @@ def allow_for_waiting_users(
     # Whoever sets a limit on delay has said how much queueing will do.
     if not plan.counts_users or judging.given(set_up):
         return trials
-    highest = max((step.rate for step in plan.steps if not step.too_small), default=0)
+
+    def served_rate(step: Step) -> float:
+        """A user who is turned away comes back at once, which raises the rate and proves nothing."""
+        counts = measures.counts.get(step.number, Counts())
+        turned_away = counts.failed_set_ups + counts.refused_by(Party.DUT)
+        return step.rate * max(1 - turned_away / max(counts.attempts, 1), 0)
+
+    highest = max((served_rate(step) for step in plan.steps if not step.too_small), default=0)
 
     def is_saturated(step: Step) -> bool:
         medians = [
@@ -48,7 +56,7 @@ def allow_for_waiting_users(
         waited_s = sum(own - least for own, least in medians if own > CLEARLY_MORE * least) / 1e3
         # By Little's law, this share of the users is waiting at any time.
         waiting = step.rate * waited_s / step.load
-        return step.rate > highest * (1 - waiting) * (1 + PACING_ERROR)
+        return served_rate(step) > highest * (1 - waiting) * (1 + PACING_ERROR)
 
     return [
         trial._replace(judgement=Judgement.UNSURE, doubt=Cause.SATURATED)

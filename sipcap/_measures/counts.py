@@ -7,6 +7,9 @@ import polars as pl
 from sipcap._facts.codes import Fault, fault_is
 from sipcap._measures.names import Party
 
+# Rate limiters answer with these. Other refusals speak of the user, who is busy or unknown.
+SHEDDING_STATUSES = (403, 480, 603)
+
 
 class Counts(NamedTuple):
     """Of a step's set-ups and hang-ups. `beyond` is the callee's part."""
@@ -33,11 +36,14 @@ class Counts(NamedTuple):
     refused: int = 0
     refused_beyond: int = 0
     refused_hang_ups: int = 0
+    # The DUT's refusals with one of the shedding statuses.
+    maybe_shed: int = 0
     finals_missed: int = 0
     retransmissions: int = 0
     needless_retransmissions: int = 0
     commonest_error: int | None = None
     commonest_refusal: int | None = None
+    commonest_refusal_beyond: int | None = None
     # When the last of them was answered or given up.
     settled: int | None = None
 
@@ -61,6 +67,10 @@ class Counts(NamedTuple):
         return self.refused_beyond if party is Party.CALLEE else self.refused - self.refused_beyond
 
 
+def _commonest_status(among: pl.Expr) -> pl.Expr:
+    return pl.col("status").filter(among).drop_nulls().mode().min()
+
+
 def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
     set_up, beyond, failed = ~pl.col("hang_up"), pl.col("failed_beyond"), pl.col("failed")
     timed_out, refused = pl.col("timed_out") & set_up, pl.col("refused")
@@ -80,8 +90,10 @@ def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
         timed_out_beyond=(timed_out & beyond).sum(),
         refused_beyond=(refused & beyond).sum(),
         refused_hang_ups=(refused & ~set_up).sum(),
+        maybe_shed=(refused & ~beyond & pl.col("status").is_in(SHEDDING_STATUSES)).sum(),
         finals_missed=pl.sum("final_missed"),
-        commonest_error=pl.col("status").filter(failed & set_up).drop_nulls().mode().min(),
-        commonest_refusal=pl.col("status").filter(refused).drop_nulls().mode().min(),
+        commonest_error=_commonest_status(failed & set_up),
+        commonest_refusal=_commonest_status(refused & ~beyond),
+        commonest_refusal_beyond=_commonest_status(refused & beyond),
     )
     return {row.pop("step"): Counts(**row) for row in rows.collect().to_dicts()}

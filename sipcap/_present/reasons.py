@@ -59,15 +59,16 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
             )
         case Cause.REFUSALS_AT_ONE_LOAD, _:
             return (
-                f"the DUT refused {counts.refused_by(Party.DUT):,} of {counts.decided:,} attempts, most "
-                f"often with {counts.commonest_refusal}, and only a lighter load can show whether that is "
-                "overload"
+                f"the DUT refused {counts.maybe_shed:,} of {counts.decided:,} attempts with a status that "
+                "rate limiters use (403, 480 or 603), and only a lighter load can show whether that is overload"
             )
         case Cause.REFUSALS, _:
             party = finding.party or Party.DUT
             refused = counts.refused_by(party) or counts.refused
             text = f"the {words.PARTIES[party]} refused {refused:,} of {counts.decided:,} attempts, "
-            text += f"most often with {counts.commonest_refusal}, more than at lighter loads"
+            own, beyond = counts.commonest_refusal, counts.commonest_refusal_beyond
+            status = beyond if party is Party.CALLEE else own or beyond
+            text += f"most often with {status}, more than at lighter loads"
         case Cause.EARLY_HANG_UPS, _:
             text = f"the far end hung up {share.count:,} of {share.total:,} calls early, "
             text += "more than at lighter loads"
@@ -152,7 +153,8 @@ def of_incident(incident: Incident, analysis: Analysis) -> str:
         )
         return f"The DUT never answered: {closed} from the first attempt, at {began}{lost}."
     if incident.end is None:
-        return f"{who} stopped answering at {began} and never came back{lost}."
+        stopped = "began to fail every attempt" if incident.still_answers else "stopped answering"
+        return f"{who} {stopped} at {began} and never came back{lost}."
     when = f"for {words.delay((incident.end - incident.start) / 1e6)} from {began}"
     return {
         IncidentKind.OUTAGE: f"{who} was out of service {when}{lost}.",

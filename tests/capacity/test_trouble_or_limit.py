@@ -5,7 +5,7 @@ import random
 import pytest
 from builder import EPOCH
 from builder.load import call, flat, leg, paced
-from simulator import Device, Scenario, Step
+from simulator import Device, Scenario, Step, Trouble
 from simulator.verdicts import bracket, near, of_steps
 
 import sipcap
@@ -136,3 +136,74 @@ def test_a_pace_that_coincides_with_the_ends_of_calls_is_no_closed_loop(analyze,
     plan = [(n, start + jitter_ms * rng.random()) for n, start, _ in paced([5, 10, 20], 10)]
     run = analyze(flat(leg(n, start, "INVITE 0, 200 5, BYE 996, 200 998") for n, start in plan))
     assert (run.capacity.workload, of_steps(run, "load")) == ("open", near([5, 10, 20]))
+
+
+@pytest.mark.parametrize(
+    ("by_dut", "by_callee", "expected"), [(403, 486, "inconclusive"), (404, 480, "not_reached")]
+)
+def test_the_callees_refusals_neither_hide_nor_pass_for_the_duts(analyze, by_dut, by_callee, expected):
+    def attempt(n, start):
+        if n % 8 == 7:
+            return [leg(n, start, f"INVITE 0, {by_dut} 5")]
+        first = leg(n, start, f"INVITE 0, {by_callee} 5") if n % 4 == 0 else call(n, start)
+        return [first, first.onward()]
+
+    run = analyze(flat(one for n, start, _ in paced([20], 10) for one in attempt(n, start)))
+    assert run.capacity.status == expected
+    assert ("the DUT refused 25 of 200 attempts" in (run.step(1)["reason"] or "")) == (by_dut == 403)
+
+
+def test_the_duts_scripted_refusals_do_not_hide_its_shedding(analyze):
+    statuses = {0: 404, 1: 404, 7: 403}
+    legs = [
+        leg(n, start, f"INVITE 0, {statuses[n % 8]} 5") if n % 8 in statuses else call(n, start)
+        for n, start, _ in paced([20], 10)
+    ]
+    assert analyze(flat(legs)).capacity.status == "inconclusive"
+
+
+def test_one_stray_refusal_is_as_unsure_as_one_stray_failure(analyze):
+    """It is 1 in 120, where 1 in 1,000 may fail; and an overloaded database does make a DUT answer 404."""
+    runs = [analyze(refusing(paced([10, 20]), lambda n, *_: n == 100, status)) for status in (404, 500)]
+    assert [bracket(run) for run in runs] == [("inconclusive", near(10), None)] * 2
+
+
+def test_quick_refusals_of_more_users_do_not_show_that_fewer_were_served(record):
+    """19 users ask for all 36 calls a second. Refused users come back at once, so 40 make more attempts."""
+    steps = [Step(users, 10, 4) for users in (5, 10, 15, 21, 40)]
+    run = sipcap.analyze(record(Scenario(steps, Device(capacity=36, table=22), users=True, hold=0.5)).path)
+    assert run.step(5)["cps"] > 21 / 0.53
+    assert (run.capacity.load, run.step(4)["doubt"]) == (15, "saturated")
+
+
+def test_a_wait_that_is_no_part_of_the_users_turn_is_no_saturation(record):
+    """The delay grows severalfold, but by a millisecond in a turn of 500."""
+    steps = [Step(5, 8, 4), Step(10, 8, 4), Step(20, 8, 4, Trouble(dut_delay=0.001))]
+    run = sipcap.analyze(record(Scenario(steps, Device(latency=0.00002), users=True, hold=0.5)).path)
+    assert (run.capacity.workload, bracket(run)) == ("closed", ("not_reached", 20, None))
+
+
+def test_one_outage_that_flaps_is_no_limit(analyze):
+    """Four bursts in a quarter of the top step, which is sound before them and for half a minute after."""
+
+    def refused(_, start, step):
+        return step == 3 and 10_000 <= start % 60_000 < 27_000 and start % 5000 < 1000
+
+    run = analyze(refusing(paced([2, 3, 4, 8], 60), refused, hold=100))
+    assert (bracket(run), run.incidents.height) == (("inconclusive", near(4), None), 4)
+
+
+def test_waves_below_a_clean_load_do_not_make_a_limit_of_a_later_outage(analyze):
+    def refused(_, start, step):
+        return (step == 2 and 2000 <= start % 10_000 < 4000) or 260_000 <= start < 263_000
+
+    run = analyze(refusing(paced([2, 3, 4, 5, 6], 60), refused, hold=100))
+    assert (run.capacity.next_load, run.step(5)["doubt"]) == (None, "incident")
+
+
+def test_an_outage_of_refusals_that_never_ends_has_no_end(analyze):
+    run = analyze(refusing(paced([10, 15, 20], 8), lambda _, start, __: start >= 12_000))
+    (incident,) = run.summary["incidents"]
+    assert (incident["start"] - EPOCH, incident["end"]) == (pytest.approx(12, abs=0.1), None)
+    assert bracket(run) == ("inconclusive", near(10), None)
+    assert "never came back" in run.summary["verdict"]["headline"]
