@@ -32,6 +32,10 @@ def judge_media_loss(
             party = Party.GENERATOR if 2 * one.lost_from_caller >= one.lost_from_callee else Party.CALLEE
             risen = judge_share(Share(lost.count, lost.total, max(limit, 2 * usually_lost)))
             finding = Finding(Criterion.LOSS, risen, Cause.LOST_BEFORE_DUT, party, lost)
+        proven = Share(one.lost - one.maybe_arrived, one.expected, limit)
+        doubted = one.maybe_arrived and judge_share(proven) is not Judgement.FAILED
+        if doubted and finding.judgement is not Judgement.PASSED:
+            finding = Finding(Criterion.LOSS, Judgement.UNSURE, Cause.CAPTURE_LOSS, Party.CAPTURE, lost)
         silent = Share(one.silent_calls, one.calls, usually_silent + limit)
         # No script makes a relay fail that was faultless at the lightest load.
         if judge_share(silent) is not Judgement.FAILED and not rows[0][1].silenced_by_relay:

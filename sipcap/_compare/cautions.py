@@ -27,6 +27,7 @@ _RUN_WARNINGS = {
     "one_direction": "only one direction was captured",
     "ended_early": "the capture ended before the test did",
     "unexplained_pauses": "the device's audio has pauses that may be loss",
+    "mirror_suspected": "the capture may itself have lost the missing RTP packets",
     "generator_limited": "the load generator could not keep up",
     "throttled": "the device held the load back over TCP, so the capture shows less than was offered",
     "short_steps": "the steps are short, and longer ones often show a lower capacity",

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sipcap._attempts.attempts import Kind
+from sipcap._attempts.attempts import Kind, after
 from sipcap._attempts.dut import Dut
-from sipcap._facts.codes import Fault, fault_is
+from sipcap._facts.codes import SECOND, Fault, fault_is
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan, step_of
 from sipcap._measures.intervals import upper_bound
@@ -32,8 +32,11 @@ class CaptureLoss(NamedTuple):
         return upper_bound(self.missed, self.proved) if self.proved else 0.0
 
 
-def estimate_capture_loss(facts: Facts, dut: Dut, plan: Plan) -> dict[int, CaptureLoss]:
-    """By step. It is empty where nothing shows any loss."""
+def estimate_capture_loss(
+    facts: Facts, dut: Dut, plan: Plan, outgoing: bool = False
+) -> dict[int, CaptureLoss]:
+    """By step, of the DUT's exchanges with its callers; or with `outgoing`, of all that the DUT sent, since a
+    mirror can lose one direction alone. It is empty where nothing shows any loss."""
     calls = plan.attempts.calls.select("step", missed="final_response_missed").drop_nulls("step")
     requests = facts.tables["missed_requests"].collect()
     if requests.height + calls["missed"].sum() < _FEWEST_PROOFS:
@@ -43,9 +46,10 @@ def estimate_capture_loss(facts: Facts, dut: Dut, plan: Plan) -> dict[int, Captu
     lead_in = facts.first_time + min(round(longest_ms * 1e6), facts.timeout_ns)
     missed = requests.lazy().filter(pl.col("time") > lead_in).with_columns(missed=True)
     seen = facts.tables["transactions"].select(time="start", server="dst", missed=False)
-    at_dut = pl.concat([missed, seen]).filter(pl.col("server").is_in(dut.hosts) | (not dut.hosts))
+    to_dut = pl.col("server").is_in(dut.hosts)
+    chosen = pl.concat([missed, seen]).filter((to_dut != outgoing) | (not dut.hosts))
     proofs = pl.concat(
-        [at_dut.select(step_of(pl.col("time"), plan.steps).alias("step"), "missed"), calls.lazy()]
+        [chosen.select(step_of(pl.col("time"), plan.steps).alias("step"), "missed"), calls.lazy()]
     )
     by_step = proofs.drop_nulls("step").group_by("step").agg(pl.sum("missed"), pl.len()).collect()
     if by_step["missed"].sum() < _FEWEST_PROOFS:
@@ -53,19 +57,24 @@ def estimate_capture_loss(facts: Facts, dut: Dut, plan: Plan) -> dict[int, Captu
     return {step: CaptureLoss(missed, proved) for step, missed, proved in by_step.rows()}
 
 
-def without_captures_gaps(outcomes: pl.LazyFrame, losses: dict[int, CaptureLoss]) -> pl.LazyFrame:
+def without_captures_gaps(outcomes: pl.LazyFrame, plan: Plan, losses: dict[int, CaptureLoss]) -> pl.LazyFrame:
     """A request that is unanswered and yet not sent again looks just like one whose response the capture
     lost, an unmet challenge like a lost retry, and the DUT's hang-up like a lost BYE. As many as its loss
     explains are no failures."""
     if not losses:
         return outcomes
-    expected = {step: loss.highest_share * loss.proved for step, loss in losses.items()}
-    explained = {step: math.ceil(count + 2 * math.sqrt(count)) for step, count in expected.items()}
+
+    def explained(suspect: pl.Expr, exposed: dict[int, int]) -> pl.Expr:
+        """`exposed` counts, by step, the messages whose loss would look like that."""
+        expected = {step: loss.highest_share * exposed.get(step, 0) for step, loss in losses.items()}
+        most = {step: math.ceil(count + 2 * math.sqrt(count)) for step, count in expected.items()}
+        room = pl.col("step").replace_strict(most, default=0)
+        return suspect & (suspect.cum_sum().over("step", order_by="time") <= room)
+
     unmet_challenge = pl.col("refused") & pl.col("status").is_in([401, 407])
     unrepeated = (pl.col("timed_out") | pl.col("overdue") | unmet_challenge) & pl.col("retransmissions").eq(0)
-    room = pl.col("step").replace_strict(explained, default=0)
-    suspect = unrepeated | fault_is(Fault.HUNG_UP)
-    gap = suspect & (suspect.cum_sum().over("step", order_by="time") <= room)
+    gap = explained(unrepeated, {step: loss.proved for step, loss in losses.items()})
+    gap |= explained(fault_is(Fault.HUNG_UP), _short_calls(plan))
     cleared = pl.col("failed", "timed_out", "unrepeated", "overdue", "refused", "incomplete") & ~gap
     missed = pl.col("final_missed") | gap & ~pl.col("hang_up")
     return (
@@ -73,3 +82,13 @@ def without_captures_gaps(outcomes: pl.LazyFrame, losses: dict[int, CaptureLoss]
         .collect()
         .lazy()
     )
+
+
+def _short_calls(plan: Plan) -> dict[int, int]:
+    """By step, the calls that ended as soon as those that the DUT seems to have dropped. A BYE lost from any
+    other call shows no early end."""
+    dropped = plan.attempts.after_answer.filter(fault_is(Fault.HUNG_UP)).select("key", "time")
+    calls = plan.attempts.calls.select("key", "step", "sdt_s", answered=after("start", pl.col("final_ms")))
+    lasted_s = (pl.col("time") - pl.col("answered")) / SECOND
+    short = pl.col("time").is_not_null() | (pl.col("sdt_s") <= lasted_s.max())
+    return dict(calls.join(dropped, on="key", how="left").filter(short).group_by("step").len().rows())

@@ -10,7 +10,7 @@ from sipcap._load.plan import Plan
 from sipcap._measures.capture_loss import CaptureLoss, estimate_capture_loss, without_captures_gaps
 from sipcap._measures.counts import Counts, count_outcomes
 from sipcap._measures.delays import Delay, measure_delays, unloaded
-from sipcap._measures.media import MediaCounts, count_media
+from sipcap._measures.media import MediaCounts, count_media, stream_stretches, with_judged_gaps
 from sipcap._measures.names import Criterion
 from sipcap._measures.samples import Samples, gather_samples
 from sipcap._measures.usage import Usage, host_usage
@@ -35,14 +35,20 @@ def measure_steps(
     facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: Judging
 ) -> tuple[Samples, Measures]:
     losses = estimate_capture_loss(facts, dut, plan)
-    samples = gather_samples(facts, plan, streams, judging)
-    samples = samples._replace(outcomes=without_captures_gaps(samples.outcomes, losses))
+    stretches, media = None, {}
+    if not streams.is_empty():
+        stretches = stream_stretches(facts, plan.steps, streams)
+        outgoing = estimate_capture_loss(facts, dut, plan, outgoing=True)
+        media = count_media(facts, plan, streams, stretches, outgoing)
+        stretches = with_judged_gaps(stretches, media)
+    samples = gather_samples(facts, plan, streams, stretches, judging)
+    samples = samples._replace(outcomes=without_captures_gaps(samples.outcomes, plan, losses))
     delays = measure_delays(samples.delays, plan.steps)
     return samples, Measures(
         count_outcomes(samples.outcomes),
         delays,
         {criterion: unloaded(list(by_step.values())) for criterion, by_step in delays.items() if by_step},
-        {} if samples.streams is None else count_media(facts, plan, streams, samples.streams),
+        media,
         host_usage(plan.steps, judging),
         losses,
     )

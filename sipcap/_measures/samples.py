@@ -18,12 +18,12 @@ from sipcap._attempts.attempts import (
     Kind,
     after,
 )
-from sipcap._facts.codes import SECOND, TRANSPORTS, Outcome, outcome_is
+from sipcap._facts.codes import TRANSPORTS, Outcome, outcome_is
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Axis, Plan, Step, of_step, place_in, step_of
 from sipcap._measures.figures import figure_samples
+from sipcap._measures.media import PACKET_INTERVAL_MS
 from sipcap._measures.names import PARTIES, Criterion
-from sipcap._measures.pauses import with_dropped_packets
 from sipcap._options import Judging
 from sipcap._tuning import JUDGED_ATTEMPTS
 
@@ -32,8 +32,6 @@ SET_UP_DELAYS = {
     Kind.REGISTRATIONS: Criterion.RRD,
     Kind.REQUESTS: Criterion.REQUEST_DELAY,
 }
-# The usual packet interval: what a stream's largest gap would be had nobody disturbed it.
-_PACKET_INTERVAL_MS = 20
 _TIME = pl.col("time")
 Column = pl.Expr | str | None
 
@@ -56,7 +54,9 @@ class Samples(NamedTuple):
         return Samples(self.outcomes.filter(outside), delays, figures, self.streams)
 
 
-def gather_samples(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Judging) -> Samples:
+def gather_samples(
+    facts: Facts, plan: Plan, streams: pl.DataFrame, stretches: pl.LazyFrame | None, judging: Judging
+) -> Samples:
     attempts, outcomes, delays = plan.attempts, _set_ups(facts, plan), {}
     # Registrations beside calls are part of their script. Anything else beside the load is background.
     for kind in [plan.kind, *[Kind.REGISTRATIONS] * (plan.of_calls and attempts.registrations.height > 0)]:
@@ -78,10 +78,8 @@ def gather_samples(facts: Facts, plan: Plan, streams: pl.DataFrame, judging: Jud
         outcomes = outcomes.with_columns(cs.boolean().fill_null(False))
     if judging.limit(Criterion.FIRST_RESPONSE) is not None:
         delays[Criterion.FIRST_RESPONSE] = _delay(plan.load, "offered", "first_response_ms")
-    if (
-        stretches := None if streams.is_empty() else _stream_stretches(facts, plan.steps, streams)
-    ) is not None:
-        delays[Criterion.MAX_DELTA] = _media_delay(stretches, "max_delta_ms", _PACKET_INTERVAL_MS)
+    if stretches is not None:
+        delays[Criterion.MAX_DELTA] = _media_delay(stretches, "judged_delta_ms", PACKET_INTERVAL_MS)
         delays[Criterion.JITTER] = _media_delay(stretches, "mean_jitter_ms", 0)
     outcomes, *frames = (rows.lazy() for rows in pl.collect_all([outcomes, *delays.values()]))
     figures = figure_samples(plan, streams, stretches, judging)
@@ -119,19 +117,23 @@ def _has_waited(since: pl.Expr, facts: Facts) -> pl.Expr:
     return facts.watched_until(since) - since > 3 * facts.reading.t1_ns
 
 
+def _may_hide_answers(facts: Facts, plan: Plan) -> bool:
+    """Nothing proves a final response but an INVITE's. A client on UDP that has none sends its request again,
+    and one on TCP never does, so there only a gap in the stream gives reason to doubt.
+
+    Over TLS the engine has already set aside each request whose answer a gap may hide.
+    """
+    used = {TRANSPORTS[n] for n in facts.tables[plan.kind].select("transport").unique().collect().to_series()}
+    return bool(used <= {"udp"} or (facts.totals["skipped_stream_bytes"] and used - {"tls", "wss"}))
+
+
 def _set_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
     unanswered = pl.col("first_response_ms").is_null() | pl.col("final_status").is_null() & ~pl.col("rang")
     # No call that was answered or refused rang for half as long.
     longest_ring = (pl.col("decided") - pl.col("start")).max()
     waited = _has_waited(pl.col("start") + pl.when(unanswered).then(0).otherwise(2 * longest_ring), facts)
     missed = pl.col("final_response_missed")
-    # Nothing proves a final response but an INVITE's. A client on UDP that has none sends its request again,
-    # and one on TCP never does, so there only a gap in the stream gives reason to doubt.
-    # Over TLS the engine has already set aside each request whose answer a gap may hide.
-    used = {TRANSPORTS[n] for n in facts.tables[plan.kind].select("transport").unique().collect().to_series()}
-    may_hide_answers = not plan.of_calls and bool(
-        used <= {"udp"} or (facts.totals["skipped_stream_bytes"] and used - {"tls", "wss"})
-    )
+    may_hide_answers = not plan.of_calls and _may_hide_answers(facts, plan)
     return plan.load.drop_nulls("step").select(
         *("key", "step", "retransmissions", "needless_retransmissions"),
         node=pl.coalesce("retried_from", "node"),
@@ -182,6 +184,9 @@ def _hang_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
         succeeded=pl.col("sdd_ms").is_not_null(),
         failed=failed,
         timed_out="bye_timed_out",
+        unrepeated=pl.col("bye_timed_out")
+        & (pl.col("retransmissions") == 0)
+        & _may_hide_answers(facts, plan),
         refused=BYE_FAILED & ~failed,
         overdue=status.is_null() & ~BYE_FAILED & _has_waited(_TIME, facts),
     )
@@ -192,32 +197,6 @@ def _after_answer(plan: Plan) -> Iterator[pl.LazyFrame]:
         rows = faults.join(plan.attempts.calls.select("key", "step").drop_nulls(), on="key").lazy()
         failed = ~pl.col("may_be_scripted")
         yield _after_set_up(rows, plan).with_columns(failed=failed, failed_beyond="beyond", settled="time")
-
-
-def _stream_stretches(facts: Facts, steps: list[Step], streams: pl.DataFrame) -> pl.LazyFrame:
-    """Each stream's figures over the whole seconds of each steady part, beside its source's."""
-    windows = []
-    for step in steps:
-        # A ramp's slices have no steady part, and share out every second among them.
-        margin = 0 if step.ramp else SECOND // 2
-        start, end = step.plateau or (step.steady_start, step.end if step.ramp else step.steady_end)
-        windows.append((start + margin, max(end - margin, start + margin)))
-    middle = pl.col("second").cast(pl.Int64) * SECOND + SECOND // 2
-    seconds = facts.tables["stream_seconds"].with_columns(step=place_in(middle, windows)).drop_nulls("step")
-    stretches = seconds.group_by("stream", "step").agg(
-        pl.col("packets", "lost").cast(pl.Int64).sum(),
-        pl.col("max_delta_ms").max().cast(pl.Float64),
-        pl.col("transit_ms").cast(pl.Float64).mean(),
-        mean_jitter_ms=pl.col("jitter_ms").cast(pl.Float64).mean(),
-    )
-    own = stretches.collect().join(streams.select("stream", "upstream", "from_dut", "forward"), on="stream")
-    own = with_dropped_packets(facts, steps, streams, seconds, own)
-    sources = own.select(
-        "step",
-        pl.col("stream").alias("upstream"),
-        pl.col("lost", "max_delta_ms", "mean_jitter_ms").name.prefix("in_"),
-    )
-    return own.join(sources, on=["upstream", "step"], how="left").with_columns(duplicates=0).lazy()
 
 
 def _media_delay(stretches: pl.LazyFrame, column: str, undisturbed: float) -> pl.LazyFrame:

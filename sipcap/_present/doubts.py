@@ -12,7 +12,7 @@ from sipcap._attempts.attempts import FAILED, Kind
 from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Axis, Restraint
 from sipcap._load.planning import RATE_AXES
-from sipcap._measures.names import Criterion
+from sipcap._measures.names import Criterion, Party
 from sipcap._present import reasons, words
 from sipcap._present.encryption import or_unread
 from sipcap._present.story import unit_of
@@ -28,6 +28,7 @@ def doubts(analysis: Analysis) -> Warnings:
     yield from _of_the_capture(analysis)
     yield from _of_the_generator(analysis)
     yield from _of_the_dut(analysis)
+    yield from _of_the_mirror(analysis)
     yield from _of_pauses(analysis)
     yield from _of_the_steps(analysis)
     yield from _of_what_else_was_captured(analysis)
@@ -153,6 +154,28 @@ def _of_the_dut(analysis: Analysis) -> Warnings:
             "cancelled. That share does not rise with load, so it counts as part of the "
             "test's script; check that it is.",
         )
+
+
+def _of_the_mirror(analysis: Analysis) -> Warnings:
+    """A mirror port overflows at the highest loads, just where a relay would."""
+    check = "Check the mirror port's drop counters, or capture on the DUT itself."
+    trials, gave_out = analysis.assessment.trials, analysis.verdict.gave_out
+    if doubted := [t.step.number for t in trials if any(one.party is Party.CAPTURE for one in t.findings)]:
+        yield (
+            "mirror_suspected",
+            f"In {words.steps(doubted)} RTP packets are missing, but RTCP, the far end's echo, the relay's "
+            f"output or gaps in the SIP point to the capture, so nobody is charged with them. {check}",
+        )
+    elif gave_out and all(
+        one.criterion in (Criterion.LOSS, Criterion.MAX_DELTA) for one in gave_out.failures
+    ):
+        sent = analysis.assessment.measures.media[gave_out.step.number]
+        if sent.lost and not sent.loss_confirmed:
+            yield (
+                "mirror_suspected",
+                f"No RTCP or echo confirms that the RTP packets missing from step {gave_out.step.number} "
+                f"were lost on the wire. An overloaded mirror port would look the same. {check}",
+            )
 
 
 def _of_pauses(analysis: Analysis) -> Warnings:

@@ -57,10 +57,16 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
                 f"the DUT's streams paused for {part} more of the time than at the lightest load. That is "
                 "silence or loss, and only their sources would tell. Capture both sides of the DUT"
             )
+        case Cause.CAPTURE_LOSS, _:
+            return (
+                f"{part} of the DUT's RTP packets are not in the capture, but other traffic suggests that "
+                "the capture lost them itself"
+            )
         case Cause.REFUSALS_AT_ONE_LOAD, _:
             return (
                 f"the DUT refused {counts.maybe_shed:,} of {counts.decided:,} attempts with a status that "
-                "rate limiters use (403, 480 or 603), and only a lighter load can show whether that is overload"
+                "rate limiters use (403, 480 or 603), and only a lighter load can show whether that is "
+                "overload"
             )
         case Cause.REFUSALS, _:
             party = finding.party or Party.DUT

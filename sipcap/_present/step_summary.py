@@ -24,6 +24,7 @@ Row = dict[str, Any]
 
 # A step is sustained only if this share of its attempts escaped failure.
 _CARRIED_SHARE = 0.99
+_DOUBTS_OF_A_CRITERION = (Cause.ENDED_EARLY, Cause.CAPTURE_LOSS, Cause.UNEXPLAINED_PAUSES)
 _NO_DRIFT = dict.fromkeys(["delay_ms_per_h", "failure_pct_per_h", "delay_rising", "failures_rising"])
 
 
@@ -91,10 +92,8 @@ def _describe(
     queued = {Criterion.BACKLOG, Criterion.HANDSHAKE, *SET_UP_DELAYS.values()}.intersection(
         criteria
     ) or step.held_back_by is Restraint.TCP_WINDOW
-    cut_off = any(one.cause is Cause.ENDED_EARLY for one in trial.findings) and not criteria
-    doubt = trial.doubt or (Cause.ENDED_EARLY if cut_off else None)
-    if not criteria and any(one.cause is Cause.UNEXPLAINED_PAUSES for one in trial.findings):
-        doubt = doubt or Cause.UNEXPLAINED_PAUSES
+    causes = set() if criteria else {one.cause for one in trial.findings}
+    doubt = trial.doubt or next((cause for cause in _DOUBTS_OF_A_CRITERION if cause in causes), None)
     rates = {
         kind: step.rate if kind is tested else figures[kind].get("attempts", 0) / step.seconds
         for kind in Kind

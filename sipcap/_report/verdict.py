@@ -26,6 +26,7 @@ _DOUBTS = {
     "ramp": "load was a ramp",
     "ended_early": "capture ended early",
     "unexplained_pauses": "RTP pauses may be loss",
+    "mirror_suspected": "the mirror may have lost RTP",
     "sar_no_overlap": "CPU not judged",
 }
 
