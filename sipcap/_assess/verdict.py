@@ -104,7 +104,8 @@ def _weight(trial: Trial, axis: Axis) -> float:
 
 
 def find_bracket(trials: list[Trial], axis: Axis) -> Bracket:
-    """The boundary that contradicts the least evidence. `trials` are in order of load."""
+    """The boundary that contradicts the least evidence."""
+    trials = _by_load(trials)
     # One entry for each load: a trial that speaks for it, and the weight for it or, if negative, against it.
     evidence: list[tuple[Trial, float]] = []
     for load in _loads([t for t in trials if t.judgement is Judgement.PASSED or t.party in THE_DUTS]):

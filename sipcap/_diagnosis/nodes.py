@@ -9,7 +9,7 @@ import polars as pl
 
 from sipcap._assess.assessment import Assessment
 from sipcap._assess.delays import leap_from
-from sipcap._assess.findings import Finding, Judgement, Share, Trial, judge_share, worst
+from sipcap._assess.findings import THE_DUTS, Finding, Judgement, Share, Trial, judge_share, worst
 from sipcap._assess.verdict import Bracket, find_bracket
 from sipcap._attempts.attempts import FAILED, RETRIED, SUCCEEDED
 from sipcap._attempts.dut import Dut
@@ -115,17 +115,8 @@ def find_nodes(facts: Facts, dut: Dut, plan: Plan, assessment: Assessment, judgi
     members, nodes = set(dut.endpoints), []
     for address, steps in by_node.items():
         trials = [_trial(one, assessment, criterion, judging) for one in steps]
-        bracket = find_bracket(sorted(trials, key=lambda trial: trial.step.offered_load), plan.axis)
-        nodes.append(
-            Node(
-                address,
-                Role.DUT if address in members else Role.CALLEE,
-                depths[address],
-                steps,
-                trials,
-                bracket,
-            )
-        )
+        role = Role.DUT if address in members else Role.CALLEE
+        nodes.append(Node(address, role, depths[address], steps, trials, find_bracket(trials, plan.axis)))
     return sorted(
         nodes, key=lambda one: (one.role is Role.CALLEE, one.depth, facts.endpoint_name(one.address))
     )
@@ -195,13 +186,10 @@ def with_the_duts_limit(
         if node.address == blamed:
             wholes = [assessment.trials[trial.step.number - 1] for trial in node.trials]
             trials = [
-                whole._replace(step=own.step) if whole.party in (Party.DUT, Party.UNKNOWN) else own
+                whole._replace(step=own.step) if whole.party in THE_DUTS else own
                 for whole, own in zip(wholes, node.trials, strict=True)
             ]
-            node = node._replace(
-                trials=trials,
-                bracket=find_bracket(sorted(trials, key=lambda t: t.step.offered_load), plan.axis),
-            )
+            node = node._replace(trials=trials, bracket=find_bracket(trials, plan.axis))
         results.append(node)
     return results
 
