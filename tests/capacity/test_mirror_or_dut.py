@@ -77,6 +77,7 @@ def mirrored(sent, loss=0.06, both_ways=False, sip=False, burst=1):
     ],
     ids=str,
 )
+@pytest.mark.mostly_slow
 def test_packets_that_the_capture_is_shown_to_lose_are_nobodys_limit(analyze, witness, mirror):
     run = analyze(mirrored(relayed_calls(witness=witness), **mirror))
     assert (bracket(run), run.capacity.attributed_to) == (("inconclusive", near(6, 0.05), None), None)
@@ -85,6 +86,7 @@ def test_packets_that_the_capture_is_shown_to_lose_are_nobodys_limit(analyze, wi
 
 
 @pytest.mark.parametrize(("real", "mirror_loss"), [(0, 0.06), (0.06, 0)], ids=["mirror", "relay"])
+@pytest.mark.mostly_slow
 def test_where_nothing_can_tell_the_mirror_is_named_as_a_suspect(analyze, real, mirror_loss):
     run = analyze(mirrored(relayed_calls(relay_loss=real), mirror_loss))
     assert (run.capacity.status, run.capacity.attributed_to) == ("found", "dut")
@@ -100,6 +102,7 @@ def test_where_nothing_can_tell_the_mirror_is_named_as_a_suspect(analyze, real, 
     ],
     ids=str,
 )
+@pytest.mark.mostly_slow
 def test_loss_that_the_far_end_confirms_stands(analyze, real, party):
     run = analyze(mirrored(relayed_calls(**real), 0))
     assert (of_steps(run, "passed"), run.capacity.attributed_to) == ([True, False], party)
@@ -109,6 +112,7 @@ def test_loss_that_the_far_end_confirms_stands(analyze, real, party):
 @pytest.mark.parametrize(
     ("real", "criterion"), [({"relay_loss": 0.2}, "loss"), ({"freeze_ms": 300}, "max_delta")], ids=str
 )
+@pytest.mark.mostly_slow
 def test_a_lossy_mirror_excuses_no_more_than_it_can_explain(analyze, real, criterion):
     run = analyze(mirrored(relayed_calls(witness="rtcp", **real), 0.03, both_ways=True, sip=True))
     assert (run.capacity.status, run.capacity.attributed_to) == ("found", "dut")
