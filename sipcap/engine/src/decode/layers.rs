@@ -1,7 +1,7 @@
 //! The way down from a link layer, through any tunnels, to a payload.
 
 use super::messages::IPSEC_PORT;
-use super::output::parse_datagram;
+use super::output::{parse_datagram, read_datagram};
 use super::{Decoder, Skip};
 use crate::bytes::be16;
 use crate::hash::{digest, digest_text};
@@ -14,6 +14,7 @@ use crate::net::tcp::Segment;
 use crate::net::translation::Stamp;
 use crate::net::{Arrival, Path, Transport, exported, hep, tunnel};
 use crate::seam::Topic;
+use crate::sip::message::Message;
 
 #[derive(Clone, Copy)]
 pub struct Context {
@@ -136,8 +137,8 @@ impl Decoder {
             self.refuse_copy(ip, path, (0, 0), payload, context)?;
             return self.output.report(&report, path.src.host, context.arrival);
         }
-        let parsed = parse_datagram(payload, cut);
-        let message = parsed.as_ref().map_err(|&reason| reason)?;
+        let message = &mut Message::blank();
+        read_datagram(payload, cut, message)?;
         if let Err(copy) = self.refuse_copy(ip, path, (0, 0), payload, context) {
             // A copy in another file tells of that file's clock.
             self.output.sample_clock(message, context.arrival.time, ip.id);

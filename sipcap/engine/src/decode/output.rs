@@ -16,7 +16,7 @@ use crate::net::translation::{Stamp, Translations};
 use crate::net::{Address, Arrival, Endpoint, Hosts, Path, Transport, copies, hep};
 use crate::rtp::source::Sample;
 use crate::rtp::{packet, rtcp};
-use crate::sip::message::{self, Message};
+use crate::sip::message::Message;
 use crate::sip::start_line::StartLine;
 use crate::time::Nanos;
 
@@ -187,11 +187,16 @@ impl Output {
     }
 }
 
-#[inline(always)]
 pub fn parse_datagram(payload: &[u8], cut: bool) -> Result<Message<'_>, Skip> {
+    let mut message = Message::blank();
+    read_datagram(payload, cut, &mut message).map(|()| message)
+}
+
+#[inline(always)]
+pub fn read_datagram<'a>(payload: &'a [u8], cut: bool, blank: &mut Message<'a>) -> Result<(), Skip> {
     match payload.trim_ascii_start() {
         [] => Err(Skip::KeepAlive),
-        text @ [b'A'..=b'Z' | b'a'..=b'z', ..] => message::parse(text, cut).ok_or(Skip::NotSipOrRtp),
+        text @ [b'A'..=b'Z' | b'a'..=b'z', ..] => blank.read(text, cut).ok_or(Skip::NotSipOrRtp),
         [0..=1, _, _, _, 0x21, 0x12, 0xa4, 0x42, ..] => Err(Skip::KeepAlive), // STUN (RFC 5626 §3.5.2)
         _ => Err(Skip::NotSipOrRtp),
     }

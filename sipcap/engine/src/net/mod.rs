@@ -63,8 +63,8 @@ coded_enum! {
         Tcp = "tcp",
         Sctp = "sctp",
         WebSocket = "ws",
-Tls = "tls",
-SecureWebSocket = "wss",
+        Tls = "tls",
+        SecureWebSocket = "wss",
     }
 }
 

@@ -46,38 +46,49 @@ pub struct Message<'a> {
 
 /// None unless `data` opens with a start line. In a `partial` message an unfinished line is not read.
 pub fn parse(data: &[u8], partial: bool) -> Option<Message<'_>> {
-    let first_end = find(b'\n', &data[..data.len().min(LONGEST_LINE)])?;
-    let start = start_line::parse(data[..first_end].trim_ascii_end())?;
-    let mut message = Message {
-        start,
-        headers: Headers::default(),
-        lines: &data[first_end + 1..],
-        content_length: None,
-        headers_ended: false,
-        body: &[],
-        partial,
-    };
-    let rest = &data[first_end + 1..];
-    let mut line_start = 0;
-    for line_end in line_ends(rest) {
-        let line = &rest[line_start..line_end];
-        if matches!(line, [] | [b'\r']) {
-            (message.headers_ended, message.body) = (true, &rest[line_end + 1..]);
-            break;
-        }
-        if !matches!(rest.get(line_end + 1), Some(b' ' | b'\t')) {
-            message.headers.note(line);
-            line_start = line_end + 1;
-        }
-    }
-    if !message.headers_ended && !partial {
-        message.headers.note(&rest[line_start..]);
-    }
-    message.content_length = leading_number(message.headers.content_length);
-    Some(message)
+    let mut message = Message::blank();
+    message.read(data, partial).map(|()| message)
 }
 
-impl Message<'_> {
+impl<'a> Message<'a> {
+    #[inline(always)]
+    pub fn blank() -> Self {
+        Self {
+            start: StartLine::Response { status: 0, reason: &[] },
+            headers: Headers::default(),
+            lines: &[],
+            content_length: None,
+            headers_ended: false,
+            body: &[],
+            partial: false,
+        }
+    }
+
+    /// `parse` into a blank message. Moving a finished one stalls the processor.
+    pub fn read(&mut self, data: &'a [u8], partial: bool) -> Option<()> {
+        let first_end = find(b'\n', &data[..data.len().min(LONGEST_LINE)])?;
+        let rest = &data[first_end + 1..];
+        self.start = start_line::parse(data[..first_end].trim_ascii_end())?;
+        (self.lines, self.partial) = (rest, partial);
+        let mut line_start = 0;
+        for line_end in line_ends(rest) {
+            let line = &rest[line_start..line_end];
+            if matches!(line, [] | [b'\r']) {
+                (self.headers_ended, self.body) = (true, &rest[line_end + 1..]);
+                break;
+            }
+            if !matches!(rest.get(line_end + 1), Some(b' ' | b'\t')) {
+                self.headers.note(line);
+                line_start = line_end + 1;
+            }
+        }
+        if !self.headers_ended && !partial {
+            self.headers.note(&rest[line_start..]);
+        }
+        self.content_length = leading_number(self.headers.content_length);
+        Some(())
+    }
+
     /// The first value of any header, given in its full or compact form (§7.3.3), with its folds undone.
     #[cold]
     pub fn header(&self, name: &str) -> Option<Vec<u8>> {

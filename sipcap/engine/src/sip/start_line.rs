@@ -31,6 +31,7 @@ pub enum StartLine<'a> {
 }
 
 /// `line` comes without its line end.
+#[inline(always)]
 pub fn parse(line: &[u8]) -> Option<StartLine<'_>> {
     if let Some(rest) = strip_prefix_any_case(line, b"SIP/2.0 ") {
         let rest = rest.trim_ascii_start();

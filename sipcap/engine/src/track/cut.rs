@@ -77,7 +77,7 @@ impl Tracker {
             let ids =
                 [opening.session_ids[0], opening.session_ids[1], opening.other_call_id, opening.charging_id];
             for id in ids.into_iter().filter(|&id| id != 0) {
-                notes.used(Topic::Correlation.of(digest(Name::Correlation(id))), time);
+                notes.used(Topic::Correlation.of(Name::Correlation(id).digest()), time);
                 notes.used(Topic::CallId.of(id), time);
             }
         }

@@ -3,6 +3,7 @@
 
 mod connections;
 mod cut;
+mod digests;
 mod media;
 mod shared;
 mod sip;
@@ -13,8 +14,8 @@ pub use cut::Numbering;
 use media::stream::Owner;
 use media::streams::{Signal, Streams};
 pub use shared::Counts;
-use shared::{AttemptRef, Place, Shared, WARM_AHEAD};
-use sip::attempt::Attempt;
+use shared::{AttemptRef, Place, Shared, WARM_AHEAD, read_all};
+use sip::attempt::{Attempt, Name};
 use sip::attempts::Attempts;
 pub use sip::faults::Fault;
 pub use sip::leg::{LinkedBy, Outcome};
@@ -90,27 +91,38 @@ impl Tracker {
     /// Reads the state that the next events will need. These reads do not wait for one another, so their
     /// cache misses overlap; one by one they would be most of the work.
     fn warm(&self, events: &[Event], batch: &Batch) {
+        let events = &events[..events.len().min(WARM_AHEAD)];
         // Looking up comes first, which leaves a loop so short that many of its reads are in flight at once.
-        let mut slots = [None; WARM_AHEAD];
+        let (mut slots, mut messages) = ([None; WARM_AHEAD], None);
         for (slot, event) in slots.iter_mut().zip(events) {
-            *slot = match event {
-                Event::Rtp(packet) => self.streams.slot_of(packet),
-                Event::Sip(index) => self.transactions.slot_of(&batch.messages[*index as usize]),
-                _ => None,
-            };
-        }
-        let touched = slots.into_iter().zip(events).map(|pair| match pair {
-            (Some(slot), Event::Rtp(packet)) => self.streams.touch(slot, packet),
-            (slot, Event::Sip(index)) => {
-                slot.map_or(0, |slot| self.transactions.touch(slot))
-                    ^ self
-                        .attempts
-                        .open
-                        .touch(&batch.messages[*index as usize], |call| self.streams.touch_call(call))
+            match event {
+                Event::Rtp(packet) => *slot = self.streams.slot_of(packet),
+                &Event::Sip(index) => messages.get_or_insert(index as usize..0).end = index as usize + 1,
+                _ => {}
             }
+        }
+        read_all(slots.into_iter().zip(events).map(|pair| match pair {
+            (Some(slot), Event::Rtp(packet)) => self.streams.touch(slot, packet),
             _ => 0,
-        });
-        std::hint::black_box(touched.fold(0, |all, one| all ^ one));
+        }));
+        if let Some(range) = messages {
+            self.warm_signalling(&batch.messages[range]);
+        }
+    }
+
+    /// Each stage reads what the one before it has shown the way to.
+    fn warm_signalling(&self, messages: &[Sip]) {
+        let (open, requests) = (&self.attempts.open, || messages.iter().filter(|one| one.status == 0));
+        read_all(messages.iter().map(|message| self.transactions.touch_key(message)));
+        read_all(requests().map(|request| open.touch_names(request)));
+        read_all(messages.iter().map(|message| self.transactions.touch(message)));
+        let mut calls = [None; WARM_AHEAD];
+        for (call, request) in calls.iter_mut().zip(requests().filter(|one| one.opening.is_none())) {
+            *call = open.find(&Name::Dialog(request.call_id, request.from_tag));
+        }
+        let calls = || calls.iter().flatten();
+        read_all(calls().map(|&call| open[call].legs.len() as u64 ^ self.streams.touch_call(call)));
+        read_all(calls().map(|&call| open[call].touch()));
     }
 
     /// `end` is when the capture stopped, which decides between a timeout and not knowing.

@@ -7,6 +7,12 @@ use crate::time::{Nanos, SECOND};
 /// See `Tracker::warm`.
 pub const WARM_AHEAD: usize = 32;
 
+/// Makes the reads that give these values happen, though nothing comes of them.
+#[inline(always)]
+pub fn read_all(values: impl Iterator<Item = u64>) {
+    std::hint::black_box(values.fold(0, |all, one| all ^ one));
+}
+
 #[derive(Default)]
 pub struct Counts {
     pub retransmissions: u64,
@@ -63,7 +69,7 @@ impl Shared {
 }
 
 /// A slot, and the key that tells whether the same attempt is still in it.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct AttemptRef {
     pub slot: u32,
     pub key: u32,

@@ -7,10 +7,11 @@ use slab::Slab;
 use super::leg::Leg;
 use super::response::Response;
 use crate::decode::events::{Batch, Binding, INVITE, Method, Opening, REGISTER, Sip};
-use crate::hash::{Map, digest};
+use crate::hash::digest;
 use crate::net::Endpoint;
 use crate::time::{Nanos, SECOND};
-use crate::track::shared::{AttemptRef, Place, Timing};
+use crate::track::digests::DigestMap;
+use crate::track::shared::{AttemptRef, Place, Timing, read_all};
 
 /// A PBX may answer first and dial out after. Only a number or an id can vouch for so late a link.
 const AFTER_ANSWER: Nanos = 5 * SECOND;
@@ -44,7 +45,6 @@ impl Kind {
 }
 
 /// The ways to look an attempt up.
-#[derive(Hash)]
 pub enum Name {
     /// Call-ID and the caller's tag.
     Dialog(u64, u64),
@@ -53,6 +53,19 @@ pub enum Name {
     CallId(Kind, u64),
     /// A Session-ID, X-Call-ID or charging id.
     Correlation(u64),
+}
+
+impl Name {
+    /// Written out, since the derived hash is too long to be inlined where the kind of name is known.
+    #[inline(always)]
+    pub fn digest(&self) -> u64 {
+        match *self {
+            Self::Dialog(call_id, tag) => digest((0u8, call_id, tag)),
+            Self::Client(kind, call_id, user) => digest((1u8, kind, call_id, user)),
+            Self::CallId(kind, call_id) => digest((2u8, kind, call_id)),
+            Self::Correlation(id) => digest((3u8, id)),
+        }
+    }
 }
 
 /// The REGISTER that came just before a call.
@@ -89,7 +102,7 @@ impl Attempt {
     }
 
     /// See `Tracker::warm`.
-    fn touch(&self) -> u64 {
+    pub fn touch(&self) -> u64 {
         let legs = self.legs.iter().take(2).fold(0, |all, leg| all ^ leg.touch());
         legs ^ self.last_message as u64 ^ u64::from(self.open_transactions)
     }
@@ -151,7 +164,7 @@ impl Attempt {
 #[derive(Default)]
 pub struct OpenAttempts {
     slots: Slab<Attempt>,
-    named: Map<u64, AttemptRef>,
+    named: DigestMap<AttemptRef>,
     next_key: u32,
 }
 
@@ -196,22 +209,24 @@ impl OpenAttempts {
 
     #[inline(always)]
     pub fn find(&self, name: &Name) -> Option<AttemptRef> {
-        self.named.get(&digest(name)).copied()
+        self.named.get(name.digest())
     }
 
     /// See `Tracker::warm`.
-    pub fn touch(&self, message: &Sip, also: impl FnOnce(AttemptRef) -> u64) -> u64 {
-        if message.status != 0 {
-            return 0;
+    pub fn touch_names(&self, request: &Sip) -> u64 {
+        let touch = |name: Name| self.named.touch(name.digest());
+        let dialog = touch(Name::Dialog(request.call_id, request.from_tag));
+        match request.opening {
+            Some(_) => {
+                let by_call_id = |kind| touch(Name::CallId(kind, request.call_id));
+                dialog ^ by_call_id(Kind::Call) ^ by_call_id(Kind::Registration)
+            }
+            None => dialog,
         }
-        let dialog = self.find(&Name::Dialog(message.call_id, message.from_tag));
-        let kinds = [Kind::Call, Kind::Registration].into_iter().filter(|_| message.opening.is_some());
-        let named = kinds.filter_map(|kind| self.find(&Name::CallId(kind, message.call_id))).count();
-        dialog.map_or(0, |attempt| self[attempt].touch() ^ also(attempt)) ^ named as u64
     }
 
     pub fn name(&mut self, attempt: AttemptRef, name: &Name) {
-        let name = digest(name);
+        let name = name.digest();
         if !self[attempt].names.contains(&name) {
             self[attempt].names.push(name);
             self.named.insert(name, attempt);
@@ -266,10 +281,11 @@ impl OpenAttempts {
 
     pub fn remove(&mut self, reference: AttemptRef) -> Attempt {
         let attempt = self.slots.remove(reference.slot as usize);
-        for name in &attempt.names {
+        for &name in &attempt.names {
             // A later attempt may have taken the name over.
-            let owner = self.named.remove(name).filter(|&owner| owner != reference);
-            self.named.extend(owner.map(|owner| (*name, owner)));
+            if self.named.get(name) == Some(reference) {
+                self.named.remove(name);
+            }
         }
         attempt
     }
@@ -287,9 +303,7 @@ impl OpenAttempts {
         let touched = next().map(|one| {
             one.touch() ^ u64::from(one.parties.bytes().next().unwrap_or(0)) ^ one.names.first().unwrap_or(&0)
         });
-        std::hint::black_box(touched.fold(0, |all, one| all ^ one));
-        std::hint::black_box(
-            next().flat_map(|one| &one.names).filter(|name| self.named.contains_key(name)).count(),
-        );
+        read_all(touched);
+        read_all(next().flat_map(|one| &one.names).map(|&name| self.named.touch(name)));
     }
 }

@@ -13,7 +13,8 @@ use crate::hash::Map;
 use crate::net::{Path, Transport};
 use crate::tables::{MissedRequestRow, TransactionRow};
 use crate::time::{Nanos, SECOND, millis};
-use crate::track::shared::{Place, Shared, Timing, WARM_AHEAD};
+use crate::track::digests::DigestMap;
+use crate::track::shared::{Place, Shared, Timing, WARM_AHEAD, read_all};
 use crate::track::timers::Timers;
 
 /// Transactions that may share a key: one request seen on several hops.
@@ -74,7 +75,7 @@ impl Transaction {
 #[derive(Default)]
 pub struct Transactions {
     open: Slab<Transaction>,
-    newest: Map<u64, u32>,
+    newest: DigestMap<u32>,
     timers: Timers<u32>,
     orphans: Map<u64, Orphans>,
     errors: Errors,
@@ -100,17 +101,16 @@ impl Transactions {
     }
 
     /// See `Tracker::warm`.
-    pub fn slot_of(&self, message: &Sip) -> Option<u32> {
-        self.newest.get(&message.transaction).copied()
+    pub fn touch_key(&self, message: &Sip) -> u64 {
+        self.newest.touch(message.transaction)
     }
 
-    pub fn touch(&self, slot: u32) -> u64 {
-        self.open[slot as usize].last_message as u64
+    pub fn touch(&self, message: &Sip) -> u64 {
+        self.newest.get(message.transaction).map_or(0, |slot| self.open[slot as usize].last_message as u64)
     }
 
     fn with_key(&self, key: u64) -> impl Iterator<Item = (usize, &Transaction)> {
-        let indexes =
-            std::iter::successors(self.newest.get(&key).copied(), |&index| self.open[index as usize].older);
+        let indexes = std::iter::successors(self.newest.get(key), |&index| self.open[index as usize].older);
         indexes.map(|index| (index as usize, &self.open[index as usize]))
     }
 
@@ -267,9 +267,9 @@ impl Transactions {
                         due[position..].iter().take(WARM_AHEAD).map(|&index| &self.open[index as usize]);
                     let touched = next.map(|one| {
                         let open = one.place.and_then(|place| attempts.open.get(place.attempt)).is_some();
-                        usize::from(self.newest.contains_key(&one.key)) + usize::from(open)
+                        self.newest.touch(one.key) ^ u64::from(open)
                     });
-                    std::hint::black_box(touched.sum::<usize>());
+                    read_all(touched);
                 }
                 match self.open[index as usize].forgotten_at(shared.timing) {
                     later if later > now => self.timers.set(later.min(now + shared.timing.timeout), index),
@@ -293,9 +293,11 @@ impl Transactions {
     }
 
     fn unlink(&mut self, index: u32, gone: &Transaction) {
-        let Some(newest) = self.newest.remove(&gone.key) else { return };
+        let Some(newest) = self.newest.remove(gone.key) else { return };
         let head = if newest == index { gone.older } else { Some(newest) };
-        self.newest.extend(head.map(|head| (gone.key, head)));
+        if let Some(head) = head {
+            self.newest.insert(gone.key, head);
+        }
         let mut next = head.filter(|_| newest != index);
         while let Some(newer) = next.map(|index| &mut self.open[index as usize]) {
             if newer.older == Some(index) {
