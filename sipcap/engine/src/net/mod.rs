@@ -105,11 +105,15 @@ pub fn address_of(address: IpAddr) -> Address {
     }
 }
 
+const LIKELY_HOSTS: usize = 32;
+
 /// Numbers addresses in the order met, so that all later state is small.
 #[derive(Default)]
 pub struct Hosts {
     numbers: Map<Address, Host>,
     addresses: Vec<Address>,
+    /// By a short hash of an address, the host last met with it. It spares most packets two look-ups.
+    likely: [Option<(Address, Host)>; LIKELY_HOSTS],
 }
 
 impl Hosts {
@@ -117,7 +121,7 @@ impl Hosts {
     pub fn with_aliases(aliases: &[(IpAddr, IpAddr)]) -> Self {
         let mut hosts = Self::default();
         for &(alias, address) in aliases {
-            let host = hosts.number(address_of(address));
+            let host = hosts.look_up(address_of(address));
             hosts.numbers.extend(host.map(|host| (address_of(alias), host)));
         }
         hosts
@@ -129,6 +133,19 @@ impl Hosts {
 
     #[inline(always)]
     pub fn number(&mut self, address: Address) -> Option<Host> {
+        let place = ((address as u32).wrapping_mul(0x9e37_79b1) >> 24) as usize % LIKELY_HOSTS;
+        if let Some((known, host)) = self.likely[place]
+            && known == address
+        {
+            return Some(host);
+        }
+        let host = self.look_up(address)?;
+        self.likely[place] = Some((address, host));
+        Some(host)
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, address: Address) -> Option<Host> {
         if let Some(&known) = self.numbers.get(&address) {
             return Some(known);
         }

@@ -59,14 +59,16 @@ impl Tracker {
     pub fn add(&mut self, batch: &Batch) {
         self.streams.add_formats(&batch.new_formats);
         self.shared.counts.recording_ends.extend(&batch.recording_ends);
+        let mut slots = [None; WARM_AHEAD];
         for (index, event) in batch.events.iter().enumerate() {
             if index % WARM_AHEAD == 0 {
-                self.warm(&batch.events[index..], batch);
+                self.warm(&batch.events[index..], batch, &mut slots);
+                self.streams.slots_moved = false;
             }
             match event {
                 Event::Rtp(packet) => {
                     self.tick(packet.sample.time);
-                    self.streams.add(packet, &mut self.shared);
+                    self.streams.add(packet, slots[index % WARM_AHEAD], &mut self.shared);
                 }
                 Event::Rtcp(path, time, report) => {
                     self.streams.add_report(*path, *time, *report, &mut self.shared)
@@ -89,11 +91,11 @@ impl Tracker {
     }
 
     /// Reads the state that the next events will need. These reads do not wait for one another, so their
-    /// cache misses overlap; one by one they would be most of the work.
-    fn warm(&self, events: &[Event], batch: &Batch) {
+    /// cache misses overlap; one by one they would be most of the work. Notes each RTP packet's stream.
+    fn warm(&self, events: &[Event], batch: &Batch, slots: &mut [Option<u32>; WARM_AHEAD]) {
         let events = &events[..events.len().min(WARM_AHEAD)];
         // Looking up comes first, which leaves a loop so short that many of its reads are in flight at once.
-        let (mut slots, mut messages) = ([None; WARM_AHEAD], None);
+        let mut messages = None;
         for (slot, event) in slots.iter_mut().zip(events) {
             match event {
                 Event::Rtp(packet) => *slot = self.streams.slot_of(packet),
@@ -101,7 +103,7 @@ impl Tracker {
                 _ => {}
             }
         }
-        read_all(slots.into_iter().zip(events).map(|pair| match pair {
+        read_all(slots.iter().copied().zip(events).map(|pair| match pair {
             (Some(slot), Event::Rtp(packet)) => self.streams.touch(slot, packet),
             _ => 0,
         }));

@@ -69,6 +69,8 @@ pub struct Streams {
     sessions: Sessions,
     /// The newest stream with each path and SSRC.
     newest: Map<Key, u32>,
+    /// Whether `newest` has changed since slots were last looked up ahead.
+    pub slots_moved: bool,
     /// For RTCP on ports that SDP alone would tell.
     by_hosts: Map<(Host, Host, u32), u32>,
     /// Of streams with twins: those that wait for each sequence number, longest first. Entries go stale.
@@ -89,6 +91,7 @@ impl Streams {
             open: Slab::new(),
             sessions: Sessions::default(),
             newest: Map::default(),
+            slots_moved: false,
             by_hosts: Map::default(),
             due: Map::default(),
             twin_copies: [Copies::new(t1), Copies::new(2 * NAMELESS_COPY)],
@@ -155,9 +158,10 @@ impl Streams {
         self.sessions.get(call).map_or(0, |session| session.streams.len() as u64)
     }
 
+    /// `ahead` is what `slot_of` gave for this packet earlier.
     #[inline]
-    pub fn add(&mut self, packet: &Rtp, shared: &mut Shared) {
-        let Some(slot) = self.slot_of(packet) else {
+    pub fn add(&mut self, packet: &Rtp, ahead: Option<u32>, shared: &mut Shared) {
+        let Some(slot) = ahead.filter(|_| !self.slots_moved).or_else(|| self.slot_of(packet)) else {
             return self.add_candidate(packet, shared);
         };
         let stream = &self.open[slot as usize];
@@ -335,6 +339,7 @@ impl Streams {
         let mut stream = Stream::new(self.next_number, &packets[0], claim);
         let (slot, Path { src, dst }) = (self.open.vacant_key() as u32, stream.path);
         self.next_number += 1;
+        self.slots_moved = true;
         stream.twin = self.newest.insert(Key::new(stream.path, stream.ssrc), slot);
         self.by_hosts.insert((src.host, dst.host, stream.ssrc), slot);
         self.open.insert(stream);
@@ -445,6 +450,7 @@ impl Streams {
         let (path, ssrc) = (self.open[slot as usize].path, self.open[slot as usize].ssrc);
         let key = Key::new(path, ssrc);
         let newest = self.newest[&key];
+        self.slots_moved = true;
         let newer = self.twins(newest).find(|(_, stream)| stream.twin == Some(slot)).map(|(newer, _)| newer);
         let stream = self.open.remove(slot as usize);
         match (newer, stream.twin) {
