@@ -12,9 +12,14 @@ from sipcap._tuning import MINOR_SHARE, NEARLY_ALL
 OVER_TCP = pl.col("transport").is_in([TRANSPORTS.index(name) for name in ("tcp", "ws", "tls", "wss")])
 
 
+def _rare(rows: pl.LazyFrame, wanted: pl.Expr) -> pl.LazyFrame:
+    """Where no row is wanted, no other column is read."""
+    return rows.filter(wanted) if rows.select(wanted.any()).collect().item() else rows.clear()
+
+
 def with_retries(attempts: pl.DataFrame, legs: pl.LazyFrame, dut: Dut) -> pl.DataFrame:
     """`retried_from` is the node of the DUT that failed an attempt which then went to another."""
-    failed = legs.filter(pl.col("retried_elsewhere") & dut.receives()).sort("start", "depth")
+    failed = _rare(legs, pl.col("retried_elsewhere")).filter(dut.receives()).sort("start", "depth")
     nodes = failed.group_by("key").agg(retried_from=endpoint("dst").first()).collect()
     if nodes.is_empty():
         return attempts.with_columns(retried_from=pl.lit(None, pl.Int64))
@@ -28,7 +33,9 @@ def after_answer(facts: Facts, calls: pl.DataFrame, dut: Dut) -> pl.DataFrame:
     """
     at_dut = dut.receives()
     # A callee may hang up whenever it likes.
-    legs = facts.tables["legs"].filter(pl.col("fault").is_not_null() & (at_dut | ~fault_is(Fault.HUNG_UP)))
+    legs = _rare(facts.tables["legs"], pl.col("fault").is_not_null()).filter(
+        at_dut | ~fault_is(Fault.HUNG_UP)
+    )
     faults = (
         legs.select("key", "fault", "forwarded", time="fault_time", node=endpoint("dst"), beyond=~at_dut)
         .sort("beyond", "time", "node")

@@ -1,23 +1,40 @@
 """The one way that a spread of figures is summed up."""
 
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import polars as pl
 
 PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99, "p99_99": 0.9999}
 _SAMPLES_FOR_P99_99 = 10_000
+# A share is shaved so that 0.95 x 60 cannot round up to rank 58.
+_SHAVING = 1e-12
+# From this mean size on, a query for each step is faster than one for all.
+_LARGE_STEP = 50_000
+
+
+class Percentiles(NamedTuple):
+    """Several of one column, each under its name. Together they cost little more than one."""
+
+    column: str
+    shares: Mapping[str, float]
+
+
+Figure = pl.Expr | Percentiles
 
 
 def percentile(values: pl.Expr, share: float) -> pl.Expr:
-    """By nearest rank. The share is shaved so that 0.95 x 60 cannot round up to rank 58."""
-    return values.quantile(share - 1e-12, interpolation="equiprobable")
+    """By nearest rank."""
+    return values.quantile(share - _SHAVING, interpolation="equiprobable")
 
 
-def stats(column: str) -> list[pl.Expr]:
+def stats(column: str) -> list[Figure]:
     values = pl.col(column)
     figures = {"count": values.count(), "mean": values.mean(), "sd": values.std(), "min": values.min()}
-    figures |= {name: percentile(values, share) for name, share in PERCENTILES.items()}
-    return [figure.alias(f"{column}.{name}") for name, figure in (figures | {"max": values.max()}).items()]
+    return [
+        *(figure.alias(f"{column}.{name}") for name, figure in (figures | {"max": values.max()}).items()),
+        Percentiles(column, {f"{column}.{name}": share for name, share in PERCENTILES.items()}),
+    ]
 
 
 def read_stats(row: dict[str, Any], column: str) -> dict[str, Any]:
@@ -42,10 +59,44 @@ def share_pct(part: float, whole: float) -> float | None:
     return rounded(100 * part / whole) if whole else None
 
 
-def by_step(frame: pl.LazyFrame, figures: list[pl.Expr]) -> dict[int, dict[str, Any]]:
-    grouped = frame.filter(pl.col("step").is_not_null()).group_by("step").agg(figures)
-    return {row["step"]: row for row in grouped.collect(engine="in-memory").to_dicts()}
+def by_step(rows: pl.DataFrame | pl.LazyFrame, figures: Sequence[Figure]) -> dict[int, dict[str, Any]]:
+    if isinstance(rows, pl.DataFrame) and rows.height > _LARGE_STEP:
+        # Rows are in time order or nearly, so a step's lie close together.
+        numbered = rows.lazy().select("step").with_row_index()
+        spans = by_group(numbered, "step", [pl.min("index").alias("first"), pl.max("index").alias("last")])
+        if rows.height > _LARGE_STEP * len(spans):
+            return {
+                step: overall(rows[span["first"] : span["last"] + 1].lazy().filter(step=step), figures)
+                for step, span in spans.items()
+            }
+    return by_group(rows.lazy(), "step", figures)
 
 
-def overall(frame: pl.LazyFrame, figures: list[pl.Expr]) -> dict[str, Any]:
-    return frame.select(figures).collect(engine="in-memory").row(0, named=True)
+def by_group(frame: pl.LazyFrame, key: str, figures: Sequence[Figure]) -> dict[int, dict[str, Any]]:
+    """Rows without a key are in no group."""
+    # polars takes a list of quantiles only outside a group.
+    singly = [
+        percentile(pl.col(one.column), share).alias(name)
+        for one in figures
+        if isinstance(one, Percentiles)
+        for name, share in one.shares.items()
+    ]
+    groups = (
+        frame.drop_nulls(key)
+        .group_by(key)
+        .agg(*(one for one in figures if isinstance(one, pl.Expr)), *singly)
+    )
+    return {row.pop(key): row for row in groups.collect(engine="in-memory").to_dicts()}
+
+
+def overall(frame: pl.LazyFrame, figures: Sequence[Figure]) -> dict[str, Any]:
+    several = [one for one in figures if isinstance(one, Percentiles)]
+    lists = [
+        pl.col(one.column).quantile([share - _SHAVING for share in one.shares.values()], "equiprobable")
+        for one in several
+    ]
+    chosen = frame.select(*(one for one in figures if isinstance(one, pl.Expr)), *lists)
+    row = chosen.collect(engine="in-memory").row(0, named=True)
+    for one in several:
+        row.update(zip(one.shares, row.pop(one.column) or [None] * len(one.shares), strict=True))
+    return row

@@ -6,15 +6,17 @@ import polars as pl
 
 def with_row_of_key(rows: pl.DataFrame, attempts: pl.DataFrame) -> pl.DataFrame:
     """A left join that keeps the order. `attempts` has each key once at the most."""
+    if rows["key"].equals(attempts["key"]):
+        return rows.hstack(attempts.drop("key").rechunk())
     highest = pl.concat([rows["key"], attempts["key"]]).to_frame().select(pl.max("key").fill_null(0)).item()
     places = pl.repeat(None, highest + 1, dtype=pl.UInt32, eager=True)
     places = places.scatter(attempts["key"], pl.int_range(attempts.height, dtype=pl.UInt32, eager=True))
-    return rows.hstack(attempts.drop("key").select(pl.all().gather(places.gather(rows["key"]))))
+    return rows.hstack(attempts.drop("key").rechunk()[places.gather(rows["key"].rechunk())])
 
 
 def in_one_piece(rows: pl.LazyFrame) -> pl.DataFrame:
     """Statistics are twice as fast on it. Column by column, it is never held twice."""
-    columns = rows.collect().get_columns()
+    columns = rows.collect(engine="in-memory").get_columns()
     for index in range(len(columns)):
         columns[index] = columns[index].rechunk()
     return pl.DataFrame(columns)

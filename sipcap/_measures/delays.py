@@ -1,16 +1,13 @@
 """The spread of each delay in each step, and in the unloaded DUT."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from sipcap._attempts.statistics import percentile
+from sipcap._attempts.statistics import Figure, Percentiles, by_step
 from sipcap._load.plan import Step, of_step
 from sipcap._measures.names import PARTIES, Criterion, Party
-from sipcap._tuning import (
-    FEWEST_ATTEMPTS,
-    JUDGED_ATTEMPTS,
-)
+from sipcap._tuning import FEWEST_ATTEMPTS, JUDGED_ATTEMPTS
 
 QUARTERS = 4
 
@@ -36,24 +33,29 @@ def measure_delays(
     length = of_step((step.steady_end - step.steady_start) // QUARTERS + 1 for step in steps)
     quarter = (pl.col("time") - of_step(step.steady_start for step in steps)) // length
     quarters = [pl.when(pl.col("quarter") == n).then("total") for n in range(QUARTERS)]
-    figures: list[pl.Expr] = [pl.when(one.count() >= FEWEST_ATTEMPTS).then(one.median()) for one in quarters]
-    figures += [percentile(pl.col(name), share) for name in ("total", *PARTIES) for share in (0.5, 0.95)]
-    named = [pl.len(), *(figure.alias(str(n)) for n, figure in enumerate(figures))]
-    queries = [
-        rows.filter("steady").with_columns(quarter=quarter).group_by("step").agg(named)
-        for rows in samples.values()
+    figures: list[Figure] = [
+        pl.len(),
+        *(
+            pl.when(one.count() >= FEWEST_ATTEMPTS).then(one.median()).alias(f"quarter.{number}")
+            for number, one in enumerate(quarters)
+        ),
+        *(Percentiles(name, {f"{name}.p50": 0.5, f"{name}.p95": 0.95}) for name in ("total", *PARTIES)),
     ]
+    delays = {}
+    for criterion, rows in samples.items():
+        steady = rows.with_columns(step=pl.when("steady").then("step"), quarter=quarter)
+        found = by_step(steady.collect(engine="in-memory"), figures)
+        delays[criterion] = {step: _delay(row) for step, row in found.items()}
+    return delays
 
-    def delay(count: int, *values: float) -> Delay:
-        medians, (total, *parts) = (
-            values[:QUARTERS],
-            map(Spread, values[QUARTERS::2], values[QUARTERS + 1 :: 2]),
-        )
-        seen = {party: part for party, part in zip(PARTIES, parts, strict=True) if part.p50 is not None}
-        return Delay(total, seen, count, () if None in medians else medians)
 
-    frames = zip(samples, pl.collect_all(queries, engine="in-memory"), strict=True)
-    return {criterion: {step: delay(*row) for step, *row in frame.rows()} for criterion, frame in frames}
+def _delay(row: dict[str, Any]) -> Delay:
+    def spread(name: str) -> Spread:
+        return Spread(row[f"{name}.p50"], row[f"{name}.p95"])
+
+    medians = tuple(row[f"quarter.{number}"] for number in range(QUARTERS))
+    seen = {party: spread(party) for party in PARTIES if spread(party).p50 is not None}
+    return Delay(spread("total"), seen, row["len"], () if None in medians else medians)
 
 
 def unloaded(delays: list[Delay]) -> Delay:

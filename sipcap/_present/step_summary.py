@@ -44,7 +44,10 @@ def describe_steps(analysis: Analysis, messages: int) -> list[Row]:
             for kind in (Kind.REGISTRATIONS, Kind.REQUESTS)
         },
     }
-    figures = {kind: by_step(*query) if attempts.of(kind).height else {} for kind, query in queries.items()}
+    figures = {
+        kind: by_step(rows.collect(engine="in-memory"), wanted) if attempts.of(kind).height else {}
+        for kind, (rows, wanted) in queries.items()
+    }
     streams = {} if stretches is None else by_step(stretches, media.STREAM_FIGURES)
     # Successes count while the load ran, whichever step they began in.
     successes = by_step(

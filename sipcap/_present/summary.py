@@ -9,7 +9,7 @@ from sipcap._assess.findings import Trial
 from sipcap._assess.incidents import Incident
 from sipcap._assess.verdict import Limit
 from sipcap._attempts import connections, media, signalling
-from sipcap._attempts.statistics import overall, rounded
+from sipcap._attempts.statistics import by_group, overall, rounded
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Axis
@@ -111,8 +111,8 @@ def _sip(totals: dict[str, Any]) -> Row:
 
 
 def _requests(requests: pl.DataFrame, methods: list[str]) -> dict[str, Row]:
-    rows = requests.group_by("method").agg(signalling.REQUEST_FIGURES).to_dicts() if requests.height else []
-    return dict(sorted((methods[row["method"]], signalling.describe_requests(row)) for row in rows))
+    rows = by_group(requests.lazy(), "method", signalling.REQUEST_FIGURES) if requests.height else {}
+    return dict(sorted((methods[method], signalling.describe_requests(row)) for method, row in rows.items()))
 
 
 def _connections(analysis: Analysis) -> Row:
