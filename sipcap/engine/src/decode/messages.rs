@@ -70,7 +70,8 @@ impl MessageReader {
         (0..).zip(self.responses.iter().copied()).filter(|&(_, count)| count > 0).collect()
     }
 
-    /// False where the message lacks what would identify it.
+    /// False where the message lacks what would identify it. Passing its arguments would stall the processor.
+    #[inline(always)]
     pub fn read(
         &mut self,
         message: &Message,
