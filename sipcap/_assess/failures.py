@@ -112,6 +112,9 @@ def _unless_waiting(criterion: Criterion, bad: int, party: Party, one: Counts, l
         proven = Share(max(bad - one.unrepeated, 0), one.decided, limit)
         if judge_share(proven) is not Judgement.FAILED:
             return Finding(criterion, Judgement.UNSURE, Cause.UNREPEATED, value=one.unrepeated)
+    at_worst = Share(bad + one.maybe_failed, one.attempts, limit)
+    if judgement is Judgement.PASSED and one.maybe_failed and judge_share(at_worst) is not Judgement.PASSED:
+        return Finding(criterion, Judgement.UNSURE, Cause.UNREPEATED, value=one.maybe_failed)
     return Finding(criterion, judgement, Cause.OVER_LIMIT, party, share)
 
 

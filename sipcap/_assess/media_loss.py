@@ -23,8 +23,9 @@ def judge_media_loss(
     usually_lost = min((one.lost / one.expected for _, one in rows if one.expected), default=0)
     for number, one in rows:
         # What the capture drops is missing from a relay's input as much as from its output.
-        dropped = losses.get(number, CaptureLoss()).highest_share
-        added = one.lost_in_dut - math.ceil(dropped * (one.packets - one.relayed_packets))
+        capture, unmatched = losses.get(number, CaptureLoss()), one.packets - one.relayed_packets
+        dropped = capture.highest_share
+        added = one.lost_in_dut - math.ceil(dropped * unmatched)
         lost = Share(max(one.lost - math.ceil(dropped * one.expected), added, 0), one.expected, limit)
         finding = Finding(Criterion.LOSS, judge_share(lost), Cause.OVER_LIMIT, Party.DUT, lost)
         # An echoing callee sends the DUT's losses back to it, so its own part can be as little as a third.
@@ -34,8 +35,12 @@ def judge_media_loss(
             finding = Finding(Criterion.LOSS, risen, Cause.LOST_BEFORE_DUT, party, lost)
         proven = Share(one.lost - one.maybe_arrived, one.expected, limit)
         doubted = one.maybe_arrived and judge_share(proven) is not Judgement.FAILED
-        if doubted and finding.judgement is not Judgement.PASSED:
-            finding = Finding(Criterion.LOSS, Judgement.UNSURE, Cause.CAPTURE_LOSS, Party.CAPTURE, lost)
+        # The most that the capture can have lost keeps a step from failing, but does not make it pass.
+        likely = one.lost_in_dut - capture.share * unmatched
+        spared = likely > max(added, limit * one.expected) and finding.judgement is not Judgement.FAILED
+        if spared or (doubted and finding.judgement is not Judgement.PASSED):
+            unseen = Share(one.lost, one.expected, limit)
+            finding = Finding(Criterion.LOSS, Judgement.UNSURE, Cause.CAPTURE_LOSS, Party.CAPTURE, unseen)
         silent = Share(one.silent_calls, one.calls, usually_silent + limit)
         # No script makes a relay fail that was faultless at the lightest load.
         if judge_share(silent) is not Judgement.FAILED and not rows[0][1].silenced_by_relay:

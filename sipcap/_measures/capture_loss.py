@@ -2,6 +2,7 @@
 response."""
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import polars as pl
@@ -22,6 +23,8 @@ class CaptureLoss(NamedTuple):
 
     missed: int = 0
     proved: int = 0
+    # The keys of calls with no answer in the capture, whose BYE was accepted all the same.
+    hung_up: tuple[int, ...] = ()
 
     @property
     def share(self) -> float:
@@ -54,17 +57,28 @@ def estimate_capture_loss(
     by_step = proofs.drop_nulls("step").group_by("step").agg(pl.sum("missed"), pl.len()).collect()
     if by_step["missed"].sum() < _FEWEST_PROOFS:
         return {}
-    return {step: CaptureLoss(missed, proved) for step, missed, proved in by_step.rows()}
+    hung_up = _unanswered_but_hung_up(facts, plan)
+    return {
+        step: CaptureLoss(missed, proved, hung_up.get(step, ())) for step, missed, proved in by_step.rows()
+    }
+
+
+def _unanswered_but_hung_up(facts: Facts, plan: Plan) -> dict[int, tuple[int, ...]]:
+    bye = pl.col("method").is_in([n for n, name in enumerate(facts.totals["methods"]) if name == "BYE"])
+    accepted = facts.tables["transactions"].filter(bye, pl.col("final_status").is_between(200, 299))
+    calls = plan.attempts.calls.lazy().filter(pl.col("final_status").is_null()).select("step", "key")
+    by_step = calls.join(accepted, on="key", how="semi").group_by("step").agg("key").collect()
+    return {step: tuple(keys) for step, keys in by_step.rows()}
 
 
 def without_captures_gaps(outcomes: pl.LazyFrame, plan: Plan, losses: dict[int, CaptureLoss]) -> pl.LazyFrame:
     """A request that is unanswered and yet not sent again looks just like one whose response the capture
     lost, an unmet challenge like a lost retry, and the DUT's hang-up like a lost BYE. As many as its loss
-    explains are no failures."""
+    could explain are no failures, but those that it hardly would have `maybe_failed`."""
     if not losses:
-        return outcomes
+        return outcomes.with_columns(maybe_failed=False)
 
-    def explained(suspect: pl.Expr, exposed: dict[int, int]) -> pl.Expr:
+    def explained(suspect: pl.Expr, exposed: Mapping[int, float]) -> pl.Expr:
         """`exposed` counts, by step, the messages whose loss would look like that."""
         expected = {step: loss.highest_share * exposed.get(step, 0) for step, loss in losses.items()}
         most = {step: math.ceil(count + 2 * math.sqrt(count)) for step, count in expected.items()}
@@ -74,14 +88,21 @@ def without_captures_gaps(outcomes: pl.LazyFrame, plan: Plan, losses: dict[int, 
     unmet_challenge = pl.col("refused") & pl.col("status").is_in([401, 407])
     unrepeated = (pl.col("timed_out") | pl.col("overdue") | unmet_challenge) & pl.col("retransmissions").eq(0)
     gap = explained(unrepeated, {step: loss.proved for step, loss in losses.items()})
+    maybe_failed = pl.lit(False)
+    if plan.of_calls:
+        # A call has one BYE to lose the answer to. Its own answer goes unseen only if the ACK is lost too.
+        calls = dict(plan.attempts.calls.group_by("step").len().rows())
+        without_ack = {step: loss.highest_share * calls.get(step, 0) for step, loss in losses.items()}
+        answer = ~pl.col("hang_up") & ~unmet_challenge
+        hung_up = pl.col("key").is_in([key for loss in losses.values() for key in loss.hung_up])
+        suspect = unrepeated & ~hung_up
+        likely = explained(suspect & answer, without_ack) | explained(suspect & ~answer, calls)
+        maybe_failed = gap & suspect & ~likely & pl.col("timed_out")
     gap |= explained(fault_is(Fault.HUNG_UP), _short_calls(plan))
     cleared = pl.col("failed", "timed_out", "unrepeated", "overdue", "refused", "incomplete") & ~gap
     missed = pl.col("final_missed") | gap & ~pl.col("hang_up")
-    return (
-        outcomes.with_columns(cleared, final_missed=missed, fault=pl.when(~gap).then("fault"))
-        .collect()
-        .lazy()
-    )
+    changed = {"final_missed": missed, "maybe_failed": maybe_failed, "fault": pl.when(~gap).then("fault")}
+    return outcomes.with_columns(cleared, **changed).collect().lazy()
 
 
 def _short_calls(plan: Plan) -> dict[int, int]:

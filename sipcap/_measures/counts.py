@@ -33,6 +33,8 @@ class Counts(NamedTuple):
     timed_out_beyond: int = 0
     # Timeouts whose answer the capture may have lost.
     unrepeated: int = 0
+    # No part of `failed`: timeouts that the capture's loss could explain, but hardly does.
+    maybe_failed: int = 0
     refused: int = 0
     refused_beyond: int = 0
     refused_hang_ups: int = 0
@@ -77,6 +79,7 @@ def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
     rows = outcomes.group_by("step").agg(
         pl.col("incomplete", "overdue", "failed", "refused", "unreachable", "retried", "unrepeated").sum(),
         (pl.col("retransmissions", "needless_retransmissions").cast(pl.Int64) * set_up).sum(),
+        pl.sum("maybe_failed"),
         pl.max("settled"),
         attempts=set_up.sum(),
         succeeded=(pl.col("succeeded") & set_up).sum(),

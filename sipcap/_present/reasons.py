@@ -60,7 +60,7 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
         case Cause.CAPTURE_LOSS, _:
             return (
                 f"{part} of the DUT's RTP packets are not in the capture, but other traffic suggests that "
-                "the capture lost them itself"
+                "the capture may have lost them itself"
             )
         case Cause.REFUSALS_AT_ONE_LOAD, _:
             return (

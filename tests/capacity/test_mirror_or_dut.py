@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from builder import CALLEE, CALLER, DUT, audio, noise, sdp
 from builder.bulk import bulk_frames
-from builder.load import flat, leg, paced
+from builder.load import call, flat, leg, paced
 from builder.rtp import Rtp, receiver_report
 from builder.running import warnings
 from builder.sip import Leg
@@ -162,3 +162,31 @@ def test_a_callees_bye_that_the_mirror_lost_is_no_dropped_call(analyze):
     ]
     run = analyze(lossy([one for call in calls for one in call], 0.03))
     assert bracket(run) == ("not_reached", near(30, 0.05), None)
+
+
+@pytest.mark.parametrize(
+    "script", ["INVITE 0", "INVITE 0, 100 1", "INVITE 0, 180 5, 200 25, BYE 525"], ids=["all", "200", "BYE"]
+)
+def test_a_little_mirror_loss_does_not_make_a_dut_pass_that_leaves_calls_unanswered(analyze, script):
+    """The DUT ignores one call in 20 of the second step, and the mirror loses one packet in 100."""
+    calls = flat(
+        leg(n, start, script) if step and n % 20 == 0 else call(n, start)
+        for n, start, step in paced([15, 30], 10)
+    )
+    run = analyze(lossy(calls, 0.01))
+    assert (run.capacity.load, run.step(2)["judgement"] in ("unsure", "failed")) == (near(15, 0.04), True)
+
+
+@pytest.mark.parametrize("witness", [None, "rtcp"])
+@pytest.mark.mostly_slow
+def test_nor_one_whose_relay_loses_twice_as_much_where_one_side_is_captured(analyze, witness):
+    sent = relayed_calls(relay_loss=0.06, witness=witness)
+    near_side = [one for one in sent if CALLER.address in (one.src.address, one.dst.address)]
+    run = analyze(mirrored(near_side, 0.03, both_ways=True, sip=True))
+    assert (bracket(run), run.step(2)["doubt"]) == (("inconclusive", near(6, 0.05), None), "capture_loss")
+
+
+def test_calls_whose_answer_and_ack_fell_in_one_hole_of_the_capture_are_no_failures(analyze):
+    calls = flat(call(n, start, answer=200, hold=2000) for n, start, _ in paced([15, 30], 10))
+    run = analyze([one for one in calls if not 15_000 < one.ms < 15_300])
+    assert bracket(run) == ("not_reached", near(30), None)
