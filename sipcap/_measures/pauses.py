@@ -10,7 +10,7 @@ import polars as pl
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Step, of_step
-from sipcap._tuning import FEWEST_ATTEMPTS
+from sipcap._tuning import ERROR_RATE, FEWEST_ATTEMPTS
 
 # Half the shortest usual interval between packets.
 _PAUSE_MS = 5
@@ -156,15 +156,22 @@ def _missing(counts: pl.DataFrame) -> pl.DataFrame:
     return counts.with_columns(missing=pl.when(checked & (missing > slack)).then(missing).otherwise(0))
 
 
+def _came_with_load() -> pl.Expr:
+    """So many streams fall short that, had they always done so, the lightest load would have shown one."""
+    light = pl.col("lightest").sum().over(_ALIKE)
+    share = (pl.col("missing") > 0).sum().over(*_ALIKE, "load") / (pl.len().over(*_ALIKE, "load") + light)
+    return (1 - share) ** light < ERROR_RATE
+
+
 def _in_doubt(counts: pl.DataFrame) -> pl.DataFrame:
     """Parts what was surely `dropped` from what may be silence."""
     missing, dropped, load = pl.col("missing"), pl.col("dropped"), pl.col("load")
-    # A new offer may be a hold, on which a DUT rightly passes nothing on.
-    sure = _RELAYED & ~pl.col("reoffered")
     rest = pl.min_horizontal(pl.col("in_count") - pl.col("count"), _NEVER_SENT) - dropped
     # Longer packets are fewer too, but evenly spaced.
     uneven = pl.col("slower") & (pl.col("max_gap_ms") - 1e-6 / pl.col("pace") > _PAUSE_MS)
     gaps = pl.col("paused") | uneven
+    # A new offer may be a hold, on which a DUT rightly passes nothing on.
+    sure = _RELAYED & ~pl.col("reoffered") & (gaps | ~pl.col("slower")) & _came_with_load()
     withheld = pl.when(gaps & (rest > _SLACK) | (missing > dropped)).then(rest.clip(0))
     # Streams without a source have no share, and are left out of these means.
     share = pl.col("withheld") / pl.col("in_count")
@@ -178,7 +185,9 @@ def _in_doubt(counts: pl.DataFrame) -> pl.DataFrame:
         .with_columns(withheld=withheld.fill_null(0))
         .select(
             *("stream", "step", "dropped", "withheld"),
-            unexplained=pl.when(_RELAYED).then(risen).otherwise(missing),
+            unexplained=pl.when(_RELAYED)
+            .then(pl.max_horizontal(risen, missing - dropped))
+            .otherwise(missing),
             gap_ms=pl.when(_OWN_PAUSE & (dropped > 0)).then(gap_ms),
         )
     )
