@@ -32,6 +32,11 @@ def judge_failures(
         party: scripted_share([(one.refused_by(party), one.decided) for _, one in rows])
         for party in (Party.DUT, Party.CALLEE)
     }
+    # And so are the DUT's with each status, so that its script cannot hide those that come with load.
+    by_status = {
+        status: scripted_share([(one.own_refusals[status], one.decided) for _, one in rows])
+        for status in sorted({status for _, one in rows for status in one.own_refusals})
+    }
     if _sheds_from_the_start(rows):
         scripted[Party.DUT] = 0.0
     usually_early = scripted_share([(min(one.hung_up_early, one.decided), one.decided) for _, one in rows])
@@ -40,8 +45,9 @@ def judge_failures(
     first_refusing = next((one for _, one in rows if one.refused_by(Party.DUT)), None)
     for index, (step, one) in enumerate(rows):
         if failure_pct is not None:
-            new = index > 0 and (one is first_refusing or _began_refusing(rows[index - 1][1], one))
-            finding = _failures(one, failure_pct / 100, scripted, usually_early, new)
+            lighter = [counted for _, counted in rows[:index]]
+            new = index > 0 and (one is first_refusing or _refuses_more(lighter, one))
+            finding = _failures(one, failure_pct / 100, scripted, by_status, usually_early, new)
             shed = Share(one.maybe_shed, one.decided, PACING_ERROR)
             if finding.judgement is Judgement.PASSED and one_load and judge_share(shed) is Judgement.FAILED:
                 finding = Finding(Criterion.FAILURES, Judgement.UNSURE, Cause.REFUSALS_AT_ONE_LOAD, Party.DUT)
@@ -54,11 +60,15 @@ def judge_failures(
             yield step.number, _retransmissions(one, limit)
 
 
-def _began_refusing(lighter: Counts, one: Counts) -> bool:
-    """It is no chance that all the refusals of two steps fell in the heavier one."""
-    count, both = one.refused_by(Party.DUT), max(one.decided + lighter.decided, 1)
-    all_there = Share(count, count, one.decided / both)
-    return not lighter.refused_by(Party.DUT) and judge_share(all_there) is Judgement.FAILED
+def _refuses_more(lighter: list[Counts], one: Counts) -> bool:
+    """It is no chance that so many of the refusals fell in this step, and not in the last or all before it.
+    Or it sheds calls, and nothing at the lightest load shows that its script does."""
+    count, sheds = one.refused_by(Party.DUT), one.maybe_shed > PACING_ERROR * one.decided
+    pools = [
+        (sum(c.refused_by(Party.DUT) for c in p), sum(c.decided for c in p)) for p in (lighter[-1:], lighter)
+    ]
+    here = (Share(count, count + bad, one.decided / max(one.decided + size, 1)) for bad, size in pools)
+    return (sheds and not lighter[0].maybe_shed) or Judgement.FAILED in map(judge_share, here)
 
 
 def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:
@@ -72,9 +82,14 @@ def _sheds_from_the_start(rows: list[tuple[Step, Counts]]) -> bool:
 
 
 def _failures(
-    one: Counts, limit: float, scripted: dict[Party, float], usually_early: float, new: bool
+    one: Counts,
+    limit: float,
+    scripted: dict[Party, float],
+    by_status: dict[int, float],
+    usually_early: float,
+    new: bool,
 ) -> Finding:
-    """`new` says that the DUT began to refuse at this load."""
+    """`new` says that the DUT refuses more at this load than its script is shown to."""
     own = Share(one.failed - one.failed_beyond, one.decided, limit)
     party = (
         Party.DUT if judge_share(own) is Judgement.FAILED or own.count >= one.failed_beyond else Party.CALLEE
@@ -90,6 +105,12 @@ def _failures(
             judgement = Judgement.UNSURE
         if judgement is not Judgement.PASSED:
             found.append(Finding(Criterion.FAILURES, judgement, Cause.REFUSALS, party, share))
+    for status, count in sorted(one.own_refusals.items()):
+        share = Share(count, one.decided, by_status.get(status, 0) + limit)
+        if judge_share(share) is Judgement.FAILED:
+            found.append(
+                Finding(Criterion.FAILURES, Judgement.FAILED, Cause.REFUSALS, Party.DUT, share, status)
+            )
     early = Share(min(one.hung_up_early, one.decided), one.decided, usually_early + limit)
     if early.count and judge_share(early) is Judgement.FAILED:
         found.append(Finding(Criterion.FAILURES, Judgement.FAILED, Cause.EARLY_HANG_UPS, Party.DUT, early))

@@ -1,5 +1,6 @@
 """How many of a step's set-ups and hang-ups ended in each way."""
 
+from collections import Counter
 from typing import NamedTuple
 
 import polars as pl
@@ -9,6 +10,7 @@ from sipcap._measures.names import Party
 
 # Rate limiters answer with these. Other refusals speak of the user, who is busy or unknown.
 SHEDDING_STATUSES = (403, 480, 603)
+_NO_REFUSALS: Counter[int] = Counter()
 
 
 class Counts(NamedTuple):
@@ -38,8 +40,8 @@ class Counts(NamedTuple):
     refused: int = 0
     refused_beyond: int = 0
     refused_hang_ups: int = 0
-    # The DUT's refusals with one of the shedding statuses.
-    maybe_shed: int = 0
+    # The DUT's refusals, by status.
+    own_refusals: Counter[int] = _NO_REFUSALS
     finals_missed: int = 0
     retransmissions: int = 0
     needless_retransmissions: int = 0
@@ -61,8 +63,12 @@ class Counts(NamedTuple):
     def failed_set_ups(self) -> int:
         return self.failed - self.failed_hang_ups - self.failed_after_answer
 
+    @property
+    def maybe_shed(self) -> int:
+        return sum(self.own_refusals[status] for status in SHEDDING_STATUSES)
+
     def less(self, part: "Counts") -> "Counts":
-        sums = (name for name in self._fields if self._field_defaults[name] == 0)
+        sums = (name for name in self._fields if self._field_defaults[name] in (0, _NO_REFUSALS))
         return self._replace(**{name: getattr(self, name) - getattr(part, name) for name in sums})
 
     def refused_by(self, party: Party) -> int:
@@ -93,10 +99,13 @@ def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
         timed_out_beyond=(timed_out & beyond).sum(),
         refused_beyond=(refused & beyond).sum(),
         refused_hang_ups=(refused & ~set_up).sum(),
-        maybe_shed=(refused & ~beyond & pl.col("status").is_in(SHEDDING_STATUSES)).sum(),
+        statuses=pl.col("status").filter(refused & ~beyond).drop_nulls(),
         finals_missed=pl.sum("final_missed"),
         commonest_error=_commonest_status(failed & set_up),
         commonest_refusal=_commonest_status(refused & ~beyond),
         commonest_refusal_beyond=_commonest_status(refused & beyond),
     )
-    return {row.pop("step"): Counts(**row) for row in rows.collect().to_dicts()}
+    return {
+        row.pop("step"): Counts(own_refusals=Counter(row.pop("statuses")), **row)
+        for row in rows.collect().to_dicts()
+    }

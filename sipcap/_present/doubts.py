@@ -151,7 +151,7 @@ def _of_the_dut(analysis: Analysis) -> Warnings:
             "many_refusals",
             f"At the load held, {words.percent(100 * held.refused / held.decided)} "
             "of attempts were refused or "
-            "cancelled. That share does not rise with load, so it counts as part of the "
+            "cancelled. That share does not clearly rise with load, so it counts as part of the "
             "test's script; check that it is.",
         )
 

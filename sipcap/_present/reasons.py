@@ -68,13 +68,17 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
                 "rate limiters use (403, 480 or 603), and only a lighter load can show whether that is "
                 "overload"
             )
+        case Cause.REFUSALS, _ if status := round(value):
+            text = f"the DUT refused {counts.own_refusals[status]:,} of {counts.decided:,} attempts "
+            text += f"with {status}, more than at lighter loads"
         case Cause.REFUSALS, _:
             party = finding.party or Party.DUT
             refused = counts.refused_by(party) or counts.refused
             text = f"the {words.PARTIES[party]} refused {refused:,} of {counts.decided:,} attempts, "
             own, beyond = counts.commonest_refusal, counts.commonest_refusal_beyond
-            status = beyond if party is Party.CALLEE else own or beyond
-            text += f"most often with {status}, more than at lighter loads"
+            text += f"most often with {beyond if party is Party.CALLEE else own or beyond}, "
+            risen = _refusals_rose(trial, party, analysis)
+            text += "more than at lighter loads" if risen else "too many to be the test's script"
         case Cause.EARLY_HANG_UPS, _:
             text = f"the far end hung up {share.count:,} of {share.total:,} calls early, "
             text += "more than at lighter loads"
@@ -105,6 +109,17 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
         case _:
             text = f"{name} was {words.delay(value)} (p95), and the limit is {words.delay(reference)}"
     return text + (_interval(finding, share) if finding.judgement is Judgement.UNSURE else "")
+
+
+def _refusals_rose(trial: Trial, party: Party, analysis: Analysis) -> bool:
+    counts, load = analysis.assessment.measures.counts, trial.step.offered_load
+
+    def share(number: int) -> float:
+        one = counts.get(number, Counts())
+        return (one.refused if party is Party.UNKNOWN else one.refused_by(party)) / max(one.decided, 1)
+
+    lighter = (step for step in analysis.plan.steps if step.offered_load < load and not step.too_small)
+    return any(share(step.number) < share(trial.step.number) for step in lighter)
 
 
 def _failures(counts: Counts, analysis: Analysis) -> str:

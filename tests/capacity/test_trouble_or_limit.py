@@ -207,3 +207,35 @@ def test_an_outage_of_refusals_that_never_ends_has_no_end(analyze):
     assert (incident["start"] - EPOCH, incident["end"]) == (pytest.approx(12, abs=0.1), None)
     assert bracket(run) == ("inconclusive", near(10), None)
     assert "never came back" in run.summary["verdict"]["headline"]
+
+
+@pytest.mark.parametrize("status", [403, 486])
+def test_a_script_of_refusals_does_not_hide_those_that_come_with_load(analyze, status):
+    """A quarter of the numbers are unknown at every load. Only in the top step is a tenth turned away."""
+
+    def attempt(n, start, step):
+        refusal = 404 if n % 4 == 0 else status if step == 2 and n % 10 == 1 else None
+        return leg(n, start, f"INVITE 0, {refusal} 5") if refusal else call(n, start)
+
+    run = analyze(flat(attempt(*one) for one in paced([10, 20, 30], 10)))
+    assert bracket(run) == ("found", near(20), near(30))
+    assert f"30 of 300 attempts with {status}" in run.step(3)["reason"]
+
+
+@pytest.mark.parametrize(("status", "every"), [(486, 14), (403, 24)])
+def test_a_few_refusals_at_one_load_do_not_excuse_more_at_the_next(analyze, status, every):
+    """Without the middle step, the top one would be unsure too."""
+
+    def refused(number, _, step):
+        return step and number % (50 if step == 1 else every) == 1
+
+    assert bracket(analyze(refusing(paced([10, 20, 30]), refused, status))) == (
+        "inconclusive",
+        near(10),
+        None,
+    )
+
+
+def test_refusals_at_the_lightest_load_are_not_said_to_have_risen(analyze):
+    run = analyze(refusing(paced([10, 20]), lambda *_: True, 404))
+    assert all("too many to be the test's script" in reason for reason in of_steps(run, "reason"))
