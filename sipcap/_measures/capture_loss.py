@@ -93,11 +93,10 @@ def without_captures_gaps(outcomes: pl.LazyFrame, plan: Plan, losses: dict[int, 
         # A call has one BYE to lose the answer to. Its own answer goes unseen only if the ACK is lost too.
         calls = dict(plan.attempts.calls.group_by("step").len().rows())
         without_ack = {step: loss.highest_share * calls.get(step, 0) for step, loss in losses.items()}
-        answer = ~pl.col("hang_up") & ~unmet_challenge
         hung_up = pl.col("key").is_in([key for loss in losses.values() for key in loss.hung_up])
-        suspect = unrepeated & ~hung_up
-        likely = explained(suspect & answer, without_ack) | explained(suspect & ~answer, calls)
-        maybe_failed = gap & suspect & ~likely & pl.col("timed_out")
+        suspect, bye = unrepeated & pl.col("timed_out") & ~hung_up, pl.col("hang_up")
+        likely = explained(suspect & ~bye, without_ack) | explained(suspect & bye, calls)
+        maybe_failed = gap & suspect & ~likely
     gap |= explained(fault_is(Fault.HUNG_UP), _short_calls(plan))
     cleared = pl.col("failed", "timed_out", "unrepeated", "overdue", "refused", "incomplete") & ~gap
     missed = pl.col("final_missed") | gap & ~pl.col("hang_up")

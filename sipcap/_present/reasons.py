@@ -43,9 +43,8 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
             return f"the capture ended while {waiting} still had no answer{or_unread(analysis.facts)}"
         case Cause.UNREPEATED, _:
             return (
-                f"{words.count(round(value), 'request')} got no answer in the "
-                "capture and were not sent again, "
-                "so either the DUT dropped them or the capture lost the answers"
+                f"{words.count(round(value), 'request')} went without an answer or a repeat in the capture, "
+                "so either the DUT did not answer or the capture missed it"
             )
         case Cause.UNEXPLAINED_PAUSES, _ if analysis.assessment.measures.media[trial.step.number].withheld:
             return (
