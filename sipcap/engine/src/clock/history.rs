@@ -53,14 +53,10 @@ pub struct History {
 impl History {
     pub fn add(&mut self, batch: &Batch, range: Range<usize>) {
         let events = &batch.events[range];
-        if !batch.messages.is_empty() {
-            for event in events {
-                let Event::Sip(index) = event else { continue };
-                let sip = &batch.messages[*index as usize];
-                match Message::of(sip) {
-                    Some(message) => keep(&mut self.messages, message, MESSAGES),
-                    None => keep(&mut self.call_starts, (sip.call_id, sip.arrival.time), CALL_STARTS),
-                }
+        for sip in batch.messages_among(events) {
+            match Message::of(sip) {
+                Some(message) => keep(&mut self.messages, message, MESSAGES),
+                None => keep(&mut self.call_starts, (sip.call_id, sip.arrival.time), CALL_STARTS),
             }
         }
         for event in &events[events.len().saturating_sub(RTP_PACKETS)..] {

@@ -213,6 +213,16 @@ impl Batch {
         crate::bytes::text(&self.text[text.start as usize..text.end as usize])
     }
 
+    /// Of a run of this batch's events. Messages are in the order of their events.
+    pub fn messages_among(&self, events: &[Event]) -> &[Sip] {
+        if self.messages.is_empty() {
+            return &[];
+        }
+        let index = |event: &Event| if let Event::Sip(index) = *event { Some(index as usize) } else { None };
+        let Some(first) = events.iter().find_map(index) else { return &[] };
+        &self.messages[first..=events.iter().rev().find_map(index).unwrap_or(first)]
+    }
+
     pub fn media_of(&self, message: &Sip) -> &[Medium] {
         &self.media[message.media.start as usize..message.media.end as usize]
     }

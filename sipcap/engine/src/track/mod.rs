@@ -95,20 +95,17 @@ impl Tracker {
     fn warm(&self, events: &[Event], batch: &Batch, slots: &mut [Option<u32>; WARM_AHEAD]) {
         let events = &events[..events.len().min(WARM_AHEAD)];
         // Looking up comes first, which leaves a loop so short that many of its reads are in flight at once.
-        let mut messages = None;
         for (slot, event) in slots.iter_mut().zip(events) {
-            match event {
-                Event::Rtp(packet) => *slot = self.streams.slot_of(packet),
-                &Event::Sip(index) => messages.get_or_insert(index as usize..0).end = index as usize + 1,
-                _ => {}
+            if let Event::Rtp(packet) = event {
+                *slot = self.streams.slot_of(packet);
             }
         }
         read_all(slots.iter().copied().zip(events).map(|pair| match pair {
             (Some(slot), Event::Rtp(packet)) => self.streams.touch(slot, packet),
             _ => 0,
         }));
-        if let Some(range) = messages {
-            self.warm_signalling(&batch.messages[range]);
+        if let messages @ [_, ..] = batch.messages_among(events) {
+            self.warm_signalling(messages);
         }
     }
 
