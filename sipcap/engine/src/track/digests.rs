@@ -4,7 +4,8 @@
 //! what a later look-up or insertion needs, which the standard map, with its two arrays, does not allow.
 
 const FIRST_SIZE: usize = 64;
-const EMPTY: u64 = 0;
+/// Not zero: the kernel would map a new table's pages once for reading, and again for writing.
+const EMPTY: u64 = u64::MAX;
 
 /// Linear probing, at most half full.
 pub struct DigestMap<V> {
@@ -31,7 +32,7 @@ impl<V: Copy + Default> DigestMap<V> {
     /// The key as it is kept, and where it is or would go.
     #[inline(always)]
     fn locate(&self, key: u64) -> (u64, usize) {
-        let key = key.max(EMPTY + 1);
+        let key = key.min(EMPTY - 1);
         let mut place = self.wrapped(key as usize);
         while self.entries[place].0 != key && self.entries[place].0 != EMPTY {
             place = self.wrapped(place + 1);
