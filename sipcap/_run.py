@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from sipcap._charts import Charts
 
 
-_STREAMED_PACKETS = 1_000_000
+_STREAMED_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,10 @@ class Run:
     @classmethod
     def _judge(cls, facts: Facts, judging: Judging) -> Run:
         refuse_unreadable(facts)
+        seconds = facts.tables["stream_seconds"].select(pl.len()).collect(engine="in-memory").item()
+        is_large = facts.totals["transactions"] + seconds >= _STREAMED_ROWS
         # Streaming bounds memory, and takes a millisecond to start for each of some fifty small queries.
-        with (
-            pl.Config(engine_affinity="in-memory")
-            if facts.totals["packets"] < _STREAMED_PACKETS
-            else nullcontext()
-        ):
+        with nullcontext() if is_large else pl.Config(engine_affinity="in-memory"):
             analysis = work_out(facts, judging)
             summary = summarise(analysis)
         return cls(Result(summary, public_tables(analysis, summary), facts, judging))
