@@ -58,6 +58,8 @@ AUDIO_STOPPED_S = 1.0
 BACKLOG_GROWTH = 0.001
 # Trouble has ended after this long without any: three retransmissions of a request would have shown.
 CALM_S = 3.0
+# So many moments of bad media in a step may be mishaps. A third makes waves, as it does in signalling.
+MOST_UPSETS = 2
 # Seconds of work that a DUT can take on unseen: a rate limiter's usual burst, and a queue before its leap.
 ABSORBED_WORK_S, QUEUED_WORK_S = 0.25, NOTICEABLE_MS * CLEARLY_MORE / 1000
 # Repeats of one paced load measure this close. RFC 7502's search tries loads that are only 1% apart.

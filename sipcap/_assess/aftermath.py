@@ -15,6 +15,7 @@ from sipcap._measures.delays import QUARTERS, measure_delays
 from sipcap._measures.measures import Measures
 from sipcap._measures.names import Criterion
 from sipcap._measures.samples import Samples
+from sipcap._measures.upsets import without_upsets
 from sipcap._options import DEFAULT_LIMITS, Judging
 
 
@@ -37,10 +38,11 @@ def find_trouble(samples: Samples, measures: Measures, trials: list[Trial], judg
     return pl.concat(parts).drop_nulls("time").collect().lazy()
 
 
-def apart_from_episodes(
+def judge_again(
     facts: Facts,
     dut: Dut,
     plan: Plan,
+    streams: pl.DataFrame,
     samples: Samples,
     measures: Measures,
     trials: list[Trial],
@@ -55,11 +57,16 @@ def apart_from_episodes(
         columns = ["time", "node", "status", "overdue", "first_response_ms", served.alias("served")]
         set_ups = samples.outcomes.filter(~pl.col("hang_up")).select(columns).sort("time").collect()
         found = list(incidents.find_incidents(episodes, plan.steps, set_ups, calm, len(dut.endpoints) > 1))
+    troubled = [trial.step.number for trial in trials if trial.troubled_media]
+    upsets, samples, measures = without_upsets(facts, plan, streams, samples, measures, troubled, judging)
+    found += [
+        Incident(began, end, IncidentKind.MEDIA, None, 0, range(n, n + 1)) for n, _, end, began in upsets
+    ]
     inherited = incidents.inherited_backlogs(episodes, trials, measures.counts)
     if not found and not inherited:
         return trials, []
     stretches = [(one.start, (one.end or facts.last_time) + 1) for one in found] + list(inherited.values())
-    rest = samples.without(_merged(stretches))
+    rest = samples.without(stretches)
     delays = measure_delays(rest.delays, plan.steps)
     parts = judge_steps(
         plan, rest, measures._replace(counts=count_outcomes(rest.outcomes), delays=delays), judging
@@ -69,7 +76,7 @@ def apart_from_episodes(
         _reconsidered(whole, part, whole.step.number in interrupted, inherited.get(whole.step.number))
         for whole, part in zip(trials, parts, strict=True)
     ]
-    return trials, _worth_reporting(found, trials)
+    return trials, _worth_reporting(sorted(found, key=lambda one: one.start), trials)
 
 
 def _reconsidered(whole: Trial, part: Trial, interrupted: bool, inherited: tuple[int, int] | None) -> Trial:
@@ -87,21 +94,13 @@ def _reconsidered(whole: Trial, part: Trial, interrupted: bool, inherited: tuple
 
 
 def _worth_reporting(found: list[Incident], trials: list[Trial]) -> list[Incident]:
-    """A slow spell that changed no judgement is not, nor is passing trouble in a step that fails anyway."""
+    """Mild trouble that changed no judgement is not, nor is passing trouble in a step that fails anyway."""
     unsure = {trial.step.number for trial in trials if trial.doubt is Cause.INCIDENT}
     failing = {trial.step.number for trial in trials if trial.failures}
+    mild = (IncidentKind.SLOWDOWN, IncidentKind.MEDIA)
     return [
         one
         for one in found
         if unsure.intersection(one.steps)
-        or (one.kind is not IncidentKind.SLOWDOWN and (one.end is None or not failing.issuperset(one.steps)))
+        or (one.kind not in mild and (one.end is None or not failing.issuperset(one.steps)))
     ]
-
-
-def _merged(stretches: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    merged: list[tuple[int, int]] = []
-    for start, end in sorted(stretches):
-        if merged and start <= merged[-1][1]:
-            start, end = merged[-1][0], max(end, merged.pop()[1])
-        merged.append((start, end))
-    return merged

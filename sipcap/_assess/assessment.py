@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from sipcap._assess.aftermath import apart_from_episodes, find_trouble
+from sipcap._assess.aftermath import find_trouble, judge_again
 from sipcap._assess.findings import Trial
 from sipcap._assess.incidents import Incident
 from sipcap._assess.trials import judge_steps
@@ -36,6 +36,6 @@ def assess(facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: J
     trouble = find_trouble(samples, measures, trials, judging)
     found: list[Incident] = []
     if plan.axis is not Axis.BURST_SIZE:  # a burst is meant to be trouble that passes
-        trials, found = apart_from_episodes(facts, dut, plan, samples, measures, trials, trouble, judging)
+        trials, found = judge_again(facts, dut, plan, streams, samples, measures, trials, trouble, judging)
     trials = allow_for_waiting_users(plan, allow_for_ramp_lag(trials), measures, judging)
     return Assessment(trials, measures, samples, trouble, found)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sipcap._load.plan import Step
 from sipcap._measures.intervals import chance_of_at_least
-from sipcap._measures.names import Criterion, Party
+from sipcap._measures.names import OF_MEDIA, Criterion, Party
 from sipcap._tuning import ERROR_RATE
 
 # The delays in which a queue shows from the start of an attempt.
@@ -50,6 +50,9 @@ class Cause(StrEnum):
     RAMP_LAG = auto()
     SATURATED = auto()
     ENCRYPTED = auto()
+
+
+HARM = (Cause.OVER_LIMIT, Cause.LEAP, Cause.LOST_BEFORE_DUT, Cause.SILENT_CALLS)
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,11 @@ class Trial(NamedTuple):
     @property
     def slow(self) -> bool:
         return any(one.criterion in SLOWNESS for one in self.failures)
+
+    @property
+    def troubled_media(self) -> bool:
+        bad = (one for one in self.findings if one.judgement is not Judgement.PASSED and one.cause in HARM)
+        return any(one.name.startswith(OF_MEDIA) for one in bad)
 
     @property
     def party(self) -> Party | None:

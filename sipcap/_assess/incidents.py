@@ -34,6 +34,8 @@ class IncidentKind(StrEnum):
     # The DUT was silent, and then answered late.
     PAUSE = auto()
     SLOWDOWN = auto()
+    # RTP had gaps or loss for a moment.
+    MEDIA = auto()
 
 
 class Episode(NamedTuple):

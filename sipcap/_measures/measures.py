@@ -26,16 +26,18 @@ class Measures(NamedTuple):
     media: dict[int, MediaCounts]
     usage: dict[int, Usage]
     capture_loss: dict[int, CaptureLoss]
+    # Of the SIP that the DUT sent. It is measured only where there is media.
+    outgoing_loss: dict[int, CaptureLoss]
 
 
-NO_MEASURES = Measures({}, {}, {}, {}, {}, {})
+NO_MEASURES = Measures({}, {}, {}, {}, {}, {}, {})
 
 
 def measure_steps(
     facts: Facts, dut: Dut, plan: Plan, streams: pl.DataFrame, judging: Judging
 ) -> tuple[Samples, Measures]:
     losses = estimate_capture_loss(facts, dut, plan)
-    stretches, media = None, {}
+    stretches, media, outgoing = None, {}, {}
     if not streams.is_empty():
         stretches = stream_stretches(facts, plan.steps, streams)
         outgoing = estimate_capture_loss(facts, dut, plan, outgoing=True)
@@ -51,4 +53,5 @@ def measure_steps(
         media,
         host_usage(plan.steps, judging),
         losses,
+        outgoing,
     )

@@ -54,6 +54,12 @@ class MediaCounts:
 
 def stream_stretches(facts: Facts, steps: list[Step], streams: pl.DataFrame) -> pl.LazyFrame:
     """Each stream's figures over the whole seconds of each steady part, beside its source's."""
+    seconds = judged_seconds(facts, steps)
+    own = summed(seconds).join(streams.select("stream", "upstream", "from_dut", "forward"), on="stream")
+    return beside_sources(with_dropped_packets(facts, steps, streams, seconds, own))
+
+
+def judged_seconds(facts: Facts, steps: list[Step]) -> pl.LazyFrame:
     windows = []
     for step in steps:
         # A ramp's slices have no steady part, and share out every second among them.
@@ -61,7 +67,10 @@ def stream_stretches(facts: Facts, steps: list[Step], streams: pl.DataFrame) -> 
         start, end = step.plateau or (step.steady_start, step.end if step.ramp else step.steady_end)
         windows.append((start + margin, max(end - margin, start + margin)))
     middle = pl.col("second").cast(pl.Int64) * SECOND + SECOND // 2
-    seconds = facts.tables["stream_seconds"].with_columns(step=place_in(middle, windows)).drop_nulls("step")
+    return facts.tables["stream_seconds"].with_columns(step=place_in(middle, windows)).drop_nulls("step")
+
+
+def summed(seconds: pl.LazyFrame) -> pl.DataFrame:
     stretches = seconds.group_by("stream", "step").agg(
         pl.col("packets", "lost").cast(pl.Int64).sum(),
         pl.col("max_delta_ms").max().cast(pl.Float64),
@@ -70,8 +79,10 @@ def stream_stretches(facts: Facts, steps: list[Step], streams: pl.DataFrame) -> 
         # What would be left of the longest gap, had the packets that are missing from its second been there.
         filled_delta_ms=(pl.col("max_delta_ms") / (1 + pl.col("lost").clip(0))).max().cast(pl.Float64),
     )
-    own = stretches.collect().join(streams.select("stream", "upstream", "from_dut", "forward"), on="stream")
-    own = with_dropped_packets(facts, steps, streams, seconds, own)
+    return stretches.collect()
+
+
+def beside_sources(own: pl.DataFrame) -> pl.LazyFrame:
     sources = own.select(
         "step",
         pl.col("stream").alias("upstream"),

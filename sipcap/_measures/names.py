@@ -32,3 +32,6 @@ class Party(StrEnum):
 
 
 PARTIES = (Party.DUT, Party.CALLEE, Party.GENERATOR)
+
+# How the names of the criteria, and of the other figures, that judge RTP begin.
+OF_MEDIA = (Criterion.MAX_DELTA, Criterion.JITTER, Criterion.LOSS, "mos")

@@ -37,17 +37,13 @@ def with_dropped_packets(
     which a pausing stream falls short of its source, and `unexplained` those in doubt that came with load."""
     sent = _beside_sources(streams)
     if not sent.select((pl.col("paused") | pl.col("slower")).any()).item():
-        return stretches.with_columns(unexplained=0, withheld=0)
+        return stretches.with_columns(unexplained=0, withheld=0, dropped=0, gap_ms=pl.lit(None, pl.Float64))
     counts = _counted(_with_spans(facts, sent), seconds)
     found = _in_doubt(_missing(_with_usual_pace(counts, steps)))
-    return (
-        stretches.join(found, on=["stream", "step"], how="left")
-        .with_columns(
-            pl.col("lost") + pl.col("dropped").fill_null(0),
-            pl.max_horizontal("max_delta_ms", "gap_ms"),
-            pl.col("unexplained", "withheld").fill_null(0),
-        )
-        .drop("dropped", "gap_ms")
+    return stretches.join(found, on=["stream", "step"], how="left").with_columns(
+        pl.col("lost") + pl.col("dropped").fill_null(0),
+        pl.max_horizontal("max_delta_ms", "gap_ms"),
+        pl.col("unexplained", "withheld", "dropped").fill_null(0),
     )
 
 

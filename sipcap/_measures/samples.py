@@ -48,10 +48,19 @@ class Samples(NamedTuple):
     streams: pl.LazyFrame | None
 
     def without(self, stretches: list[tuple[int, int]]) -> "Samples":
-        outside = place_in(_TIME, stretches).is_null()
+        outside = place_in(_TIME, _merged(stretches)).is_null()
         delays = {criterion: rows.filter(outside) for criterion, rows in self.delays.items()}
         figures = {name: rows.filter(outside) for name, rows in self.figures.items()}
         return Samples(self.outcomes.filter(outside), delays, figures, self.streams)
+
+
+def _merged(stretches: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    merged: list[tuple[int, int]] = []
+    for start, end in sorted(stretches):
+        if merged and start <= merged[-1][1]:
+            start, end = merged[-1][0], max(end, merged.pop()[1])
+        merged.append((start, end))
+    return merged
 
 
 def gather_samples(
@@ -79,8 +88,7 @@ def gather_samples(
     if judging.limit(Criterion.FIRST_RESPONSE) is not None:
         delays[Criterion.FIRST_RESPONSE] = _delay(plan.load, "offered", "first_response_ms")
     if stretches is not None:
-        delays[Criterion.MAX_DELTA] = _media_delay(stretches, "judged_delta_ms", PACKET_INTERVAL_MS)
-        delays[Criterion.JITTER] = _media_delay(stretches, "mean_jitter_ms", 0)
+        delays |= media_delays(stretches)
     outcomes, *frames = (rows.lazy() for rows in pl.collect_all([outcomes, *delays.values()]))
     figures = figure_samples(plan, streams, stretches, judging)
     return Samples(outcomes, dict(zip(delays, frames, strict=True)), figures, stretches)
@@ -197,6 +205,13 @@ def _after_answer(plan: Plan) -> Iterator[pl.LazyFrame]:
         rows = faults.join(plan.attempts.calls.select("key", "step").drop_nulls(), on="key").lazy()
         failed = ~pl.col("may_be_scripted")
         yield _after_set_up(rows, plan).with_columns(failed=failed, failed_beyond="beyond", settled="time")
+
+
+def media_delays(stretches: pl.LazyFrame) -> dict[Criterion, pl.LazyFrame]:
+    return {
+        Criterion.MAX_DELTA: _media_delay(stretches, "judged_delta_ms", PACKET_INTERVAL_MS),
+        Criterion.JITTER: _media_delay(stretches, "mean_jitter_ms", 0),
+    }
 
 
 def _media_delay(stretches: pl.LazyFrame, column: str, undisturbed: float) -> pl.LazyFrame:

@@ -24,6 +24,13 @@ _DOUBTS = {
 
 def of_trial(trial: Trial, analysis: Analysis) -> str | None:
     """None for a step that simply passed."""
+    own = [one for one in analysis.assessment.incidents if trial.step.number in one.steps]
+    if trial.doubt is Cause.INCIDENT and {one.kind for one in own} == {IncidentKind.MEDIA}:
+        moments = "a moment" if len(own) == 1 else words.count(len(own), "moment")
+        return (
+            f"the RTP streams had gaps or loss for {moments}, without which the step does not fail. A hole "
+            "in the capture or a hiccup does that, and neither is a limit of load"
+        )
     if trial.doubt:
         recovered = trial.judgement is Judgement.PASSED
         return "it passed once the DUT had worked off a higher load" if recovered else _DOUBTS[trial.doubt]
@@ -164,6 +171,12 @@ def of_incident(incident: Incident, analysis: Analysis) -> str:
     elif incident.node is None and incident.kind is not IncidentKind.PAUSE:
         who = "The DUT or its callee"
     began = f"{words.clock(incident.start / SECOND)} UTC"
+    if incident.kind is IncidentKind.MEDIA:
+        within = words.delay(((incident.end or incident.start) - incident.start) / 1e6)
+        return (
+            f"The RTP streams had gaps or loss in the {within} from {began}. Either the capture lost "
+            "packets then, or the DUT or the test bench hiccuped."
+        )
     lost = f", and {words.count(incident.attempts_lost, 'attempt')} failed" if incident.attempts_lost else ""
     if incident.end is None and not analysis.facts.totals["answered_transactions"]:
         closed = (
