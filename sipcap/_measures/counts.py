@@ -9,7 +9,7 @@ from sipcap._facts.codes import Fault, fault_is
 from sipcap._measures.names import Party
 
 # Rate limiters answer with these. Other refusals speak of the user, who is busy or unknown.
-SHEDDING_STATUSES = (403, 480, 603)
+SHEDDING_STATUSES = (403, 429, 480, 603)
 _NO_REFUSALS: Counter[int] = Counter()
 
 

@@ -71,7 +71,7 @@ def of_finding(finding: Finding, trial: Trial, analysis: Analysis) -> str:
         case Cause.REFUSALS_AT_ONE_LOAD, _:
             return (
                 f"the DUT refused {counts.maybe_shed:,} of {counts.decided:,} attempts with a status that "
-                "rate limiters use (403, 480 or 603), and only a lighter load can show whether that is "
+                "rate limiters use (403, 429, 480 or 603), and only a lighter load can show whether that is "
                 "overload"
             )
         case Cause.REFUSALS, _ if status := round(value):

@@ -5,6 +5,7 @@ import random
 import pytest
 from builder import EPOCH
 from builder.load import call, flat, leg, paced
+from builder.running import warnings
 from simulator import Device, Scenario, Step, Trouble
 from simulator.verdicts import bracket, near, of_steps
 
@@ -239,3 +240,10 @@ def test_a_few_refusals_at_one_load_do_not_excuse_more_at_the_next(analyze, stat
 def test_refusals_at_the_lightest_load_are_not_said_to_have_risen(analyze):
     run = analyze(refusing(paced([10, 20]), lambda *_: True, 404))
     assert all("too many to be the test's script" in reason for reason in of_steps(run, "reason"))
+
+
+def test_one_load_of_which_the_dut_answers_a_quarter_with_429_is_unsure(analyze):
+    run = analyze(refusing(paced([20], 10), lambda number, *_: number % 4 == 3, status=429))
+    assert bracket(run) == ("inconclusive", None, None)
+    assert "refused 50 of 200 attempts" in warnings(run)["many_refusals"]
+    assert "429" in run.step(1)["reason"]
