@@ -2,14 +2,14 @@
 
 from sipcap._analysis import Analysis
 from sipcap._assess.findings import Cause, Finding, Judgement, Share, Trial
-from sipcap._assess.incidents import Incident, IncidentKind
+from sipcap._assess.incidents import Incident, IncidentKind, calm_needed, find_episodes
 from sipcap._facts.codes import SECOND
 from sipcap._measures.counts import Counts
 from sipcap._measures.intervals import lower_bound, upper_bound
 from sipcap._measures.names import Criterion, Party
 from sipcap._present import words
 from sipcap._present.encryption import or_unread
-from sipcap._tuning import JUDGED_ATTEMPTS
+from sipcap._tuning import CALM_S, CLEARLY_MORE, JUDGED_ATTEMPTS
 
 _DOUBTS = {
     Cause.TOO_SMALL: f"the trial is too small to judge, with under {JUDGED_ATTEMPTS} attempts or under 2 s",
@@ -187,7 +187,7 @@ def of_incident(incident: Incident, analysis: Analysis) -> str:
         return f"The DUT never answered: {closed} from the first attempt, at {began}{lost}."
     if incident.end is None:
         stopped = "began to fail every attempt" if incident.still_answers else "stopped answering"
-        return f"{who} {stopped} at {began} and never came back{lost}."
+        return f"{who} {stopped} at {began}{lost}. {_what_came_after(incident, analysis)}"
     when = f"for {words.delay((incident.end - incident.start) / 1e6)} from {began}"
     return {
         IncidentKind.OUTAGE: f"{who} was out of service {when}{lost}.",
@@ -195,3 +195,20 @@ def of_incident(incident: Incident, analysis: Analysis) -> str:
         IncidentKind.PAUSE: f"{who} fell silent, and was behind {when}{lost}.",
         IncidentKind.SLOWDOWN: f"{who} was slow {when}{lost}.",
     }[incident.kind]
+
+
+def _what_came_after(outage: Incident, analysis: Analysis) -> str:
+    """An outage without an end is lasting only if it clearly outlasted those that did end."""
+    steps = analysis.plan.steps
+    episodes = find_episodes(analysis.assessment.trouble, calm_needed(steps))
+    longest = max(
+        (one.end - one.start for one in episodes if one.dense and one.end < outage.start), default=0
+    )
+    watched = max(steps[-1].end - outage.start, 0)
+    left = words.delay(watched / 1e6)
+    if watched > CLEARLY_MORE * max(longest, CALM_S * SECOND):
+        return f"It never came back in the {left} until the load ended."
+    text = f"The load ended {left} later, too soon to tell whether it would have come back."
+    if CLEARLY_MORE * longest >= watched > 0:
+        text += " It did after earlier trouble, as a rate limiter does in each of its windows."
+    return text

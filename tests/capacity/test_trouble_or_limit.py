@@ -247,3 +247,19 @@ def test_one_load_of_which_the_dut_answers_a_quarter_with_429_is_unsure(analyze)
     assert bracket(run) == ("inconclusive", None, None)
     assert "refused 50 of 200 attempts" in warnings(run)["many_refusals"]
     assert "429" in run.step(1)["reason"]
+
+
+@pytest.mark.parametrize(
+    ("window", "seconds", "wave"), [(10, 20, "4.0 s"), (10, 40, "4.0 s"), (5, 5, "2.0 s")]
+)
+def test_a_limiters_last_wave_is_not_said_to_last_for_ever(analyze, window, seconds, wave):
+    """It serves 12 calls a second in fixed windows, so at 20 it refuses the last two fifths of each."""
+
+    def refused(_, start, step):
+        return step and start % (1000 * window) >= 600 * window
+
+    run = analyze(refusing(paced([10, 20], seconds), refused, hold=100))
+    verdict = run.summary["verdict"]
+    assert f"The load ended {wave} later, too soon to tell" in verdict["headline"]
+    assert ("rate limiter" in verdict["headline"]) == (seconds > window)
+    assert (run.capacity.load, "never came back" in str(verdict)) == (near(10), False)
