@@ -48,13 +48,13 @@ def without_upsets(
     troubled: list[int],
     judging: Judging,
 ) -> tuple[list[Upset], Samples, Measures]:
-    """Reads the seconds of the `troubled` steps, once. The delays in `measures` are not measured again."""
+    """The delays in `measures` are not measured again. A soak's seconds are too many to hold in memory."""
     # A ramp's slices are moments themselves, so trouble that goes on into the next is none.
     troubled = [n for n in troubled if not (plan.steps[n - 1].ramp and {n - 1, n + 1} & {*troubled})]
     if not troubled or samples.streams is None:
         return [], samples, measures
     stretches = samples.streams.collect()
-    seconds = judged_seconds(facts, plan.steps).filter(pl.col("step").is_in(troubled)).collect()
+    seconds = judged_seconds(facts, plan.steps).filter(pl.col("step").is_in(troubled))
     unseen = _dropped_unseen(seconds, stretches)
     upsets = [
         upset
@@ -65,12 +65,12 @@ def without_upsets(
         return [], samples, measures
     during = place_in(pl.col("second").cast(pl.Int64) * SECOND, [(one.start, one.end) for one in upsets])
     own = pl.col("step").is_in([one.step for one in upsets])
-    calm = _calm_stretches(seconds.lazy().filter(own, during.is_null()), stretches, unseen, during)
+    calm = _calm_stretches(seconds.filter(own, during.is_null()), stretches, unseen, during)
     rest = pl.concat([stretches.lazy().filter(~own), calm], how="diagonal_relaxed").collect().lazy()
     media = count_media(facts, _without_cut_calls(plan, upsets), streams, rest, measures.outgoing_loss)
     rest = with_judged_gaps(rest, media)
     # A MOS is of the whole stream.
-    lost = seconds.filter(during.is_not_null()).group_by("stream").agg(in_upsets=pl.sum("lost"))
+    lost = seconds.filter(during.is_not_null()).group_by("stream").agg(in_upsets=pl.sum("lost")).collect()
     spared = streams.join(lost, on="stream", how="left").with_columns(
         lost=pl.col("lost") - pl.col("in_upsets").fill_null(0)
     )
@@ -86,10 +86,10 @@ def _without_cut_calls(plan: Plan, upsets: list[Upset]) -> Plan:
     return plan._replace(attempts=replace(plan.attempts, calls=calls))
 
 
-def _dropped_unseen(seconds: pl.DataFrame, stretches: pl.DataFrame) -> pl.DataFrame:
+def _dropped_unseen(seconds: pl.LazyFrame, stretches: pl.DataFrame) -> pl.DataFrame:
     """When a relay that numbers its packets anew dropped them: in each second, how far it fell short."""
     dropping = stretches.filter(pl.col("dropped") > 0).select(*_STRETCH, "upstream", "dropped")
-    numbered = seconds.lazy().select(*_STRETCH, "second", sent=pl.col("packets") + pl.col("lost"))
+    numbered = seconds.select(*_STRETCH, "second", sent=pl.col("packets") + pl.col("lost"))
     sources = numbered.rename({"stream": "upstream", "sent": "came"})
     pace = ((pl.sum("sent") + pl.first("dropped")) / pl.sum("came")).over(_STRETCH)
     if dropping.is_empty():
@@ -102,13 +102,13 @@ def _dropped_unseen(seconds: pl.DataFrame, stretches: pl.DataFrame) -> pl.DataFr
     )
 
 
-def _harm(seconds: pl.DataFrame, unseen: pl.DataFrame, streams: pl.DataFrame) -> pl.DataFrame:
+def _harm(seconds: pl.LazyFrame, unseen: pl.DataFrame, streams: pl.DataFrame) -> pl.DataFrame:
     """In each second, the milliseconds of audio that were missing or late in the DUT's average stream."""
     missing = pl.max_horizontal(
         PACKET_INTERVAL_MS * pl.col("lost"), pl.col("max_delta_ms") - PACKET_INTERVAL_MS, 0
     )
     harm = (missing + pl.col("jitter_ms").fill_null(0)).sum() + PACKET_INTERVAL_MS * pl.sum("unseen").clip(0)
-    sent = seconds.lazy().filter(pl.col("stream").is_in(streams.filter("from_dut")["stream"].implode()))
+    sent = seconds.filter(pl.col("stream").is_in(streams.filter("from_dut")["stream"].implode()))
     rows = pl.concat([sent, unseen.lazy()], how="diagonal").group_by("step", "second")
     by_second = rows.agg(
         ms=harm / pl.col("packets").count().clip(1), gap_ms=pl.max("max_delta_ms").fill_null(0)
