@@ -12,9 +12,7 @@ from sipcap._diagnosis.failed_requests import FailureGroup
 from sipcap._facts.codes import SECOND
 from sipcap._facts.facts import Facts
 from sipcap._load.plan import Plan, Step
-from sipcap._measures.names import Criterion
-
-MEDIA_CRITERIA = {Criterion.LOSS, Criterion.MAX_DELTA, Criterion.JITTER}
+from sipcap._measures.names import MEDIA_CRITERIA
 
 
 class Sign(StrEnum):

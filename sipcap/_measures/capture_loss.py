@@ -23,8 +23,6 @@ class CaptureLoss(NamedTuple):
 
     missed: int = 0
     proved: int = 0
-    # The keys of calls with no answer in the capture, whose BYE was accepted all the same.
-    hung_up: tuple[int, ...] = ()
 
     @property
     def share(self) -> float:
@@ -57,21 +55,20 @@ def estimate_capture_loss(
     by_step = proofs.drop_nulls("step").group_by("step").agg(pl.sum("missed"), pl.len()).collect()
     if by_step["missed"].sum() < _FEWEST_PROOFS:
         return {}
-    hung_up = _unanswered_but_hung_up(facts, plan)
-    return {
-        step: CaptureLoss(missed, proved, hung_up.get(step, ())) for step, missed, proved in by_step.rows()
-    }
+    return {step: CaptureLoss(missed, proved) for step, missed, proved in by_step.rows()}
 
 
-def _unanswered_but_hung_up(facts: Facts, plan: Plan) -> dict[int, tuple[int, ...]]:
+def _unanswered_but_hung_up(facts: Facts, plan: Plan) -> pl.Series:
+    """The keys of calls with no answer in the capture, whose BYE was accepted all the same."""
     bye = pl.col("method").is_in([n for n, name in enumerate(facts.totals["methods"]) if name == "BYE"])
     accepted = facts.tables["transactions"].filter(bye, pl.col("final_status").is_between(200, 299))
-    calls = plan.attempts.calls.lazy().filter(pl.col("final_status").is_null()).select("step", "key")
-    by_step = calls.join(accepted, on="key", how="semi").group_by("step").agg("key").collect()
-    return {step: tuple(keys) for step, keys in by_step.rows()}
+    calls = plan.attempts.calls.lazy().filter(pl.col("final_status").is_null()).select("key")
+    return calls.join(accepted, on="key", how="semi").collect()["key"]
 
 
-def without_captures_gaps(outcomes: pl.LazyFrame, plan: Plan, losses: dict[int, CaptureLoss]) -> pl.LazyFrame:
+def without_captures_gaps(
+    outcomes: pl.LazyFrame, facts: Facts, plan: Plan, losses: dict[int, CaptureLoss]
+) -> pl.LazyFrame:
     """A request that is unanswered and yet not sent again looks just like one whose response the capture
     lost, an unmet challenge like a lost retry, and the DUT's hang-up like a lost BYE. As many as its loss
     could explain are no failures, but those that it hardly would have `maybe_failed`."""
@@ -93,7 +90,7 @@ def without_captures_gaps(outcomes: pl.LazyFrame, plan: Plan, losses: dict[int, 
         # A call has one BYE to lose the answer to. Its own answer goes unseen only if the ACK is lost too.
         calls = dict(plan.attempts.calls.group_by("step").len().rows())
         without_ack = {step: loss.highest_share * calls.get(step, 0) for step, loss in losses.items()}
-        hung_up = pl.col("key").is_in([key for loss in losses.values() for key in loss.hung_up])
+        hung_up = pl.col("key").is_in(_unanswered_but_hung_up(facts, plan).implode())
         suspect, bye = unrepeated & pl.col("timed_out") & ~hung_up, pl.col("hang_up")
         likely = explained(suspect & ~bye, without_ack) | explained(suspect & bye, calls)
         maybe_failed = gap & suspect & ~likely

@@ -44,7 +44,7 @@ def measure_steps(
         media = count_media(facts, plan, streams, stretches, outgoing)
         stretches = with_judged_gaps(stretches, media)
     samples = gather_samples(facts, plan, streams, stretches, judging)
-    samples = samples._replace(outcomes=without_captures_gaps(samples.outcomes, plan, losses))
+    samples = samples._replace(outcomes=without_captures_gaps(samples.outcomes, facts, plan, losses))
     delays = measure_delays(samples.delays, plan.steps)
     return samples, Measures(
         count_outcomes(samples.outcomes),

@@ -33,5 +33,6 @@ class Party(StrEnum):
 
 PARTIES = (Party.DUT, Party.CALLEE, Party.GENERATOR)
 
+MEDIA_CRITERIA = {Criterion.LOSS, Criterion.MAX_DELTA, Criterion.JITTER}
 # How the names of the criteria, and of the other figures, that judge RTP begin.
-OF_MEDIA = (Criterion.MAX_DELTA, Criterion.JITTER, Criterion.LOSS, "mos")
+OF_MEDIA = (*MEDIA_CRITERIA, "mos")

@@ -6,9 +6,9 @@ from sipcap._analysis import Analysis
 from sipcap._assess.findings import SLOWNESS, Cause, Judgement, Trial
 from sipcap._assess.verdict import Status
 from sipcap._diagnosis.advice import Advice, advise
-from sipcap._diagnosis.evidence import MEDIA_CRITERIA, Sign, find_evidence, find_worst_call
+from sipcap._diagnosis.evidence import Sign, find_evidence, find_worst_call
 from sipcap._load.plan import Axis, Workload
-from sipcap._measures.names import Criterion, Party
+from sipcap._measures.names import MEDIA_CRITERIA, Criterion, Party
 from sipcap._measures.samples import SET_UP_DELAYS
 from sipcap._present import failures, reasons, words
 from sipcap._present.encryption import what_was_not_seen
