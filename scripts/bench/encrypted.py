@@ -8,7 +8,7 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from timing import Timing, measure, warm
+from timing import Timing, measure
 from workloads import WORKLOADS, prepare, progress
 
 NAMES = ("tls", "tls-connections", "tls-open-connections")
@@ -30,19 +30,17 @@ def run_encrypted(name: str, folder: Path, scale: float, runs: int, with_peers: 
     if name != "tls":
         count, kind = max(round(_CONNECTIONS * scale), 1), "brief" if name == "tls-connections" else "lasting"
         capture, keys = _made(folder / f"tls-{kind}-{count}", kind, str(count))
-        timing = measure([*_ANALYZE, capture, "--keylog", keys], runs)
+        timing = measure([*_ANALYZE, capture, "--keylog", keys], runs, cached=Path(capture))
         return Encrypted(name, timing, _wrong(timing, 2 * count, count))
     plain = prepare(next(one for one in WORKLOADS if one.name == "tcp"), folder, scale)
     capture, keys = _made(folder / f"{plain.path.stem}-tls", "encrypt", str(plain.path), plain.path)
-    warm(plain.path)
-    over_tcp = measure([*_ANALYZE, str(plain.path)], runs)
-    warm(Path(capture))
-    timing = measure([*_ANALYZE, capture, "--keylog", keys], runs)
+    over_tcp = measure([*_ANALYZE, str(plain.path)], runs, cached=plain.path)
+    timing = measure([*_ANALYZE, capture, "--keylog", keys], runs, cached=Path(capture))
     result = Encrypted(name, timing, _wrong(timing, plain.counts["sip.messages"], 2), over_tcp)
     if with_peers and shutil.which("tshark"):
         options = ["-o", f"tls.keylog_file:{keys}", "-d", "tcp.port==5060,tls", "-d", "tls.port==5060,sip"]
         tshark = result.peers["tshark"] = measure(
-            ["tshark", "-n", "-q", "-z", "sip,stat", *options, "-r", capture], 1
+            ["tshark", "-n", "-q", "-z", "sip,stat", *options, "-r", capture], 1, cached=Path(capture)
         )
         if f"SIP messages: {plain.counts['sip.messages']}" not in tshark.output:
             result.wrong.append("tshark did not count the generator's messages, so its time says nothing")
@@ -60,7 +58,6 @@ def _made(stem: Path, kind: str, source: str, newer_than: Path | None = None) ->
         subprocess.run(
             [sys.executable, "-m", "tls_traffic.bulk", stem, kind, source], check=True, env=environment
         )
-    warm(capture)
     return str(capture), str(keys)
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from timing import Timing, measure, warm
+from timing import Timing, measure
 
 PARTS, MOST_CPU_RATIO, LEAST_SPEED_UP = 16, 1.3, 6
 
@@ -37,11 +37,10 @@ class Split:
         return [fault for fault, is_found in found.items() if is_found]
 
 
-def run_split(path: Path) -> Split:
+def run_split(path: Path, runs: int) -> Split:
     command = [sys.executable, "-m", "sipcap", "analyze", str(path), "--json", "--jobs"]
-    warm(path)
-    one_pass, in_parts = (measure([*command, str(jobs)], 1) for jobs in (1, PARTS))
-    in_turn = measure([sys.executable, __file__, str(path)], 1)
+    one_pass, in_parts = (measure([*command, str(jobs)], runs, cached=path) for jobs in (1, PARTS))
+    in_turn = measure([sys.executable, __file__, str(path)], 1, cached=path)
     seconds = json.loads(in_turn.output)
     return Split(one_pass, in_parts, seconds, in_turn.seconds - sum(seconds))
 

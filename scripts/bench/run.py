@@ -18,7 +18,7 @@ from encrypted import NAMES, Encrypted, run_encrypted
 from growth import CASES, Growth, run_case
 from parts import Split, run_split
 from tables import Result, render
-from timing import Timing, hardware, measure, warm
+from timing import Timing, hardware, measure
 from workloads import WORKLOADS, Capture, Workload, prepare, progress
 
 SIPCAP = [sys.executable, "-m", "sipcap"]
@@ -78,7 +78,7 @@ def time_peers(workload: Workload, capture: Capture, options: argparse.Namespace
 
     def add(command: list[str], arguments: list[str], runs: int) -> None:
         if shutil.which(command[0]):
-            peers[shlex.join(command)] = measure([*command, *arguments], runs)
+            peers[shlex.join(command)] = measure([*command, *arguments], runs, cached=capture.path)
         else:
             progress(f"{command[0]} is not installed, so it is left out")
 
@@ -114,8 +114,7 @@ def time_dpkt(capture: Capture) -> dict[str, Timing]:
 
 def run_workload(workload: Workload, capture: Capture, options: argparse.Namespace) -> Result:
     progress(f"timing {workload.name}")
-    warm(capture.path)
-    timing = measure([*SIPCAP, "analyze", str(capture.path), "--json"], options.runs)
+    timing = measure([*SIPCAP, "analyze", str(capture.path), "--json"], options.runs, cached=capture.path)
     # Only a call whose legs were joined has a delay inside the DUT.
     joined = {"calls.dut_delay_ms.count": capture.counts["calls.outcomes.answered"]}
     wrong = wrong_counts(timing.output, capture.counts | joined) + wrong_steps(timing.output, workload)
@@ -160,7 +159,7 @@ def main() -> int:
     split: Split | None = None
     if "parts" in options.only if options.only else options.scale == 1:
         longest = next(one for one in WORKLOADS if one.name == "signalling-long")
-        split = run_split(prepare(longest, options.dir, options.scale).path)
+        split = run_split(prepare(longest, options.dir, options.scale).path, options.runs)
 
     print(f"{hardware()}.")
     print(f"Whole processes on files in the page cache. Median of {options.runs}; tshark and dpkt ran once.")

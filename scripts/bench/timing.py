@@ -23,9 +23,14 @@ class Timing:
     cpu_seconds: float = 0.0
 
 
-def measure(command: list[str], runs: int, expected_status: int = 0) -> Timing:
+def measure(command: list[str], runs: int, expected_status: int = 0, cached: Path | None = None) -> Timing:
     """The median wall time, the highest peak of resident memory, and the last run's output."""
-    timings = [_run_once(command, expected_status) for _ in range(runs)]
+    timings = []
+    for _ in range(runs):
+        # Before each run, since a kernel that reclaims idle pages drops some of a large file within a minute.
+        if cached:
+            _warm(cached)
+        timings.append(_run_once(command, expected_status))
     seconds = statistics.median(timing.seconds for timing in timings)
     cpu_seconds = statistics.median(timing.cpu_seconds for timing in timings)
     return Timing(seconds, max(timing.peak_mb for timing in timings), timings[-1].output, cpu_seconds)
@@ -50,7 +55,7 @@ def _run_once(command: list[str], expected_status: int) -> Timing:
         )
 
 
-def warm(path: Path) -> None:
+def _warm(path: Path) -> None:
     """Leaves the file in the page cache, with no writing back still to come during a timed run."""
     # A child's peak memory starts from this process's own, so the buffer is small.
     buffer = bytearray(1 << 20)
