@@ -31,6 +31,7 @@ def test_steps_that_repeat_without_a_pause(tmp_path, rounds):
     assert (run.capacity.load, run.capacity.next_load) == pytest.approx((5, 10), rel=0.02)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("addresses", [65, 300, 2000])
 def test_one_sender_to_many_addresses(tmp_path, addresses):
     ends = [Endpoint(str(IPv4Address("10.0.0.1") + n), 5060) for n in range(addresses)]

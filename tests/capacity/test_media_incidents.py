@@ -71,6 +71,7 @@ def kinds(run):
     return [one["kind"] for one in run.summary["incidents"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("mishap", "since", "ms", "one_sided"),
     [
@@ -84,7 +85,6 @@ def kinds(run):
         (drop, 38_300, 2500, False),
     ],
 )
-@pytest.mark.mostly_slow
 def test_one_bad_moment_in_the_top_step_is_no_limit(analyze, mishap, since, ms, one_sided):
     run = analyze(captured(mishap(healthy(), since, ms), one_sided))
     assert (bracket(run), run.capacity.attributed_to) == (("inconclusive", near(12), None), None)
@@ -96,8 +96,8 @@ def test_one_bad_moment_in_the_top_step_is_no_limit(analyze, mishap, since, ms, 
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("one_sided", [True, False])
-@pytest.mark.mostly_slow
 def test_a_hole_in_a_middle_step_does_not_lower_the_load_held(analyze, one_sided):
     run = analyze(captured(hole(healthy(), MIDDLE_MS, 1000), one_sided))
     assert of_steps(run, "judgement") == ["passed", "unsure", "passed"]
@@ -117,6 +117,7 @@ def test_limits_on_other_figures_are_not_broken_by_a_hole(analyze):
     assert bracket(run) == ("inconclusive", near(12), None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("freezes", "expected", "incidents"),
     [
@@ -127,7 +128,6 @@ def test_limits_on_other_figures_are_not_broken_by_a_hole(analyze):
     ],
     ids=["throughout", "second half", "three", "two"],
 )
-@pytest.mark.mostly_slow
 def test_a_relay_that_freezes_again_and_again_has_a_limit(analyze, freezes, expected, incidents):
     sent = healthy()
     for since in freezes:

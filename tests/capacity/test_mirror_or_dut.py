@@ -85,8 +85,8 @@ def test_packets_that_the_capture_is_shown_to_lose_are_nobodys_limit(analyze, wi
     assert "mirror" in warnings(run)["mirror_suspected"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("real", "mirror_loss"), [(0, 0.06), (0.06, 0)], ids=["mirror", "relay"])
-@pytest.mark.mostly_slow
 def test_where_nothing_can_tell_the_mirror_is_named_as_a_suspect(analyze, real, mirror_loss):
     run = analyze(mirrored(relayed_calls(relay_loss=real), mirror_loss))
     assert (run.capacity.status, run.capacity.attributed_to) == ("found", "dut")

@@ -45,6 +45,7 @@ def test_a_failing_callee_is_blamed_though_calls_look_alike(judge, trouble):
 # Falling loads
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plan", "device"),
     [
@@ -53,13 +54,13 @@ def test_a_failing_callee_is_blamed_though_calls_look_alike(judge, trouble):
     ],
     ids=["ramp", "steps"],
 )
-@pytest.mark.mostly_slow
 def test_a_falling_load_shows_neither_more_nor_less_than_the_dut_can_do(judge, plan, device):
     run = judge(plan, device)
     assert (run.capacity.load or 0) <= device.capacity < run.capacity.next_load
     assert "backlog" in warning_codes(run)
 
 
+@pytest.mark.slow
 def test_a_backlog_on_the_way_down_does_not_undo_the_way_up(judge):
     run = judge(steps([10, 20, 40, 80, 40, 20, 10], 15, 0), Device(capacity=50, buffer=2))
     assert bracket(run) == ("found", near(40), near(80))
@@ -125,6 +126,7 @@ def test_cpu_that_does_not_follow_the_load_is_no_limit(record, tmp_path, cpu_pct
     assert bracket(run) == ("not_reached", near(50), None)
 
 
+@pytest.mark.slow
 def test_media_lost_only_once_all_calls_are_up(judge, monkeypatch):
     def relay(rng, packets, trouble):
         # Only the second step, which has set up its 30 calls by 47 s.
@@ -139,10 +141,10 @@ def test_media_lost_only_once_all_calls_are_up(judge, monkeypatch):
 # A generator that is held back
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loads", "seconds", "cap"), [([15, 30, 70], 40, 238), ([10, 20, 40, 60, 80], 30, 150)]
 )
-@pytest.mark.mostly_slow
 def test_a_cap_on_open_calls_without_pauses(judge, loads, seconds, cap):
     run = judge(steps(loads, seconds, 0), max_open_calls=cap, hold=5)
     assert of_steps(run, "load") == near([*loads[:2], cap / 5], 0.05)
@@ -154,6 +156,7 @@ def test_a_slow_dut_that_fills_the_generators_cap_is_to_blame(judge):
     assert (run.capacity.status, run.capacity.load, run.capacity.attributed_to) == ("found", near(40), "dut")
 
 
+@pytest.mark.slow
 def test_a_step_throttled_by_the_duts_tcp_window_stays_one_step(tmp_path):
     starts = [*range(0, 5000, 25), *range(5000, 10_000, 100), *range(10_000, 15_000, 50)]
     legs = [Leg(f"a{ms}", start=ms, transport="TCP").play("REGISTER 0, 200 2") for ms in starts]

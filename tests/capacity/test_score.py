@@ -41,6 +41,7 @@ def test_the_first_seeds_are_right(capsys):
     assert "Wrong: 0.00%" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_command_fails_a_false_limit_and_names_its_seed(capsys, monkeypatch):
     analyze = sipcap.analyze
     limits = dict.fromkeys(["srd_p95_ms", "rrd_p95_ms", "request_p95_ms"], 0.01)

@@ -83,6 +83,7 @@ def test_some_criteria_count_only_when_given_a_limit(record, limit, criterion):
     assert list(run.capacity.limited_by) == [criterion]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(("required", "exit_status"), [(20, 0), (20.3, 0), (20.6, 1), (30, 1)])
 def test_require_passes_from_98_percent_of_the_load(truth, required, exit_status):
     result = command(truth.path, "--require", required, "--json")
@@ -98,8 +99,8 @@ def test_require_fails_without_a_load(record):
     assert json.loads(result.stdout)["capacity"]["load"] is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("clock", ["relative", "epoch", "iso"])
-@pytest.mark.mostly_slow
 def test_a_steps_file_replaces_the_inferred_steps(truth, tmp_path, clock):
     def written(time):
         if clock == "iso":
@@ -148,6 +149,7 @@ def test_axis_turns_concurrent_calls_into_a_rate(record):
     assert of_steps(sipcap.analyze(path, axis="cps"), "load") == near([3, 6])
 
 
+@pytest.mark.slow
 def test_t1_sets_how_long_a_timeout_takes_to_show(record):
     steps = [Step(10, 10, 4), Step(20, 10, trouble=Trouble(dut_ignores=0.1))]
     path = record(Scenario(steps, t1=0.1)).path  # It ends about 7 s after the last attempt.

@@ -81,6 +81,7 @@ def test_one_side_alone_cannot_say_who_was_slow(record, trouble):
     assert run.capacity.attributed_to == "unknown"
 
 
+@pytest.mark.slow
 def test_resending_invites_that_were_already_answered_is_the_callers_fault(record):
     steps = [Step(100, 8), Step(200, 8), Step(230, 8, trouble=Trouble(caller_lag=0.6))]
     truth = record(Scenario(steps, Device(latency=0.0003), ring=0.0005))
@@ -92,6 +93,7 @@ def test_resending_invites_that_were_already_answered_is_the_callers_fault(recor
     assert run.capacity.attributed_to == "generator"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("echo", [False, True], ids=["talking callee", "echoing callee"])
 def test_media_loss_counts_against_the_relay_only_if_it_arose_there(record, echo):
     def analyze(trouble):

@@ -80,6 +80,7 @@ def test_an_interruption_while_reading_restores_the_terminal(load_test, tmp_path
     assert not files(tmp_path)
 
 
+@pytest.mark.slow
 def test_ctrl_c_on_a_pipe_restores_the_terminal(load_test):
     with started("analyze", "-") as (process, screen):
         process.stdin.write(load_test.read_bytes()[:500_000])

@@ -77,6 +77,7 @@ def test_the_gate_decides_the_status_when_nobody_reads(load_test, options, load,
     assert done.returncode == status
 
 
+@pytest.mark.slow
 def test_json_with_standard_error_closed(save):
     cut = save(pcap(Leg().play(ANSWERED))[:-10])
     done = cli("analyze", cut, "--json", preexec_fn=lambda: os.close(2))
@@ -93,9 +94,9 @@ def test_output_that_cannot_be_written_is_an_error(load_test):
     assert done.returncode == 2 and b"No space left" in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("writer_ends", [False, True], ids=["writer stays", "writer ends too"])
 @pytest.mark.parametrize("pack", [bytes, lambda data: gzip.compress(data, 0)[:-8]], ids=["plain", "gzip"])
-@pytest.mark.mostly_slow
 def test_ctrl_c_on_a_pipe_gives_the_result_so_far(stream, pack, writer_ends):
     with started("analyze", "-", "--json", "--require", 1000) as process:
         feed(process, pack(stream + stream[24:50]))
@@ -176,8 +177,8 @@ def test_a_later_run_clears_what_a_kill_left(load_test, tmp_path):
     assert [path.name for path in tmp_path.glob(".*/*")] == ["mine"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", ["earlier", "killed"])
-@pytest.mark.mostly_slow
 def test_a_kill_among_the_moves_leaves_one_whole_result_to_the_next_run(save, tmp_path, part):
     out, earlier = tmp_path / "out", sipcap.analyze(save(Leg("earlier").play(ANSWERED)))
     save_folder(out, "parquet", earlier._result, lambda: "report")

@@ -75,6 +75,7 @@ def test_json_has_every_promised_field(load_test):
     assert (summary["schema"], summary["version"]) == (1, sipcap.__version__)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(("required", "status"), [(20, 0), (20.3, 0), (20.6, 1), (30, 1)])
 def test_require_sets_the_status_and_keeps_json_clean(load_test, required, status):
     done = cli("analyze", load_test, "--require", required, "--json")
@@ -102,9 +103,9 @@ def test_wrong_usage_is_named_and_prints_no_json(load_test, option):
     assert "Traceback" not in done.stderr and "This is a bug" not in done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("columns", [80, 120])
 @pytest.mark.parametrize("name", ["proxy_steps", "media_steps", "register_storm"])
-@pytest.mark.mostly_slow
 def test_the_screen_fits_the_terminal(samples, name, columns):
     assert_fits(samples / f"{name}.pcap.xz", columns)
 
@@ -127,6 +128,7 @@ def hostile_calls(call_id):
     return traffic
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("options", [[], ["--json"], ["--dut", "192.0.2.99"]], ids=" ".join)
 def test_text_from_a_capture_is_neither_markup_nor_escape_codes(save, options):
     capture = save(pcap(hostile_calls("\x1b[2J\u009b2J[red]"))[:-9], "\x1b[2J[red].pcap")
@@ -138,6 +140,7 @@ def test_text_from_a_capture_is_neither_markup_nor_escape_codes(save, options):
         assert r"[bold]\x1b]0;owned\x07:smile:" in printed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call_id", ["a'b\"$c;", "-dash"])
 def test_the_command_for_the_worst_call_can_be_pasted(save, call_id):
     screen = cli("analyze", save(hostile_calls(call_id), "my trace.pcap")).stdout
@@ -156,6 +159,7 @@ def test_a_reader_that_has_gone_causes_no_traceback(load_test, options):
     assert not re.search(rb"Traceback|Exception|This is a bug", done.stderr)
 
 
+@pytest.mark.slow
 def test_ten_steps_fit_a_screen_of_80_by_40(tmp_path):
     steps = [Step(5 * n, 10, 4, Trouble(dut_delay=0.4 * (n > 8))) for n in range(1, 11)]
     simulate(Scenario(steps), tmp_path / "trace.pcap")

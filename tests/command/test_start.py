@@ -25,6 +25,7 @@ def test_analyze_loads_no_library_that_it_does_not_use(save):
     assert not {"pydantic", "altair", "jinja2", "vl_convert", "xml.etree", "sipcap._inputs"} & set(modules)
 
 
+@pytest.mark.slow
 def test_the_folder_is_checked_without_polars_so_that_the_engine_starts_first(save, tmp_path):
     modules = imported("analyze", save(Leg().play(ANSWERED)), "--out", tmp_path / "out")
     assert modules.index("sipcap._engine") < modules.index("polars")

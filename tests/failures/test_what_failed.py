@@ -63,6 +63,7 @@ def test_each_kind_of_failure_has_its_row_with_the_failure_itself(analyze):
     assert run.failures.height == 4
 
 
+@pytest.mark.slow
 def test_failed_means_one_thing_everywhere(save):
     path = save(two_steps())
     run = sipcap.analyze(path)

@@ -19,6 +19,7 @@ def staircase(holds, loads=LOADS, seconds=5):
     return Scenario(steps, Device("registrar"))
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("old", "new", "max_drop", "passes", "words"),
     [

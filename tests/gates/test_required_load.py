@@ -66,6 +66,7 @@ def test_limits_that_were_measured_pass_or_fail_and_one_that_is_off_is_no_gate(g
     assert all(passed for passed, _ in gates(scenario, 10, limits=limits).values())
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("scenario", "cause"),
     [

@@ -49,6 +49,7 @@ def test_a_table_has_at_most_ten_thousand_rows(tmp_path):
         read_claims(tmp_path / "claims.csv")
 
 
+@pytest.mark.slow
 def test_a_file_of_just_the_limit_is_read(tmp_path):
     (tmp_path / "claims.csv").write_bytes(b"load,failed\n5,1\n".ljust(2**20, b"\n"))
     assert read_claims(tmp_path / "claims.csv").rows == [{"load": 5, "failed": 1}]

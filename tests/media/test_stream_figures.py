@@ -91,6 +91,7 @@ def test_jitter_converges_on_a_steady_wobble(analyze):
     assert_has(stream, max_jitter_ms=estimates[-1], mean_jitter_ms=sum(estimates) / 100, max_delta_ms=24)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("payload_type", "rtpmap", "codec", "clock_hz"),
     [
@@ -178,6 +179,7 @@ def test_rtcp_reports(analyze, port_offset, echoed):
     assert only(run.streams, ssrc=2)["rtcp_lost"] is None
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("loss_pct", [0, 2, 5])
 @pytest.mark.parametrize(("payload_type", "ie", "bpl"), [(0, 0, 25.1), (8, 0, 25.1), (18, 11, 19)])
 def test_mos_follows_the_e_model(analyze, payload_type, ie, bpl, loss_pct):

@@ -81,8 +81,8 @@ WRAPPINGS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrapping", WRAPPINGS)
-@pytest.mark.mostly_slow
 def test_exactly_the_calls_frames_are_written(save, tmp_path, wrapping):
     wanted = WRAPPINGS[wrapping](relayed_call("wanted", 2000))
     written = tmp_path / "call.pcap"
@@ -93,6 +93,7 @@ def test_exactly_the_calls_frames_are_written(save, tmp_path, wrapping):
     assert again.streams["packets"].to_list() == [20] * 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "carry",
     [
@@ -103,7 +104,6 @@ def test_exactly_the_calls_frames_are_written(save, tmp_path, wrapping):
     ],
     ids=["tcp", "websocket", "sctp", "hep"],
 )
-@pytest.mark.mostly_slow
 def test_one_call_of_several_on_a_connection(save, tmp_path, carry):
     calls = [Leg(f"call{n}", start=30 * n, callee=f"200{n}").play(ANSWERED) for n in range(3)]
     show(save(carry([one for call in calls for one in call])), "call1", "--write", tmp_path / "call.pcap")
@@ -150,6 +150,7 @@ def test_wireshark_reads_the_call_and_its_media(save, tmp_path, program, name, m
     assert sorted(rows) == [("", "0x00001111")] * 80 + [("wanted", "")] * 6 + [("wanted-far", "")] * 6
 
 
+@pytest.mark.slow
 def test_mixed_link_types_are_written_as_pcapng(save, tmp_path, program):
     near = Leg().play("INVITE 0, 486 50")
     traffic = [*frames(near), *frames(near.onward(), "cooked")]
@@ -162,8 +163,8 @@ def test_mixed_link_types_are_written_as_pcapng(save, tmp_path, program):
     assert all(row[0].endswith(":sip") for row in rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["call.pcap", "call.pcapng"])
-@pytest.mark.mostly_slow
 def test_nanoseconds_and_wire_lengths_are_kept(save, tmp_path, program, name):
     traffic = [
         replace(snapped(one, 60) if hasattr(one, "ssrc") else one, ms=one.ms + 0.000123)

@@ -12,6 +12,7 @@ from builder.running import COMMAND, cli
 from shown import rungs, show
 
 
+@pytest.mark.slow
 def test_many_refreshes_are_summed_up_but_a_failure_is_drawn(save):
     leg = Leg("phone")
     for n in range(60):
@@ -35,8 +36,8 @@ def test_the_middle_of_a_long_ladder_is_left_out_but_written(save, tmp_path):
     assert len(rungs(show(capture, "call", "--all").stdout)) == 405
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call_id", ["a\tb", "-a\x1b[0m'b", "a\\tb\u200b"], ids=ascii)
-@pytest.mark.mostly_slow
 def test_the_suggested_command_finds_the_call(save, call_id):
     quick = [message for n in range(1, 60) for message in Leg(f"c{n}", start=n * 100).play(ANSWERED)]
     slow = Leg(call_id, start=3050).play("INVITE 0, 180 2000, 200 2010, BYE 3000, 200 3001")
@@ -49,6 +50,7 @@ def test_the_suggested_command_finds_the_call(save, call_id):
     assert (2000, "180 Ringing") in [(ms, label) for ms, _, label in rungs(done.stdout)]
 
 
+@pytest.mark.slow
 def test_a_call_id_is_found_as_printed_unless_another_is_spelled_so(save):
     tab, backslash = Leg("a\tb").play("INVITE 0, 486 7"), Leg("a\\tb").play("INVITE 0, 486 9")
     assert rungs(show(save(tab), "a\\tb").stdout)[1][0] == 7

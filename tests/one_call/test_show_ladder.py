@@ -60,6 +60,7 @@ def test_a_call_through_a_proxy(save):
         assert figure in output
 
 
+@pytest.mark.slow
 def test_either_call_id_of_a_b2bua_shows_both_legs_and_no_other_call(save):
     traffic = []
     for n in (1, 2):
@@ -157,6 +158,7 @@ def test_a_message_to_oneself(save):
     assert labels(show(save(Leg(dst=CALLER).play("OPTIONS 0")), "call").stdout) == ["OPTIONS [A to itself]"]
 
 
+@pytest.mark.slow
 def test_text_from_the_capture_stays_text(save):
     call_id = "[red]\x1b[2J:smile:"
     capture = save(with_reason(Leg(call_id).play("INVITE 0, 503 5"), "[b]\x1b]0;x\x07\u202e"))

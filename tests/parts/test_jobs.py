@@ -33,6 +33,7 @@ def rounds(monkeypatch):
     return counts
 
 
+@pytest.mark.slow
 def test_the_command_prints_the_same_and_nothing_more(staircase):
     one, four = (cli("analyze", staircase, "--json", "--jobs", jobs) for jobs in (1, 4))
     assert (four.returncode, four.stdout, four.stderr) == (0, one.stdout, one.stderr)
@@ -45,6 +46,7 @@ def test_rotated_files_are_read_in_parts(save, rounds, caplog, pack):
     assert (rounds, caplog.messages) == ([4], [])
 
 
+@pytest.mark.slow
 def test_a_last_file_that_is_cut_short_is_warned_of_as_in_one_pass(save, rounds):
     files = rotated(save, 3)
     files[-1].write_bytes(files[-1].read_bytes()[:-30])
@@ -67,6 +69,7 @@ def test_a_call_that_lasts_throughout_means_one_pass_and_a_notice(save, caplog):
     ]
 
 
+@pytest.mark.slow
 def test_one_compressed_file_is_read_in_one_pass_and_says_so_only_if_asked(
     staircase, save, monkeypatch, caplog
 ):

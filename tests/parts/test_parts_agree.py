@@ -14,7 +14,6 @@ from builder.running import assert_has, only
 from mixed_traffic import Traffic
 from splitting import assert_same_facts, assert_same_result, in_parts, whole
 
-slow = pytest.mark.slow
 LAB = [
     "b2bua.pcap", "generator_limited.pcap", "media_steps.pcap", "outcomes.pcapng", "proxy_healthy.pcap",
     "proxy_staircase.pcapng", "proxy_steps.pcap", "ramp.pcap", "rate_search.pcapng", "register_burst.pcap",
@@ -39,7 +38,8 @@ def fitting(run, seed, tries, lead_ins):
             yield facts
 
 
-@pytest.mark.parametrize("first_seed", [0, *(pytest.param(seed, marks=slow) for seed in range(3, 24, 3))])
+@pytest.mark.slow
+@pytest.mark.parametrize("first_seed", range(0, 24, 3))
 def test_random_traffic_with_random_cuts(save, first_seed):
     compared = 0
     for seed in range(first_seed, first_seed + 3):
@@ -50,7 +50,7 @@ def test_random_traffic_with_random_cuts(save, first_seed):
     assert compared
 
 
-@slow
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LAB)
 def test_a_lab_recording_with_random_cuts(reference_captures, save, name):
     run = whole(save(lzma.decompress((reference_captures / "lab" / f"{name}.xz").read_bytes())))
@@ -60,6 +60,7 @@ def test_a_lab_recording_with_random_cuts(reference_captures, save, name):
     assert_same_result(splits[0], run)
 
 
+@pytest.mark.slow
 def test_sixteen_parts_give_the_same_summary_and_tables(staircase):
     run = whole(staircase)
     assert_same_result(in_parts(run, [n / 16 for n in range(1, 16)], 0.01), run)
@@ -98,6 +99,7 @@ def test_a_b2bua_leg_beyond_the_cut_joins_its_call(save):
     assert facts.tables["calls"].collect()["legs"].to_list() == [2] * 200
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flags", "ending"), [("FA", "server_closed"), ("R", "server_reset")])
 def test_a_tcp_connection_that_is_open_throughout(save, flags, ending):
     tcp = Tcp()
@@ -158,7 +160,7 @@ def test_a_finished_exchange_of_another_protocol_is_no_hindrance(save):
     assert not any(isinstance(facts, str) for facts in agrees_or_is_refused(save, scrape))
 
 
-@slow
+@pytest.mark.slow
 def test_the_same_software_names_are_kept_of_very_many_phones(save):
     phones = [
         leg(n, 5 * n, "REGISTER 0, 200 2", src=CALLER.at(2000 + n), headers=["User-Agent: Phone"])
@@ -168,6 +170,7 @@ def test_the_same_software_names_are_kept_of_very_many_phones(save):
     assert_same_facts(facts, run)
 
 
+@pytest.mark.slow
 def test_streams_and_fragments_across_the_cut(save):
     traffic, script = [], "INVITE 0, 200 25, BYE 1525, 200 1530"
     for number, start, _ in paced([1], 40):

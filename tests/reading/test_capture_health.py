@@ -48,6 +48,7 @@ def test_a_file_ends_inside_a_record(analyze, container, kept):
     assert "file_cut_short" in warnings(run)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("compression", COMPRESSORS)
 def test_a_compressed_file_is_cut_short(analyze, compression):
     # bzip2 gives nothing of a block that is cut, so the calls must lie in an earlier block.
@@ -158,6 +159,7 @@ def test_a_message_that_claims_a_gigabyte_does_not_swallow_the_connection(analyz
     assert "messages of over 1 MiB" in warnings(run)["limit_reached"]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("seed", range(5))
 def test_corrupt_packets_harm_no_other(analyze, seed):
     def corrupt(frame):

@@ -117,6 +117,7 @@ REAL_SILENCES = {
 }
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("silence", REAL_SILENCES)
 def test_time_that_passed_is_no_step(analyze, silence):
     traffic = REAL_SILENCES[silence]()
@@ -126,6 +127,7 @@ def test_time_that_passed_is_no_step(analyze, silence):
     assert span == pytest.approx(max(one.ms for one in traffic) / 1000, abs=0.001)
 
 
+@pytest.mark.slow
 def test_a_frozen_dut_keeps_its_delay(analyze):
     run = analyze(frozen_dut_behind_a_waiting_generator())
     assert "clock_step" not in warnings(run)

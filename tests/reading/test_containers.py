@@ -31,6 +31,7 @@ CONTAINERS = {
 }
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("container", CONTAINERS)
 def test_container(analyze, container):
     run = analyze(CONTAINERS[container](traffic()))
@@ -38,6 +39,7 @@ def test_container(analyze, container):
     assert_has(run.summary["capture"], 2e-6, packets=48, first_time=EPOCH, last_time=EPOCH + 1.51)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("container", [pcap, pcapng])
 @pytest.mark.parametrize("compression", COMPRESSORS)
 def test_compression_is_known_by_content(save, compression, container):

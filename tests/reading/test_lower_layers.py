@@ -27,12 +27,14 @@ from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt
 both_families = pytest.mark.parametrize("ends", [IPV4, IPV6], ids=["ipv4", "ipv6"])
 
 
+@pytest.mark.mostly_slow
 @both_families
 @pytest.mark.parametrize("link", LINKS)
 def test_link(analyze, link, ends):
     assert_traffic(analyze(frames(traffic(ends), link)), ends)
 
 
+@pytest.mark.mostly_slow
 @both_families
 @pytest.mark.parametrize("tunnel", TUNNELS)
 def test_tunnel_gives_the_inner_addresses(analyze, tunnel, ends):

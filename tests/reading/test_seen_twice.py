@@ -144,9 +144,9 @@ def two_hosts(ends, ahead_ms, one_way_ms=1):
     return near, [Packet(packet.ms + ahead_ms, packet.data) for packet in far]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ends", [IPV4, IPV6], ids=["ipv4", "ipv6"])
 @pytest.mark.parametrize("ahead_ms", [40, -350, 7_200_000])
-@pytest.mark.mostly_slow
 def test_two_hosts_whose_clocks_differ(save, ends, ahead_ms):
     near, far = two_hosts(ends, ahead_ms)
     run = sipcap.analyze([save(far, "a"), save(near, "b")])

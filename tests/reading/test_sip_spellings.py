@@ -39,6 +39,7 @@ def respelled(message, spelling):
     return message.respelled(lambda _: re.sub(*SPELLINGS[spelling], head) + message.body)
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("transport", ["UDP", "TCP"])
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_spelling(analyze, spelling, transport):

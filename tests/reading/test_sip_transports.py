@@ -28,6 +28,7 @@ CARRIERS = {
 }
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("ends", [IPV4, IPV6], ids=["ipv4", "ipv6"])
 @pytest.mark.parametrize("carrier", CARRIERS)
 def test_transport(analyze, carrier, ends):

@@ -162,6 +162,7 @@ def test_every_b2bua_leg_pair(lab):
     assert counted(Counter(run.calls["legs"])) == {"2": 350}
 
 
+@pytest.mark.slow
 def test_every_relayed_stream_though_ports_and_ssrcs_repeat(lab, reference_captures):
     run, _ = lab("media_steps")
     with (reference_captures / "lab" / "media_steps.rtp_streams.csv").open() as file:

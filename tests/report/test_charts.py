@@ -31,8 +31,8 @@ def line(chart, series):
     return {round(row["load"]): row["value"] for row in rows(chart, "series") if row["series"] == series}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.mostly_slow
 def test_a_chart_is_plain_altair_and_saves(full_run, tmp_path, name):
     chart = getattr(full_run.charts, name)()
     assert type(chart).__module__.startswith("altair.") and isinstance(chart, alt.TopLevelMixin)

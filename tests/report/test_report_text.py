@@ -35,6 +35,7 @@ def test_markup_in_a_capture_is_shown_as_text(save, visit):
     assert "a&lt&#60'\"b" in report.page.inner_text("#the-call")
 
 
+@pytest.mark.slow
 def test_markup_in_chart_data_is_shown_as_text(visit):
     chart = alt.Chart({"values": [{"name": MARKUP}]}).mark_text().encode(text="name:N", tooltip=["name:N"])
     seen = visit(render_page(f"</title>{MARKUP}", '<div id="one"></div>', {"one": chart}))
@@ -44,8 +45,8 @@ def test_markup_in_chart_data_is_shown_as_text(visit):
     assert_inert(seen)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("call_id", ["a'b\"c$HOME`echo`;*", "-x@host", "a\x1b[2J'\\\u202e7b"])
-@pytest.mark.mostly_slow
 def test_a_shell_reads_the_worst_calls_command_back(save, visit, program, call_id):
     path = save(Leg(call_id).play(ANSWERED), "my capture.pcap")
     command = visit(render_report(sipcap.analyze(path)._result)).page.inner_text("#the-call code")

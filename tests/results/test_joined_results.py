@@ -35,8 +35,8 @@ def test_the_gap_between_two_recordings_makes_no_timeout(captures):
     assert run.step(load=10)["judgement"] == "passed" and "clock_step" not in warnings(run)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("table_format", ["parquet", "csv"])
-@pytest.mark.mostly_slow
 def test_folders_join_as_their_captures_do(captures, tmp_path, table_format):
     folders = [tmp_path / name for name in ("r1", "r2")]
     for capture, folder in zip(captures, folders, strict=True):

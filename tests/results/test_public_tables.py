@@ -111,6 +111,7 @@ def test_capacity_has_the_fields_of_the_summary(runs):
     assert (run.capacity.status, run.capacity.load) == ("found", pytest.approx(20, rel=0.02))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_disk", [False, True], ids=["in-memory", "spilled"])
 def test_a_scan_outlives_its_run_and_its_capture(save, monkeypatch, on_disk):
     # More messages than the engine's first batch holds.
@@ -129,6 +130,7 @@ def test_a_scan_outlives_its_run_and_its_capture(save, monkeypatch, on_disk):
     assert scan.select("src").unique().collect().item() == CALLER.address
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("table", TABLES)
 def test_a_scan_gives_the_table(analyze, table):
     run = analyze(mixed_traffic(), messages=True)

@@ -54,8 +54,8 @@ def test_a_run_opens_whole(analyze, tmp_path, table_format, traffic):
         assert read(folder / f"{table}.{table_format}").columns == getattr(run, table).columns
 
 
+@pytest.mark.slow
 @either_format
-@pytest.mark.mostly_slow
 def test_a_load_test_opens_whole_and_is_judged_the_same_again(load_test, tmp_path, table_format):
     run = sipcap.analyze(load_test, limits={"srd_p95_ms": 250}, from_time=0.1, t1=400)
     assert round_trip(run, tmp_path, table_format).steps.height == 3
@@ -135,7 +135,7 @@ def orphan(request, load_test, tmp_path):
     return (tmp_path / "written").rename(tmp_path / "moved")
 
 
-@pytest.mark.mostly_slow
+@pytest.mark.slow
 def test_a_folder_takes_new_limits_steps_and_dut(orphan, load_test, tmp_path):
     steps = tmp_path / "steps.csv"
     steps.write_text("start,end,load\n0,10,11\n14,24,22\n")
@@ -185,8 +185,8 @@ def test_what_needs_packets_says_so(orphan):
             sipcap.analyze(orphan, **options)
 
 
+@pytest.mark.slow
 @either_format
-@pytest.mark.mostly_slow
 def test_an_open_result_is_not_changed_by_a_later_one_in_its_folder(analyze, tmp_path, table_format):
     folder = tmp_path / "result"
     analyze(mixed_traffic()).save(folder, table_format)

@@ -104,6 +104,7 @@ def failed_over(leg, _, bad):
     return [*leg.play("INVITE 0, 503 2"), *again.play(CALL)]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(
     ("call", "party", "reason"),
     [
@@ -199,6 +200,7 @@ def test_a_caller_that_falls_back_to_udp_has_lost_nothing(analyze):
     assert [step["failed"] for step in analyze(staircase(call, rates=[8])).summary["steps"]] == [0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("always", "passed"), [(False, [True, True, False]), (True, [True] * 3)])
 def test_audio_that_stops_in_mid_call_unless_it_always_does(analyze, always, passed):
     def call(leg, n, bad):

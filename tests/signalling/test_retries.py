@@ -16,6 +16,7 @@ def next_try(first, src=CALLER, dst=DUT, **fields):
     return leg
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("status", [302, 401, 407, 415, 420, 421, 422, 488, 494])
 @pytest.mark.parametrize("wait_ms", [10, 40_000])
 def test_a_request_sent_again_as_asked_is_one_attempt(analyze, status, wait_ms):

@@ -36,6 +36,7 @@ def assert_whole(run, calls=3):
     assert "encrypted" not in run.summary["capture"]["skipped"]
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize(("version", "suite", "options"), SUITES)
 def test_every_suite(read, version, suite, options):
     library = Library(version, suite, options=options)

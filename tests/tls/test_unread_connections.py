@@ -105,6 +105,7 @@ def test_a_short_snap_length_is_named(read):
     assert "before the connections open" not in message
 
 
+@pytest.mark.mostly_slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("lost_ms", [[1000], [1100, 1200], [6210], [7100, 7200, 12_210]])
 def test_reading_goes_on_after_lost_segments(read, kind, lost_ms):
