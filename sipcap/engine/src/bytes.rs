@@ -26,11 +26,9 @@ pub fn find(needle: u8, text: &[u8]) -> Option<usize> {
 pub fn find_any<const N: usize>(needles: [u8; N], text: &[u8]) -> Option<usize> {
     let first = |at: usize, found: u32| (found != 0).then_some(at + found.trailing_zeros() as usize);
     let Some(last_block) = text.last_chunk() else { return first(0, matches_in_short(needles, text)) };
-    let mut rest = text;
-    while let Some((block, after @ [_, ..])) = rest.split_first_chunk() {
-        match matches(needles, *block) {
-            0 => rest = after,
-            found => return first(text.len() - rest.len(), found),
+    for (index, block) in text.as_chunks().0.iter().enumerate() {
+        if let found @ 1.. = matches(needles, *block) {
+            return first(16 * index, found);
         }
     }
     first(text.len() - 16, matches(needles, *last_block))
@@ -102,15 +100,30 @@ fn line_feeds(block: &[u8; 64]) -> u64 {
 pub fn trim(text: &[u8]) -> &[u8] {
     match (text.first(), text.last()) {
         (Some(b'!'..), Some(b'!'..)) => text,
-        _ => text.trim_ascii(),
+        _ => trim_slowly(text),
     }
 }
 
+#[cold]
+fn trim_slowly(text: &[u8]) -> &[u8] {
+    text.trim_ascii()
+}
+
 /// The decimal number that `text` starts with, after any white space.
+#[inline(always)]
 pub fn leading_number(text: &[u8]) -> Option<u32> {
-    let mut digits = text.trim_ascii_start().iter().take_while(|byte| byte.is_ascii_digit());
-    let first = u32::from(digits.next()? - b'0');
-    Some(digits.fold(first, |sum, digit| sum.saturating_mul(10).saturating_add(u32::from(digit - b'0'))))
+    split_number(text.trim_ascii_start()).map(|(number, _)| number)
+}
+
+/// The decimal number that `text` starts with, or the largest that fits, and what follows it.
+#[inline(always)]
+pub fn split_number(text: &[u8]) -> Option<(u32, &[u8])> {
+    let [first @ b'0'..=b'9', rest @ ..] = text else { return None };
+    let (mut number, mut rest) = (u64::from(first - b'0'), rest);
+    while let [digit @ b'0'..=b'9', after @ ..] = rest {
+        (number, rest) = ((number * 10 + u64::from(digit - b'0')).min(u32::MAX.into()), after);
+    }
+    Some((number as u32, rest))
 }
 
 #[inline(always)]

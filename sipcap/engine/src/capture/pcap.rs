@@ -41,8 +41,8 @@ impl Pcap {
 
     #[inline(always)]
     pub fn next(&mut self, window: &mut Window, record: &mut Record) -> Result<(), Stop> {
-        let header = window.peek(self.record_header)?;
-        let field = |at| self.order.u32(header, at).unwrap_or(0);
+        let header: [u8; 16] = array(window.peek(self.record_header)?, 0).unwrap_or_default();
+        let field = |at| self.order.u32(&header, at).unwrap_or(0);
         let (seconds, ticks, length, wire_length) = (field(0), field(4), field(8) as usize, field(12));
         if length > RECORD_BYTES || (length == 0 && wire_length == 0) {
             return self.not_a_record(window, length, record);

@@ -12,7 +12,8 @@ use crate::limits::{FORMAT_LISTS, NAMES, OPEN_STREAMS};
 use crate::net::{Arrival, Endpoint, Host, Hosts, Path, Transport};
 use crate::rtp::formats::{Format, Formats};
 use crate::sip::fields::{self, NameAddress, Via};
-use crate::sip::message::{Headers, Message};
+use crate::sip::headers::{Header, Headers};
+use crate::sip::message::Message;
 use crate::sip::sdp;
 use crate::sip::start_line::{METHODS, StartLine};
 
@@ -80,7 +81,7 @@ impl MessageReader {
         batch: &mut Batch,
     ) -> bool {
         let headers = &message.headers;
-        let Some((cseq, cseq_method)) = fields::cseq(headers.cseq).filter(|_| !headers.call_id.is_empty())
+        let Some((cseq, cseq_method)) = fields::cseq(headers[Header::CSeq]).filter(|_| !headers[Header::CallId].is_empty())
         else {
             self.malformed += u64::from(!message.partial || message.headers_ended);
             return false;
@@ -89,17 +90,17 @@ impl MessageReader {
         let length = message.content_length.map_or(message.body.len(), |length| length as usize);
         self.malformed += u64::from(length > message.body.len() && !message.partial);
 
-        let (via, below) = Via::top(headers.via);
+        let (via, below) = Via::top(headers.vias());
         let [from_tag, to_tag] =
-            [digest_text(NameAddress::tag_of(headers.from)), digest_text(NameAddress::tag_of(headers.to))];
+            [digest_text(NameAddress::tag_of(headers[Header::From])), digest_text(NameAddress::tag_of(headers[Header::To]))];
         let (method, status, variant, reason) = match message.start {
             StartLine::Request { method, uri } => {
                 let variant =
-                    if via.has_cookie() { 0 } else { digest((uri, to_tag, digest_text(via.sent_by))) };
+                    if via.has_cookie() { 0 } else { digest((uri, to_tag, digest_text(via.sent_by()))) };
                 (self.method(method), 0, variant, &[][..])
             }
             StartLine::Response { status, reason } => {
-                (self.method(cseq_method), status, digest((status, to_tag, headers.rseq)) | 1, reason)
+                (self.method(cseq_method), status, digest((status, to_tag, headers[Header::RSeq])) | 1, reason)
             }
         };
         self.count += 1;
@@ -110,19 +111,19 @@ impl MessageReader {
         // A proxy passes other parties' Server headers on, so only what it must have made itself counts.
         let own =
             matches!(status, 100 | 407 | 503) || (below.is_empty() && (status == 0 || method == REGISTER));
-        if own && !headers.agent.is_empty() && self.agents.len() < REMEMBERED_AGENTS {
+        if own && !headers[Header::Agent].is_empty() && self.agents.len() < REMEMBERED_AGENTS {
             let earlier = self.agents.len();
             self.agents
                 .entry(path.src)
-                .or_insert_with(|| (earlier, text(&headers.agent[..headers.agent.len().min(200)]).into()));
+                .or_insert_with(|| (earlier, text(&headers[Header::Agent][..headers[Header::Agent].len().min(200)]).into()));
         }
 
-        let (call_id, branch) = (digest_text(headers.call_id), digest_text(via.branch));
+        let (call_id, branch) = (digest_text(headers[Header::CallId]), digest_text(via.branch));
         // A generator that gives up on a call may send these without the To tag that it never learnt.
         let needs_dialog = matches!(method, ACK | BYE | CANCEL | PRACK | UPDATE);
         let opens = status == 0 && (method == REGISTER || (to_tag == 0 && !needs_dialog));
         let opening = opens.then(|| {
-            let opening = opening(headers, method, [branch, digest_text(Via::parse(below).branch)], batch);
+            let opening = opening(headers, method, [branch, digest_text(Via::first(below).0.branch)], batch);
             for (number, name) in (0..).zip(&self.kept_headers) {
                 let value = message.header(name).map(|value| batch.keep_text(&[&value]));
                 batch.headers.extend(value.map(|value| (batch.openings.len() as u32, number, value)));
@@ -135,9 +136,9 @@ impl MessageReader {
             self.read_media(message, (length, path.src.host), hosts, batch);
         }
         let clue = match (status, method) {
-            (0, REFER) if !opens => number(NameAddress::parse(headers.refer_to).user_and_host().0),
-            _ if headers.authentication.is_empty() => 0,
-            _ => digest_text(fields::nonce(headers.authentication)),
+            (0, REFER) if !opens => number(NameAddress::parse(headers[Header::ReferTo]).user_and_host().0),
+            _ if headers[Header::Authentication].is_empty() => 0,
+            _ => digest_text(fields::nonce(headers[Header::Authentication])),
         };
         // A delay runs from the first bit of a request to the last of its response (RFC 6076 §4).
         let time = arrival.time - if status == 0 { arrival.spread } else { 0 };
@@ -155,7 +156,7 @@ impl MessageReader {
             call_id,
             // A response has its request's Call-ID, unless it is to be listed or to name a call in progress.
             call_id_text: match status == 0 || self.keep_reasons || length > 0 {
-                true => batch.keep_text(&[headers.call_id]),
+                true => batch.keep_text(&[headers[Header::CallId]]),
                 false => Text::default(),
             },
             from_tag,
@@ -257,10 +258,10 @@ fn transaction(via: &Via, [branch, call_id, from_tag]: [u64; 3], cseq: u32, meth
 /// Of a request that may be cut short; None if too short to tell.
 pub fn transaction_of(request: &Message) -> Option<u64> {
     let headers = &request.headers;
-    let (cseq, method) = fields::cseq(headers.cseq)?;
+    let (cseq, method) = fields::cseq(headers[Header::CSeq])?;
     let method = METHODS.iter().position(|known| known.as_bytes() == method)? as Method;
-    let via = Via::top(headers.via).0;
-    let ids = [via.branch, headers.call_id, NameAddress::tag_of(headers.from)].map(digest_text);
+    let via = Via::top(headers.vias()).0;
+    let ids = [via.branch, headers[Header::CallId], NameAddress::tag_of(headers[Header::From])].map(digest_text);
     (ids[0] != 0 && ids[1] != 0).then(|| transaction(&via, ids, cseq, method))
 }
 
@@ -283,10 +284,10 @@ fn opening(
     batch: &mut Batch,
 ) -> Opening {
     let [(caller, caller_host), (callee, callee_host)] =
-        [headers.from, headers.to].map(|value| NameAddress::parse(value).user_and_host());
+        [headers[Header::From], headers[Header::To]].map(|value| NameAddress::parse(value).user_and_host());
     let (numeric_caller, numeric) = (is_number(caller), is_number(callee));
-    let expires = || match fields::parameter(NameAddress::parse(headers.contact).parameters, b"expires") {
-        [] => headers.expires,
+    let expires = || match fields::parameter(NameAddress::parse(headers[Header::Contact]).parameters, b"expires") {
+        [] => headers[Header::Expires],
         own => own,
     };
     Opening {
@@ -306,12 +307,12 @@ fn opening(
         callee_number: last_digits(callee, numeric),
         numeric,
         numeric_caller,
-        is_recording: method == INVITE && fields::is_recording(headers.require, headers.contact),
-        session_ids: fields::session_ids(headers.session_id).map(digest_text),
-        other_call_id: digest_text(split_once(headers.other_call_id, b';').0.trim_ascii()),
-        charging_id: digest_text(fields::charging_id(headers.charging_vector)),
+        is_recording: method == INVITE && fields::is_recording(headers[Header::Require], headers[Header::Contact]),
+        session_ids: fields::session_ids(headers[Header::SessionId]).map(digest_text),
+        other_call_id: digest_text(split_once(headers[Header::OtherCallId], b';').0.trim_ascii()),
+        charging_id: digest_text(fields::charging_id(headers[Header::ChargingVector])),
         binding: match (method == REGISTER).then(expires).and_then(leading_number) {
-            _ if headers.contact.is_empty() => Binding::Query,
+            _ if headers[Header::Contact].is_empty() => Binding::Query,
             Some(0) => Binding::Remove,
             _ => Binding::Add,
         },

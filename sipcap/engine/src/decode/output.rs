@@ -16,6 +16,7 @@ use crate::net::translation::{Stamp, Translations};
 use crate::net::{Address, Arrival, Endpoint, Hosts, Path, Transport, copies, hep};
 use crate::rtp::source::Sample;
 use crate::rtp::{packet, rtcp};
+use crate::sip::headers::Header;
 use crate::sip::message::Message;
 use crate::sip::start_line::StartLine;
 use crate::time::Nanos;
@@ -125,7 +126,7 @@ impl Output {
     #[inline(never)]
     pub(super) fn sample_clock(&mut self, message: &Message, time: Nanos, ip_id: u16) {
         let Some(samples) = &mut self.clock_samples else { return };
-        let call = digest_text(message.headers.call_id);
+        let call = digest_text(message.headers[Header::CallId]);
         if samples.wants(call) {
             let is_request = matches!(message.start, StartLine::Request { .. });
             let (fingerprint, file) = (fingerprint(message), self.file);

@@ -5,6 +5,7 @@ use crate::hash::{digest, digest_text};
 use crate::net::recent::Recent;
 use crate::net::translation::{Stamp, Translations};
 use crate::net::{Hosts, Path, Transport};
+use crate::sip::headers::Header;
 use crate::sip::message::Message;
 use crate::sip::start_line::StartLine;
 use crate::time::{MILLISECOND, Nanos, SECOND};
@@ -57,9 +58,9 @@ pub fn fingerprint(message: &Message) -> u64 {
         StartLine::Request { uri, .. } => digest_text(uri),
         StartLine::Response { status, .. } => status.into(),
     };
-    let [via, second_via] = headers.via;
+    let [via, second_via] = headers.vias();
     let parts =
-        [via, second_via, headers.from, headers.to, headers.call_id, headers.cseq, headers.rseq, body];
+        [via, second_via, headers[Header::From], headers[Header::To], headers[Header::CallId], headers[Header::CSeq], headers[Header::RSeq], body];
     digest((start, parts.map(digest_text)))
 }
 

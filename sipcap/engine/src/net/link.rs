@@ -26,8 +26,12 @@ pub fn is_known(link: u32) -> bool {
 /// None also for an unknown link type.
 #[inline(always)]
 pub fn open(link: u32, frame: &[u8]) -> Option<Typed<'_>> {
+    if link == ETHERNET { Some((be16(frame, 12)?, frame.get(14..)?)) } else { open_other(link, frame) }
+}
+
+#[inline(never)]
+fn open_other(link: u32, frame: &[u8]) -> Option<Typed<'_>> {
     Some(match link {
-        ETHERNET => (be16(frame, 12)?, frame.get(14..)?),
         113 => (be16(frame, 14)?, frame.get(16..)?), // Linux cooked
         276 => (be16(frame, 0)?, frame.get(20..)?),  // Linux cooked v2
         0 | 108 => (IPV4, frame.get(4..)?),          // BSD loopback; IP itself gives the version
@@ -42,7 +46,12 @@ pub fn open(link: u32, frame: &[u8]) -> Option<Typed<'_>> {
 
 /// The IP packet inside; Some(None) where there is none.
 #[inline(always)]
-pub fn peel((mut kind, mut rest): Typed<'_>) -> Option<Option<&[u8]>> {
+pub fn peel(typed: Typed<'_>) -> Option<Option<&[u8]>> {
+    if typed.0 == IPV4 { Some(Some(typed.1)) } else { peel_tags(typed) }
+}
+
+#[inline(never)]
+fn peel_tags((mut kind, mut rest): Typed<'_>) -> Option<Option<&[u8]>> {
     // Every turn takes bytes off, so the loop ends.
     loop {
         (kind, rest) = match kind {

@@ -28,6 +28,8 @@ pub fn gre(packet: &[u8]) -> Option<Typed<'_>> {
 pub fn over_udp(src_port: u16, dst_port: u16, payload: &[u8]) -> Option<Typed<'_>> {
     let either = |port| src_port == port || dst_port == port;
     match *payload.first()? {
+        // Of all these, only VXLAN can begin as RTP does.
+        0x80.. if !matches!(dst_port, 4789 | 8472) => None,
         // A generator with a port for each user comes by every tunnel's port.
         b'A'..=b'Z' if payload.iter().take(3).all(u8::is_ascii_uppercase) => None,
         // VXLAN is deployed on many ports. The frame inside must hold IP for the guess to stand.

@@ -2,7 +2,9 @@
 
 use crate::bytes::array;
 
+/// Without padding, so that the event of an RTP packet is a quarter smaller.
 #[derive(Clone, Copy, Debug)]
+#[repr(Rust, packed(2))]
 pub struct Header {
     pub marker: bool,
     pub payload_type: u8,

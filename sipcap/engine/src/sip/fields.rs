@@ -1,6 +1,6 @@
 //! The insides of header values (RFC 3261 §20, §25.1).
 
-use crate::bytes::{find, find_any, leading_number, rfind_any, split_once, strip_prefix_any_case, trim};
+use crate::bytes::{find, find_any, leading_number, rfind_any, split_number, split_once, strip_prefix_any_case, trim};
 
 /// The value of `;name=value`, or nothing.
 #[inline(always)]
@@ -16,46 +16,65 @@ pub fn parameter<'a>(mut text: &'a [u8], name: &[u8]) -> &'a [u8] {
 
 #[inline(always)]
 pub fn leading_parameter<'a>(text: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
-    let rest = match text.strip_prefix(name) {
-        Some([b'=', rest @ ..]) => rest,
-        _ => strip_prefix_any_case(text.trim_ascii_start(), name)?.trim_ascii_start().strip_prefix(b"=")?,
-    };
+    let rest = after_name(text, name)?;
     Some(trim(&rest[..find_any(*b";,", rest).unwrap_or(rest.len())]))
 }
 
-#[derive(Default)]
+/// What follows `name=`.
+#[inline(always)]
+fn after_name<'a>(text: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
+    match text.strip_prefix(name) {
+        Some([b'=', rest @ ..]) => Some(rest),
+        _ => after_loosely_written_name(text, name),
+    }
+}
+
+#[inline(never)]
+fn after_loosely_written_name<'a>(text: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
+    strip_prefix_any_case(text.trim_ascii_start(), name)?.trim_ascii_start().strip_prefix(b"=")
+}
+
 pub struct Via<'a> {
-    pub sent_by: &'a [u8],
+    /// What comes before the parameters.
+    head: &'a [u8],
     pub branch: &'a [u8],
 }
 
 impl<'a> Via<'a> {
+    /// The first value of a line, and the text of the others.
     #[inline(always)]
-    pub fn parse(value: &'a [u8]) -> Self {
-        let parameters = find(b';', value).unwrap_or(value.len());
-        // After the protocol, whose parts may have white space between them.
-        let mut head = value[..parameters].trim_ascii_end();
-        if let [b'S', b'I', b'P', b'/', b'2', b'.', b'0', b'/', b'A'..=b'Z', _, _, b' ', rest @ ..] = head {
-            head = rest;
-        } else if let Some(slash) = rfind_any([b'/'], head) {
-            let transport_on = head[slash + 1..].trim_ascii_start();
-            head = &transport_on[transport_on.iter().position(u8::is_ascii_whitespace).unwrap_or(0)..];
+    pub fn first(line: &'a [u8]) -> (Self, &'a [u8]) {
+        let until_mark = |text: &'a [u8]| text.split_at(find_any(*b";,", text).unwrap_or(text.len()));
+        let ((head, mut rest), mut branch) = (until_mark(line), None);
+        while let [b';', text @ ..] = rest {
+            let (parameter, after) = until_mark(text);
+            (branch, rest) = (branch.or_else(|| after_name(parameter, b"branch")), after);
         }
-        Self { sent_by: head.trim_ascii_start(), branch: parameter(&value[parameters..], b"branch") }
+        (Self { head, branch: branch.map_or(&[], trim) }, rest.get(1..).unwrap_or(&[]))
     }
 
     /// The top value, and the text of the one below it.
     #[inline(always)]
     pub fn top(lines: [&'a [u8]; 2]) -> (Self, &'a [u8]) {
-        let (top, same_line) = split_once(lines[0], b',');
-        (Self::parse(top), if same_line.is_empty() { lines[1] } else { same_line })
+        let (top, same_line) = Self::first(lines[0]);
+        (top, if same_line.is_empty() { lines[1] } else { same_line })
     }
 
-    /// Where the sender listens.
+    /// After the protocol, whose parts may have white space between them.
+    pub fn sent_by(&self) -> &'a [u8] {
+        let mut head = self.head.trim_ascii_end();
+        if let Some(slash) = rfind_any([b'/'], head) {
+            let transport_on = head[slash + 1..].trim_ascii_start();
+            head = &transport_on[transport_on.iter().position(u8::is_ascii_whitespace).unwrap_or(0)..];
+        }
+        head.trim_ascii_start()
+    }
+
+    /// Where the sender listens. An IPv6 address has colons too, but ends with a bracket.
+    #[inline(always)]
     pub fn port(&self) -> u16 {
-        let port =
-            self.sent_by.iter().rposition(|&byte| byte == b':').filter(|_| !self.sent_by.ends_with(b"]"));
-        port.and_then(|at| leading_number(&self.sent_by[at + 1..])).map_or(5060, |port| port as u16)
+        let colon = rfind_any(*b":]", self.head).filter(|&at| self.head[at] == b':');
+        colon.and_then(|at| leading_number(&self.head[at + 1..])).map_or(5060, |port| port as u16)
     }
 
     /// RFC 3261 §8.1.1.7. Without the cookie, a branch does not identify its transaction.
@@ -130,8 +149,8 @@ fn past_display_name(value: &[u8]) -> &[u8] {
 
 #[inline(always)]
 pub fn cseq(value: &[u8]) -> Option<(u32, &[u8])> {
-    let digits = value.iter().take_while(|byte| byte.is_ascii_digit()).count();
-    Some((leading_number(value)?, value[digits..].trim_ascii()))
+    let (number, method) = split_number(value)?;
+    Some((number, trim(method.strip_prefix(b" ").unwrap_or(method))))
 }
 
 /// The local and remote UUIDs (RFC 7989 §5); all zeros means unknown.
@@ -194,7 +213,7 @@ mod tests {
     fn vias_on_one_line() {
         let (top, below) =
             Via::top([b"SIP / 2.0 / UDP [::1]:5070 ;rport;branch=a , SIP/2.0/UDP h;branch=b", b""]);
-        assert_eq!((top.sent_by, top.branch, top.port()), (&b"[::1]:5070"[..], &b"a"[..], 5070));
-        assert_eq!(Via::parse(below).branch, b"b");
+        assert_eq!((top.sent_by(), top.branch, top.port()), (&b"[::1]:5070"[..], &b"a"[..], 5070));
+        assert_eq!(Via::first(below).0.branch, b"b");
     }
 }

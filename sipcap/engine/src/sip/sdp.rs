@@ -1,6 +1,6 @@
 //! The RTP media that a body describes (RFC 8866, RFC 3264).
 
-use crate::bytes::{leading_number, line_ends, split_once};
+use crate::bytes::{leading_number, line_ends, rfind_any, split_once};
 use crate::hash::{digest, digest_text};
 use crate::net::{Address, address_of, ipv4};
 
@@ -63,7 +63,7 @@ pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
             current.two_way &= current.address == address;
         } else if line.starts_with(b"a=rtpmap:") {
             current.rtpmaps = digest((current.rtpmaps, digest_text(line)));
-        } else {
+        } else if let [b'a', b'=', b's' | b'r' | b'i', ..] = line {
             match line.trim_ascii_end() {
                 b"a=sendonly" | b"a=recvonly" | b"a=inactive" => current.two_way = false,
                 b"a=sendrecv" => current.two_way = current.address.is_some() || count == 0,
@@ -75,8 +75,11 @@ pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
 }
 
 fn address(connection: &[u8]) -> Option<Address> {
-    let text = split_once(connection.trim_ascii_end().rsplit(|&byte| byte == b' ').next()?, b'/').0;
-    Some(address_of(std::str::from_utf8(text).ok()?.trim_matches(['[', ']']).parse().ok()?))
+    let connection = connection.trim_ascii_end();
+    let last_word = &connection[rfind_any([b' '], connection).map_or(0, |space| space + 1)..];
+    let text = split_once(last_word, b'/').0;
+    let text = text.strip_prefix(b"[").unwrap_or(text);
+    Some(address_of(std::str::from_utf8(text.strip_suffix(b"]").unwrap_or(text)).ok()?.parse().ok()?))
 }
 
 /// Payload type, encoding name and clock rate of each `a=rtpmap`.

@@ -1,6 +1,6 @@
 //! The first line of a message (RFC 3261 §7.1, §7.2).
 
-use crate::bytes::{leading_number, strip_prefix_any_case};
+use crate::bytes::{leading_number, strip_prefix_any_case, trim};
 
 pub const LONGEST_LINE: usize = 4096;
 
@@ -33,24 +33,23 @@ pub enum StartLine<'a> {
 /// `line` comes without its line end.
 #[inline(always)]
 pub fn parse(line: &[u8]) -> Option<StartLine<'_>> {
-    if let Some(rest) = strip_prefix_any_case(line, b"SIP/2.0 ") {
-        let rest = rest.trim_ascii_start();
+    if line.get(3) == Some(&b'/') {
+        let rest = strip_prefix_any_case(line, b"SIP/2.0 ")?.trim_ascii_start();
         let status = leading_number(rest).filter(|status| (100..700).contains(status))?;
         return Some(StartLine::Response { status: status as u16, reason: rest[3..].trim_ascii() });
     }
     let line = line.trim_ascii_end();
     let (head, version) = line.split_at(line.len().checked_sub(VERSION.len())?);
-    if !version.eq_ignore_ascii_case(VERSION) {
-        return None;
-    }
+    strip_prefix_any_case(version, VERSION)?;
     let method_length = head.iter().position(|&byte| !is_token(byte)).filter(|&length| length > 0)?;
     let (method, rest) = head.split_at(method_length);
-    let uri = rest.strip_prefix(b" ")?.strip_suffix(b" ")?.trim_ascii();
+    let uri = trim(rest.strip_prefix(b" ")?.strip_suffix(b" ")?);
     Some(StartLine::Request { method, uri })
 }
 
+#[inline(always)]
 fn is_token(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || b"-.!%*_+`'~".contains(&byte)
+    byte.is_ascii_uppercase() || byte != b' ' && (byte.is_ascii_alphanumeric() || b"-.!%*_+`'~".contains(&byte))
 }
 
 /// Where the first start line begins, even straight after a body that has no line end.
