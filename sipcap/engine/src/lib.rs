@@ -6,9 +6,11 @@
 //! No input may cause a panic: bad bytes are counted, or are an [`error::Error`].
 
 mod bytes;
+mod cache;
 pub mod capture;
 pub mod clock;
 mod codes;
+pub mod columns;
 pub mod decode;
 pub mod error;
 pub mod extract;

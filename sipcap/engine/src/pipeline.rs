@@ -10,11 +10,11 @@ use arrow_array::RecordBatch;
 
 use crate::capture::{CaptureFile, EmbeddedSecrets, FileHealth, Sources};
 use crate::clock::{Clock, Jump, JumpFinder, Step};
+use crate::columns::Batches;
 use crate::decode::events::Batch;
 use crate::decode::{Decoder, Options, Output};
 use crate::error::Error;
 use crate::part::Outline;
-use crate::tables::Batches;
 use crate::time::{Nanos, SECOND};
 use crate::track::Tracker;
 use crate::{decode, track};
@@ -67,7 +67,7 @@ fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>)
         let (mut decoder, mut finder) = (Decoder::new(&decoder_options)?, JumpFinder::default());
         let pass_on = |output: &mut Output, finder: &mut JumpFinder| {
             let mut next = empty.try_recv().unwrap_or_default();
-            next.clear();
+            next.take_over();
             full_sender.send(take_batch(output, finder, next)).is_ok()
         };
         let files = decoder.run(sources, |decoder, _| {

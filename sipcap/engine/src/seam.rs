@@ -8,9 +8,9 @@
 use std::hash::Hash;
 
 use crate::codes::coded_enum;
+use crate::columns::tables;
 use crate::hash::{Map, digest};
 use crate::net::{Host, Hosts, Path};
-use crate::tables::tables;
 use crate::time::{Nanos, SECOND};
 
 /// Later than any timer, and early enough for sums.

@@ -25,7 +25,7 @@ impl Decoder {
             (self.tcp.has_tls, Topic::Tls),
             (!output.agents.clocks.is_empty(), Topic::Hep),
             (output.translations.has_learnt(), Topic::Nat),
-            (messages.media_over_tcp || !messages.unusual_media.is_empty(), Topic::UnusualMedia),
+            (messages.media.over_tcp || !messages.media.unusual.is_empty(), Topic::UnusualMedia),
             (messages.methods.len() > METHODS.len(), Topic::Methods),
         ];
         found.into_iter().find_map(|(is_found, topic)| is_found.then_some(topic)).or(self.notes.misfit)

@@ -182,6 +182,22 @@ impl Batch {
         self.ends_lead_in = false;
     }
 
+    /// The tracker's core has just read this memory. Taking it back all at once is far quicker than event by
+    /// event, where each write holds up the reads behind it.
+    pub fn take_over(&mut self) {
+        fn overwrite<T>(list: &mut Vec<T>) {
+            let used = list.len();
+            list.clear();
+            list.spare_capacity_mut()[..used].fill_with(std::mem::MaybeUninit::zeroed);
+        }
+        overwrite(&mut self.events);
+        overwrite(&mut self.messages);
+        overwrite(&mut self.openings);
+        overwrite(&mut self.media);
+        overwrite(&mut self.text);
+        self.clear();
+    }
+
     pub fn add_finished(&mut self, connections: impl Iterator<Item = Finished>) {
         for connection in connections {
             self.events.push(Event::Finished(self.connections.len() as u32));
@@ -210,7 +226,11 @@ impl Batch {
     }
 
     pub fn text(&self, text: Text) -> Cow<'_, str> {
-        crate::bytes::text(&self.text[text.start as usize..text.end as usize])
+        crate::bytes::text(self.bytes(text))
+    }
+
+    pub fn bytes(&self, text: Text) -> &[u8] {
+        &self.text[text.start as usize..text.end as usize]
     }
 
     /// Of a run of this batch's events. Messages are in the order of their events.

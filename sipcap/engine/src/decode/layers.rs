@@ -1,6 +1,6 @@
 //! The way down from a link layer, through any tunnels, to a payload.
 
-use super::messages::IPSEC_PORT;
+use super::media::IPSEC_PORT;
 use super::output::{parse_datagram, read_datagram};
 use super::{Decoder, Skip};
 use crate::bytes::be16;
@@ -267,7 +267,7 @@ impl Decoder {
     fn is_esp(&mut self, ip: &Ip, src_port: u16, dst_port: u16, payload: &[u8]) -> Result<bool, Skip> {
         let path = self.path(ip, src_port, dst_port)?;
         let signalled =
-            [path.src, path.dst].iter().any(|end| self.output.messages.unusual_media.contains_key(end));
+            [path.src, path.dst].iter().any(|end| self.output.messages.media.unusual.contains_key(end));
         let rtp = match *payload {
             [0x80..=0xbf, ..] if signalled => true,
             [0x80, second, ..] => src_port != dst_port && !(35..96).contains(&(second & 0x7f)),

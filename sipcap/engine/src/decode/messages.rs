@@ -3,24 +3,21 @@
 use std::collections::BTreeMap;
 
 use super::events::{
-    ACK, BYE, Batch, Binding, CANCEL, Event, INVITE, Medium, Method, Opening, PRACK, REFER, REGISTER, Sip,
-    Text, UPDATE,
+    ACK, BYE, Batch, Binding, CANCEL, Event, INVITE, Method, Opening, PRACK, REFER, REGISTER, Sip, Text,
+    UPDATE,
 };
+use super::media::MediaReader;
 use crate::bytes::{leading_number, split_once, text};
 use crate::hash::{Map, digest, digest_text};
-use crate::limits::{FORMAT_LISTS, NAMES, OPEN_STREAMS};
-use crate::net::{Arrival, Endpoint, Host, Hosts, Path, Transport};
-use crate::rtp::formats::{Format, Formats};
+use crate::limits::NAMES;
+use crate::net::{Arrival, Endpoint, Hosts, Path, Transport};
 use crate::sip::fields::{self, NameAddress, Via};
 use crate::sip::headers::{Header, Headers};
 use crate::sip::message::Message;
-use crate::sip::sdp;
 use crate::sip::start_line::{METHODS, StartLine};
 
 /// Trunk and country prefixes change between legs; this many last digits seldom do.
 const KEPT_DIGITS: usize = 7;
-/// RFC 3948.
-pub const IPSEC_PORT: u16 = 4500;
 pub const REMEMBERED_AGENTS: usize = 10_000;
 
 pub struct MessageReader {
@@ -31,13 +28,7 @@ pub struct MessageReader {
     pub malformed: u64,
     /// How each endpoint names itself, and how many did so before it.
     pub agents: Map<Endpoint, (usize, String)>,
-    /// Each list's index, and its `low_types`.
-    formats: Map<u64, (u32, u32)>,
-    /// Media ports whose RTP could be taken for something else: IPsec's port, or a port with payload types
-    /// from 64 to 95, which look like RTCP when marked. Bit n stands for type 64 + n.
-    pub unusual_media: Map<Endpoint, u32>,
-    /// Some SDP has offered it.
-    pub media_over_tcp: bool,
+    pub media: MediaReader,
     keep_reasons: bool,
     kept_headers: Vec<String>,
     /// All that were read.
@@ -52,9 +43,7 @@ impl MessageReader {
             responses: Box::new([0; 700]),
             malformed: 0,
             agents: Map::default(),
-            formats: Map::default(),
-            unusual_media: Map::default(),
-            media_over_tcp: false,
+            media: MediaReader::default(),
             keep_reasons,
             kept_headers: kept_headers.into(),
             count: 0,
@@ -81,7 +70,8 @@ impl MessageReader {
         batch: &mut Batch,
     ) -> bool {
         let headers = &message.headers;
-        let Some((cseq, cseq_method)) = fields::cseq(headers[Header::CSeq]).filter(|_| !headers[Header::CallId].is_empty())
+        let Some((cseq, cseq_method)) =
+            fields::cseq(headers[Header::CSeq]).filter(|_| !headers[Header::CallId].is_empty())
         else {
             self.malformed += u64::from(!message.partial || message.headers_ended);
             return false;
@@ -91,17 +81,22 @@ impl MessageReader {
         self.malformed += u64::from(length > message.body.len() && !message.partial);
 
         let (via, below) = Via::top(headers.vias());
-        let [from_tag, to_tag] =
-            [digest_text(NameAddress::tag_of(headers[Header::From])), digest_text(NameAddress::tag_of(headers[Header::To]))];
+        let [from_tag, to_tag] = [
+            digest_text(NameAddress::tag_of(headers[Header::From])),
+            digest_text(NameAddress::tag_of(headers[Header::To])),
+        ];
         let (method, status, variant, reason) = match message.start {
             StartLine::Request { method, uri } => {
                 let variant =
                     if via.has_cookie() { 0 } else { digest((uri, to_tag, digest_text(via.sent_by()))) };
                 (self.method(method), 0, variant, &[][..])
             }
-            StartLine::Response { status, reason } => {
-                (self.method(cseq_method), status, digest((status, to_tag, headers[Header::RSeq])) | 1, reason)
-            }
+            StartLine::Response { status, reason } => (
+                self.method(cseq_method),
+                status,
+                digest((status, to_tag, headers[Header::RSeq])) | 1,
+                reason,
+            ),
         };
         self.count += 1;
         match status {
@@ -113,9 +108,9 @@ impl MessageReader {
             matches!(status, 100 | 407 | 503) || (below.is_empty() && (status == 0 || method == REGISTER));
         if own && !headers[Header::Agent].is_empty() && self.agents.len() < REMEMBERED_AGENTS {
             let earlier = self.agents.len();
-            self.agents
-                .entry(path.src)
-                .or_insert_with(|| (earlier, text(&headers[Header::Agent][..headers[Header::Agent].len().min(200)]).into()));
+            self.agents.entry(path.src).or_insert_with(|| {
+                (earlier, text(&headers[Header::Agent][..headers[Header::Agent].len().min(200)]).into())
+            });
         }
 
         let (call_id, branch) = (digest_text(headers[Header::CallId]), digest_text(via.branch));
@@ -133,7 +128,7 @@ impl MessageReader {
         });
         let first_medium = batch.media.len() as u32;
         if length > 0 && status < 300 && matches!(method, INVITE | ACK | PRACK | UPDATE) {
-            self.read_media(message, (length, path.src.host), hosts, batch);
+            self.media.read(message, (length, path.src.host), hosts, batch);
         }
         let clue = match (status, method) {
             (0, REFER) if !opens => number(NameAddress::parse(headers[Header::ReferTo]).user_and_host().0),
@@ -201,52 +196,6 @@ impl MessageReader {
             self.methods.len() - 1
         })
     }
-
-    fn read_media(
-        &mut self,
-        message: &Message,
-        (length, sender): (usize, Host),
-        hosts: &mut Hosts,
-        batch: &mut Batch,
-    ) {
-        let body = match message.body.get(..length) {
-            Some(whole) => whole,
-            // Half a line could give half a port or clock rate.
-            None if message.partial => &message.body[..memchr::memrchr(b'\n', message.body).unwrap_or(0)],
-            None => message.body,
-        };
-        sdp::each_medium(body, |medium| {
-            self.media_over_tcp |= medium.over_tcp;
-            let known = self.formats.len();
-            // Past the limit, static payload types still have their meaning.
-            let key = if medium.is_audio { medium.rtpmaps } else { !medium.rtpmaps };
-            let key = if known < FORMAT_LISTS || self.formats.contains_key(&key) { key } else { 0 };
-            let (formats, low_types) = *self.formats.entry(key).or_insert_with(|| {
-                let maps = sdp::rtpmaps(if key == 0 { &[] } else { medium.lines }).take(128);
-                let formats = maps.map(|(number, name, clock)| {
-                    Format::mapped(number, &text(&name[..name.len().min(64)]), clock, medium.is_audio)
-                });
-                let formats: Formats = formats.collect();
-                let low = formats.iter().filter(|format| (64..96).contains(&format.payload_type));
-                let low_types = low.fold(0, |all, format| all | 1 << (format.payload_type - 64));
-                batch.new_formats.push(formats);
-                (known as u32, low_types)
-            });
-            let host = medium.address.filter(|_| medium.port != 0).and_then(|address| hosts.number(address));
-            if (low_types != 0 || medium.port == IPSEC_PORT) && self.unusual_media.len() < OPEN_STREAMS {
-                // Behind NAT, media comes from where the signalling does.
-                for host in host.into_iter().chain([sender]) {
-                    *self.unusual_media.entry(Endpoint { host, port: medium.port }).or_default() |= low_types;
-                }
-            }
-            batch.media.push(Medium {
-                endpoint: host.map(|host| Endpoint { host, port: medium.port }),
-                is_audio: medium.is_audio,
-                two_way: medium.two_way,
-                formats,
-            });
-        });
-    }
 }
 
 /// The Via's host is left out, since a server may spell it otherwise (RFC 3261 §17.1.3).
@@ -261,7 +210,8 @@ pub fn transaction_of(request: &Message) -> Option<u64> {
     let (cseq, method) = fields::cseq(headers[Header::CSeq])?;
     let method = METHODS.iter().position(|known| known.as_bytes() == method)? as Method;
     let via = Via::top(headers.vias()).0;
-    let ids = [via.branch, headers[Header::CallId], NameAddress::tag_of(headers[Header::From])].map(digest_text);
+    let ids =
+        [via.branch, headers[Header::CallId], NameAddress::tag_of(headers[Header::From])].map(digest_text);
     (ids[0] != 0 && ids[1] != 0).then(|| transaction(&via, ids, cseq, method))
 }
 
@@ -286,10 +236,11 @@ fn opening(
     let [(caller, caller_host), (callee, callee_host)] =
         [headers[Header::From], headers[Header::To]].map(|value| NameAddress::parse(value).user_and_host());
     let (numeric_caller, numeric) = (is_number(caller), is_number(callee));
-    let expires = || match fields::parameter(NameAddress::parse(headers[Header::Contact]).parameters, b"expires") {
-        [] => headers[Header::Expires],
-        own => own,
-    };
+    let expires =
+        || match fields::parameter(NameAddress::parse(headers[Header::Contact]).parameters, b"expires") {
+            [] => headers[Header::Expires],
+            own => own,
+        };
     Opening {
         branch,
         forwarded_branch,
@@ -307,7 +258,8 @@ fn opening(
         callee_number: last_digits(callee, numeric),
         numeric,
         numeric_caller,
-        is_recording: method == INVITE && fields::is_recording(headers[Header::Require], headers[Header::Contact]),
+        is_recording: method == INVITE
+            && fields::is_recording(headers[Header::Require], headers[Header::Contact]),
         session_ids: fields::session_ids(headers[Header::SessionId]).map(digest_text),
         other_call_id: digest_text(split_once(headers[Header::OtherCallId], b';').0.trim_ascii()),
         charging_id: digest_text(fields::charging_id(headers[Header::ChargingVector])),

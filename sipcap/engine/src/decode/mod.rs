@@ -6,6 +6,7 @@ mod cut;
 pub mod events;
 mod failures;
 mod layers;
+mod media;
 mod messages;
 mod output;
 mod sightings;

@@ -176,7 +176,7 @@ impl Output {
     /// Only 72 to 76 are kept free of RTP for RTCP's sake (RFC 3551 §6).
     fn is_signalled_type(&self, payload_type: u8, path: Path) -> bool {
         let has =
-            |end| self.messages.unusual_media.get(end).is_some_and(|low| low >> (payload_type - 64) & 1 == 1);
+            |end| self.messages.media.unusual.get(end).is_some_and(|low| low >> (payload_type - 64) & 1 == 1);
         !(72..=76).contains(&payload_type) && (has(&path.dst) || has(&path.src))
     }
 
@@ -214,7 +214,7 @@ impl Sink for Output {
     }
 
     fn expects_rtp(&self) -> bool {
-        self.messages.media_over_tcp
+        self.messages.media.over_tcp
     }
 
     fn rtp(&mut self, packet: &[u8], path: Path, arrival: Arrival) {

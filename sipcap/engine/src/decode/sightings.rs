@@ -59,8 +59,16 @@ pub fn fingerprint(message: &Message) -> u64 {
         StartLine::Response { status, .. } => status.into(),
     };
     let [via, second_via] = headers.vias();
-    let parts =
-        [via, second_via, headers[Header::From], headers[Header::To], headers[Header::CallId], headers[Header::CSeq], headers[Header::RSeq], body];
+    let parts = [
+        via,
+        second_via,
+        headers[Header::From],
+        headers[Header::To],
+        headers[Header::CallId],
+        headers[Header::CSeq],
+        headers[Header::RSeq],
+        body,
+    ];
     digest((start, parts.map(digest_text)))
 }
 

@@ -3,6 +3,7 @@
 use super::formats::Role;
 use super::packet::Header;
 use super::sequence::{Order, Sequence};
+use crate::cache::prefetch;
 use crate::time::{MILLISECOND, Nanos, SECOND};
 
 /// Arrivals are remembered for this many sequence numbers: 1.28 s of 20 ms packets.
@@ -151,13 +152,13 @@ impl Source {
         }
     }
 
-    /// Reads a little of each part of memory that the next packet will need.
+    /// Some field in each part of memory that the next packet will need.
     #[inline]
-    pub fn touch(&self, sequence: u16) -> u64 {
-        let arrival = self.arrivals[usize::from(sequence) % REMEMBERED].micros;
-        self.jitter.to_bits()
-            ^ u64::from(self.sequence.expected_next())
-            ^ u64::from(self.tally.packets ^ self.distinct ^ arrival)
+    pub fn prefetch(&self, sequence: u16) {
+        prefetch(&self.sequence);
+        prefetch(&self.last_time);
+        prefetch(&self.jitter);
+        prefetch(&self.arrivals[usize::from(sequence) % REMEMBERED].micros);
     }
 
     /// How long before `time` this sequence number arrived, if it is still remembered.

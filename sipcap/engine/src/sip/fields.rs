@@ -1,6 +1,8 @@
 //! The insides of header values (RFC 3261 §20, §25.1).
 
-use crate::bytes::{find, find_any, leading_number, rfind_any, split_number, split_once, strip_prefix_any_case, trim};
+use crate::bytes::{
+    find, find_any, leading_number, rfind_any, split_number, split_once, strip_prefix_any_case, trim,
+};
 
 /// The value of `;name=value`, or nothing.
 #[inline(always)]

@@ -160,7 +160,13 @@ mod tests {
     fn noted(line: &str, after: &str) -> Vec<(usize, Vec<u8>)> {
         let (text, mut headers) = (format!("{line}{after}"), Headers::default());
         headers.note(text.as_bytes(), line.len());
-        headers.0.iter().map(|value| value.to_vec()).enumerate().filter(|(_, value)| !value.is_empty()).collect()
+        headers
+            .0
+            .iter()
+            .map(|value| value.to_vec())
+            .enumerate()
+            .filter(|(_, value)| !value.is_empty())
+            .collect()
     }
 
     #[test]

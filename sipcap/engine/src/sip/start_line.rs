@@ -49,7 +49,8 @@ pub fn parse(line: &[u8]) -> Option<StartLine<'_>> {
 
 #[inline(always)]
 fn is_token(byte: u8) -> bool {
-    byte.is_ascii_uppercase() || byte != b' ' && (byte.is_ascii_alphanumeric() || b"-.!%*_+`'~".contains(&byte))
+    byte.is_ascii_uppercase()
+        || byte != b' ' && (byte.is_ascii_alphanumeric() || b"-.!%*_+`'~".contains(&byte))
 }
 
 /// Where the first start line begins, even straight after a body that has no line end.

@@ -1,7 +1,9 @@
 //! A map for the largest tables, whose keys are digests already.
 //!
-//! A key's place is known without reading anything, and it lies there beside its value. So `touch` can fetch
+//! A key's place is known without reading anything, and it lies there beside its value. So `prefetch` can ask for
 //! what a later look-up or insertion needs, which the standard map, with its two arrays, does not allow.
+
+use crate::cache::prefetch;
 
 const FIRST_SIZE: usize = 64;
 /// Not zero: the kernel would map a new table's pages once for reading, and again for writing.
@@ -40,10 +42,12 @@ impl<V: Copy + Default> DigestMap<V> {
         (key, place)
     }
 
-    /// See `Tracker::warm`.
+    /// With the entry after its place, which a search or a removal reads too.
     #[inline(always)]
-    pub fn touch(&self, key: u64) -> u64 {
-        self.entries[self.wrapped(key as usize)].0
+    pub fn prefetch(&self, key: u64) {
+        for place in [key as usize, (key as usize).wrapping_add(1)] {
+            prefetch(&self.entries[self.wrapped(place)].0);
+        }
     }
 
     #[inline(always)]

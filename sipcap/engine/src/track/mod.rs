@@ -1,27 +1,31 @@
 //! Follows transactions, attempts and streams through capture time. What has finished becomes rows and is
 //! forgotten, so memory follows concurrency and not the size of the capture.
 
+mod ahead;
 mod connections;
 mod cut;
 mod digests;
 mod media;
 mod shared;
 mod sip;
+mod slots;
 mod timers;
 
+use ahead::PACKETS_AHEAD;
 use cut::Cuts;
 pub use cut::Numbering;
 use media::stream::Owner;
 use media::streams::{Signal, Streams};
 pub use shared::Counts;
-use shared::{AttemptRef, Place, Shared, WARM_AHEAD, read_all};
-use sip::attempt::{Attempt, Name};
+use shared::{AttemptRef, Place, Shared};
+use sip::attempt::Attempt;
 use sip::attempts::Attempts;
 pub use sip::faults::Fault;
 pub use sip::leg::{LinkedBy, Outcome};
 use sip::rows;
 use sip::transactions::Transactions;
 
+use crate::cache::STEP;
 use crate::decode::Options;
 use crate::decode::events::{ACK, BYE, Batch, Event, INVITE, Sip, UPDATE};
 use crate::limits::{OPEN_CALLS, OPEN_TRANSACTIONS};
@@ -59,21 +63,23 @@ impl Tracker {
     pub fn add(&mut self, batch: &Batch) {
         self.streams.add_formats(&batch.new_formats);
         self.shared.counts.recording_ends.extend(&batch.recording_ends);
-        let mut slots = [None; WARM_AHEAD];
+        let (mut slots, mut calls) = ([None; PACKETS_AHEAD], [None; STEP]);
         for (index, event) in batch.events.iter().enumerate() {
-            if index % WARM_AHEAD == 0 {
-                self.warm(&batch.events[index..], batch, &mut slots);
-                self.streams.slots_moved = false;
+            if index % PACKETS_AHEAD == 0 {
+                self.look_up_streams(&batch.events[index..], &mut slots);
             }
             match event {
                 Event::Rtp(packet) => {
                     self.tick(packet.sample.time);
-                    self.streams.add(packet, slots[index % WARM_AHEAD], &mut self.shared);
+                    self.streams.add(packet, slots[index % PACKETS_AHEAD], &mut self.shared);
                 }
                 Event::Rtcp(path, time, report) => {
                     self.streams.add_report(*path, *time, *report, &mut self.shared)
                 }
-                Event::Sip(index) => self.add_message(&batch.messages[*index as usize], batch),
+                Event::Sip(index) => {
+                    self.prefetch_after(*index as usize, batch, &mut calls);
+                    self.add_message(&batch.messages[*index as usize], batch);
+                }
                 Event::Error(error) => {
                     self.shared.notes.used(Topic::Error.on(error.path), error.time);
                     self.transactions.add_error(*error);
@@ -88,40 +94,6 @@ impl Tracker {
             self.shared.counts.over_open_limit += (self.transactions.len() + self.attempts.open.len()) as u64;
             self.close_all(self.last_tick);
         }
-    }
-
-    /// Reads the state that the next events will need. These reads do not wait for one another, so their
-    /// cache misses overlap; one by one they would be most of the work. Notes each RTP packet's stream.
-    fn warm(&self, events: &[Event], batch: &Batch, slots: &mut [Option<u32>; WARM_AHEAD]) {
-        let events = &events[..events.len().min(WARM_AHEAD)];
-        // Looking up comes first, which leaves a loop so short that many of its reads are in flight at once.
-        for (slot, event) in slots.iter_mut().zip(events) {
-            if let Event::Rtp(packet) = event {
-                *slot = self.streams.slot_of(packet);
-            }
-        }
-        read_all(slots.iter().copied().zip(events).map(|pair| match pair {
-            (Some(slot), Event::Rtp(packet)) => self.streams.touch(slot, packet),
-            _ => 0,
-        }));
-        if let messages @ [_, ..] = batch.messages_among(events) {
-            self.warm_signalling(messages);
-        }
-    }
-
-    /// Each stage reads what the one before it has shown the way to.
-    fn warm_signalling(&self, messages: &[Sip]) {
-        let (open, requests) = (&self.attempts.open, || messages.iter().filter(|one| one.status == 0));
-        read_all(messages.iter().map(|message| self.transactions.touch_key(message)));
-        read_all(requests().map(|request| open.touch_names(request)));
-        read_all(messages.iter().map(|message| self.transactions.touch(message)));
-        let mut calls = [None; WARM_AHEAD];
-        for (call, request) in calls.iter_mut().zip(requests().filter(|one| one.opening.is_none())) {
-            *call = open.find(&Name::Dialog(request.call_id, request.from_tag));
-        }
-        let calls = || calls.iter().flatten();
-        read_all(calls().map(|&call| open[call].legs.len() as u64 ^ self.streams.touch_call(call)));
-        read_all(calls().map(|&call| open[call].touch()));
     }
 
     /// `end` is when the capture stopped, which decides between a timeout and not knowing.
@@ -153,15 +125,11 @@ impl Tracker {
         self.transactions.expire(now, &mut self.attempts, &mut self.shared);
         self.streams.settle_candidates(Some(now), &mut self.shared);
         while let Some(due) = self.attempts.due(now) {
-            for next in due.chunks(WARM_AHEAD) {
-                let references = next.iter().map(|&(reference, _)| reference);
-                self.attempts.open.warm_for_closing(references.clone());
-                self.streams.warm_for_closing(references);
-                for &(reference, when) in next {
-                    let last_packet = || self.streams.last_packet(reference);
-                    if let Some(attempt) = self.attempts.take_if_over(reference, when, now, last_packet) {
-                        self.close(reference, &attempt, now);
-                    }
+            for (position, &(reference, when)) in due.iter().enumerate() {
+                self.prefetch_for_closing(&due[position..]);
+                let last_packet = || self.streams.last_packet(reference);
+                if let Some(attempt) = self.attempts.take_if_over(reference, when, now, last_packet) {
+                    self.close(reference, &attempt, now);
                 }
             }
         }

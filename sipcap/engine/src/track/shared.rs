@@ -4,15 +4,6 @@ use crate::seam::Notes;
 use crate::tables::Tables;
 use crate::time::{Nanos, SECOND};
 
-/// See `Tracker::warm`.
-pub const WARM_AHEAD: usize = 32;
-
-/// Makes the reads that give these values happen, though nothing comes of them.
-#[inline(always)]
-pub fn read_all(values: impl Iterator<Item = u64>) {
-    std::hint::black_box(values.fold(0, |all, one| all ^ one));
-}
-
 #[derive(Default)]
 pub struct Counts {
     pub retransmissions: u64,

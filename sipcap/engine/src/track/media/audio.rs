@@ -1,10 +1,9 @@
 //! Whether a call's audio flowed, on each stretch of its path and to its end.
 
-use slab::Slab;
-
 use super::session::Session;
 use super::stream::Stream;
 use crate::time::{MILLISECOND, Nanos};
+use crate::track::slots::Slots;
 
 /// Early media may still be on its way for this long after the answer.
 const EARLY_MEDIA_TAIL: Nanos = 200 * MILLISECOND;
@@ -31,7 +30,7 @@ struct Stretch {
 
 impl Audio {
     /// `end` is how long the capture was watched.
-    pub fn of(call: &Session, open: &Slab<Stream>, end: Nanos) -> Self {
+    pub fn of(call: &Session, open: &Slots<Stream>, end: Nanos) -> Self {
         let described = |from_caller| {
             let own = call.descriptions.iter().filter(|one| {
                 one.medium.is_audio && one.from_caller == from_caller && one.medium.endpoint.is_some()
@@ -48,11 +47,11 @@ impl Audio {
         }
     }
 
-    fn with_streams(self, call: &Session, open: &Slab<Stream>, end: Nanos) -> Self {
+    fn with_streams(self, call: &Session, open: &Slots<Stream>, end: Nanos) -> Self {
         let answered =
             call.answered.filter(|answered| self.expected && end - answered > 2 * EARLY_MEDIA_TAIL);
         let mut stretches = [[None::<Stretch>; STRETCHES]; 2];
-        for stream in call.streams.iter().map(|&slot| &open[slot as usize]) {
+        for stream in call.streams.iter().map(|&slot| &open[slot]) {
             let (source, last_packet) = (&stream.source, stream.source.last_time);
             let only_early =
                 answered.is_some_and(|time| stream.start < time && last_packet <= time + EARLY_MEDIA_TAIL);

@@ -1,14 +1,13 @@
 //! Where calls share their ports, a stream is given to a call by when it starts, and calls answered together
 //! can get one another's. A stream mostly stops when its own call ends, which sets that right afterwards.
 
-use slab::Slab;
-
 use super::claims::{Claims, MEDIA_START};
 use super::session::{Session, Sessions};
 use super::stream::Stream;
 use crate::net::Path;
 use crate::time::{MILLISECOND, Nanos};
 use crate::track::shared::AttemptRef;
+use crate::track::slots::Slots;
 
 /// How far from its call's end a stream's last packet may be: a packet interval, and a little.
 const END_SLACK: Nanos = 30 * MILLISECOND;
@@ -48,21 +47,16 @@ impl Neighbours {
         end: Nanos,
         claims: &Claims,
         sessions: &mut Sessions,
-        open: &mut Slab<Stream>,
+        open: &mut Slots<Stream>,
     ) {
-        let fitting = |session: &Session, open: &Slab<Stream>| {
-            session
-                .streams
-                .iter()
-                .filter(|&&slot| misfit(session, &open[slot as usize], end).is_some())
-                .count()
+        let fitting = |session: &Session, open: &Slots<Stream>| {
+            session.streams.iter().filter(|&&slot| misfit(session, &open[slot], end).is_some()).count()
         };
         let in_doubt = fitting(&sessions[call], open) < sessions[call].streams.len().max(2);
         let is_worthwhile = self.closed < ENOUGH || 4 * self.fitted >= self.closed;
         if in_doubt && (is_worthwhile || !self.had_to_choose) {
             let calls = answered_together(call, claims, sessions, open);
-            let held =
-                calls.iter().flat_map(|&one| &sessions[one].streams).map(|&slot| open[slot as usize].path);
+            let held = calls.iter().flat_map(|&one| &sessions[one].streams).map(|&slot| open[slot].path);
             let mut paths: Vec<_> =
                 held.filter(|&path| calls.len() > 1 && names(&sessions[call], path)).collect();
             paths.sort_unstable();
@@ -86,13 +80,11 @@ impl Neighbours {
         path: Path,
         end: Nanos,
         sessions: &mut Sessions,
-        open: &mut Slab<Stream>,
+        open: &mut Slots<Stream>,
     ) {
         let holders = calls.iter().filter(|&&call| names(&sessions[call], path)).map(|&call| {
-            let stream =
-                sessions[call].streams.iter().copied().find(|&slot| open[slot as usize].path == path);
-            let fits =
-                stream.is_some_and(|slot| misfit(&sessions[call], &open[slot as usize], end).is_some());
+            let stream = sessions[call].streams.iter().copied().find(|&slot| open[slot].path == path);
+            let fits = stream.is_some_and(|slot| misfit(&sessions[call], &open[slot], end).is_some());
             Holder { call, stream, fits }
         });
         let mut holders: Vec<_> = holders.collect();
@@ -103,7 +95,7 @@ impl Neighbours {
             while let Some(slot) =
                 chain.last().filter(|&&last| !holders[last].fits).and_then(|&last| holders[last].stream)
             {
-                let stream = &open[slot as usize];
+                let stream = &open[slot];
                 let takers = holders.iter().enumerate().filter_map(|(index, one)| {
                     let lag = stream.start - sessions[one.call].answered?;
                     let is_free =
@@ -119,7 +111,7 @@ impl Neighbours {
                         let (from, to) = (holders[pair[0]].call, holders[pair[1]].call);
                         sessions[from].streams.retain(|&held| held != slot);
                         sessions[to].streams.push(slot);
-                        open[slot as usize].claim.iter_mut().for_each(|claim| claim.call = to);
+                        open[slot].claim.iter_mut().for_each(|claim| claim.call = to);
                         holders[pair[1]] = Holder { call: to, stream: Some(slot), fits: true };
                     }
                 }
@@ -133,13 +125,13 @@ fn answered_together(
     call: AttemptRef,
     claims: &Claims,
     sessions: &Sessions,
-    open: &Slab<Stream>,
+    open: &Slots<Stream>,
 ) -> Vec<AttemptRef> {
     let endpoint = sessions[call].descriptions.first().and_then(|first| first.medium.endpoint);
     let Some((endpoint, answered)) = endpoint.zip(sessions[call].answered) else { return Vec::new() };
     let is_neighbour = |other: &Session| {
         other.answered.is_some_and(|time| (time - answered).abs() < MEDIA_START)
-            && other.streams.iter().all(|&slot| open[slot as usize].upstream.is_none())
+            && other.streams.iter().all(|&slot| open[slot].upstream.is_none())
     };
     let mut calls: Vec<_> = claims
         .calls_around(endpoint, call)

@@ -2,7 +2,10 @@
 
 use std::ops::{Index, IndexMut};
 
+use smallvec::SmallVec;
+
 use super::negotiation::Negotiation;
+use crate::cache::prefetch;
 use crate::decode::events::Medium;
 use crate::net::{Endpoint, Path};
 use crate::rtp::formats::{Format, Formats};
@@ -35,7 +38,7 @@ pub struct Claim {
 #[derive(Default)]
 pub struct Session {
     key: u32,
-    pub descriptions: Vec<Description>,
+    pub descriptions: SmallVec<[Description; 2]>,
     /// Slots of open streams.
     pub streams: Vec<u32>,
     pub answered: Option<Nanos>,
@@ -78,6 +81,11 @@ impl Sessions {
     /// None for a call that has had no SDP, or has been closed.
     pub fn get(&self, call: AttemptRef) -> Option<&Session> {
         self.slots.get(call.slot as usize)?.as_ref().filter(|session| session.key == call.key)
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, call: AttemptRef) {
+        self.slots.get(call.slot as usize).into_iter().for_each(prefetch);
     }
 
     pub fn get_mut(&mut self, call: AttemptRef) -> Option<&mut Session> {

@@ -3,6 +3,7 @@
 use std::hash::Hash;
 
 use super::session::{Claim, Sessions};
+use crate::cache::prefetch;
 use crate::decode::events::Rtp;
 use crate::net::Path;
 use crate::rtp::formats::{Format, Role};
@@ -102,8 +103,9 @@ impl Stream {
     }
 
     #[inline]
-    pub fn touch(&self, sequence: u16) -> u64 {
-        self.second as u64 ^ u64::from(self.twin.unwrap_or(0)) ^ self.source.touch(sequence)
+    pub fn prefetch(&self, sequence: u16) {
+        prefetch(&self.second);
+        self.source.prefetch(sequence);
     }
 
     /// Enough to tell that two parts of a capture gave it the same packets and reports.

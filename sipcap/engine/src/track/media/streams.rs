@@ -4,8 +4,6 @@ mod cut;
 
 use std::collections::VecDeque;
 
-use slab::Slab;
-
 use super::audio::Audio;
 use super::claims::Claims;
 use super::neighbours::Neighbours;
@@ -23,6 +21,7 @@ use crate::rtp::source::{NAMELESS_COPY, Sample};
 use crate::seam::Topic;
 use crate::time::{Nanos, SECOND};
 use crate::track::shared::{AttemptRef, Shared};
+use crate::track::slots::Slots;
 use crate::track::timers::Timers;
 
 /// Packets in sequence before a flow without signalling is believed to be RTP.
@@ -65,7 +64,7 @@ pub struct Signal<'a> {
 }
 
 pub struct Streams {
-    open: Slab<Stream>,
+    open: Slots<Stream>,
     sessions: Sessions,
     /// The newest stream with each path and SSRC.
     newest: Map<Key, u32>,
@@ -88,7 +87,7 @@ pub struct Streams {
 impl Streams {
     pub fn new(t1: Nanos) -> Self {
         Self {
-            open: Slab::new(),
+            open: Slots::default(),
             sessions: Sessions::default(),
             newest: Map::default(),
             slots_moved: false,
@@ -125,7 +124,7 @@ impl Streams {
             None => {}
         }
         for &slot in &session.streams {
-            let stream = &mut self.open[slot as usize];
+            let stream = &mut self.open[slot];
             if !media.is_empty() {
                 stream.renegotiate();
             }
@@ -142,20 +141,19 @@ impl Streams {
         }
     }
 
-    /// See `Tracker::warm`.
     #[inline]
     pub fn slot_of(&self, packet: &Rtp) -> Option<u32> {
         self.newest.get(&Key::of(packet)).copied()
     }
 
     #[inline]
-    pub fn touch(&self, slot: u32, packet: &Rtp) -> u64 {
-        self.open[slot as usize].touch(packet.sample.header.sequence)
+    pub fn prefetch(&self, slot: u32, packet: &Rtp) {
+        self.open[slot].prefetch(packet.sample.header.sequence);
     }
 
     #[inline]
-    pub fn touch_call(&self, call: AttemptRef) -> u64 {
-        self.sessions.get(call).map_or(0, |session| session.streams.len() as u64)
+    pub fn prefetch_call(&self, call: AttemptRef) {
+        self.sessions.prefetch(call);
     }
 
     /// `ahead` is what `slot_of` gave for this packet earlier.
@@ -164,12 +162,12 @@ impl Streams {
         let Some(slot) = ahead.filter(|_| !self.slots_moved).or_else(|| self.slot_of(packet)) else {
             return self.add_candidate(packet, shared);
         };
-        let stream = &self.open[slot as usize];
+        let stream = &self.open[slot];
         if stream.twin.is_some() {
             self.add_to_twins(slot, packet, shared);
         } else if stream.is_continued_by(packet) {
             self.count(slot, packet, shared);
-        } else if self.open[slot as usize].source.take_copy(&packet.sample, self.copy_window) {
+        } else if self.open[slot].source.take_copy(&packet.sample, self.copy_window) {
             shared.counts.rtp_copies += 1;
         } else {
             self.add_irregular(slot, packet, shared);
@@ -189,8 +187,8 @@ impl Streams {
             time,
         };
         // The filter has not seen what came before there were twins.
-        let before_twins = self.open[newest as usize].source.distinct == 1
-            && self.open[newest as usize].source.take_copy(&packet.sample, self.copy_window);
+        let before_twins = self.open[newest].source.distinct == 1
+            && self.open[newest].source.take_copy(&packet.sample, self.copy_window);
         let copies = &mut self.twin_copies[usize::from(ip_id <= 1)];
         let is_copy = copies.is_copy(sighting);
         if std::mem::take(&mut copies.took_for_copy) | std::mem::take(&mut copies.took_for_resend) {
@@ -203,7 +201,7 @@ impl Streams {
         let mut waiting = self.due.remove(&(key, header.sequence)).unwrap_or_default();
         let is_next = |&slot: &u32| {
             self.open
-                .get(slot as usize)
+                .get(slot)
                 .is_some_and(|one| Key::new(one.path, one.ssrc) == key && one.is_continued_by(packet))
         };
         let next = std::iter::from_fn(|| waiting.pop_front()).find(is_next);
@@ -223,16 +221,16 @@ impl Streams {
 
     #[inline]
     fn count(&mut self, slot: u32, packet: &Rtp, shared: &mut Shared) {
-        let upstream = self.open[slot as usize].upstream.map(|(slot, _)| &self.open[slot as usize]);
+        let upstream = self.open[slot].upstream.map(|(slot, _)| &self.open[slot]);
         let transit =
             upstream.and_then(|from| from.source.age_of(packet.sample.header.sequence, packet.sample.time));
         let transit = transit.filter(|age| (0..10 * SECOND).contains(age));
-        self.open[slot as usize].add(packet, transit, &self.sessions, &mut shared.tables);
+        self.open[slot].add(packet, transit, &self.sessions, &mut shared.tables);
     }
 
     fn twins(&self, newest: u32) -> impl Iterator<Item = (u32, &Stream)> {
-        let slots = std::iter::successors(Some(newest), |&slot| self.open[slot as usize].twin);
-        slots.map(|slot| (slot, &self.open[slot as usize]))
+        let slots = std::iter::successors(Some(newest), |&slot| self.open[slot].twin);
+        slots.map(|slot| (slot, &self.open[slot]))
     }
 
     /// A loss, or a packet of another call with the same addresses and SSRC. Gives the slot that took it.
@@ -254,7 +252,7 @@ impl Streams {
         if paused {
             slot = newest;
         }
-        let owner = self.open[slot as usize].claim;
+        let owner = self.open[slot].claim;
         let owner_ended = owner.is_none_or(|owner| self.sessions[owner.call].ended.is_some());
         if (paused || distance > 1 && (owner_ended || distance >= 100))
             && let Some(claim) = self.claim(packet, true, shared)
@@ -274,7 +272,7 @@ impl Streams {
     fn claim(&mut self, packet: &Rtp, is_final: bool, shared: &mut Shared) -> Option<Claim> {
         let open = &self.open;
         let claim = self.claims.find((packet.path, packet.sample.time), &self.sessions, |call, wanted| {
-            call.streams.iter().any(|&slot| wanted(open[slot as usize].path))
+            call.streams.iter().any(|&slot| wanted(open[slot].path))
         });
         if shared.notes.on {
             let is_over = claim.is_some_and(|claim| self.sessions[claim.call].ended.is_some());
@@ -337,7 +335,7 @@ impl Streams {
         let claim =
             claim.map(|claim| Claim { is_audio: format.map_or(claim.is_audio, |one| one.is_audio), ..claim });
         let mut stream = Stream::new(self.next_number, &packets[0], claim);
-        let (slot, Path { src, dst }) = (self.open.vacant_key() as u32, stream.path);
+        let (slot, Path { src, dst }) = (self.open.next_slot(), stream.path);
         self.next_number += 1;
         self.slots_moved = true;
         stream.twin = self.newest.insert(Key::new(stream.path, stream.ssrc), slot);
@@ -351,22 +349,20 @@ impl Streams {
             None => self.unsignalled.set(packets[0].sample.time + UNSIGNALLED_IDLE, slot),
         }
         for packet in packets {
-            if self.open[slot as usize].source.take_copy(&packet.sample, self.copy_window) {
+            if self.open[slot].source.take_copy(&packet.sample, self.copy_window) {
                 shared.counts.rtp_copies += 1;
             } else {
                 self.count(slot, packet, shared);
             }
         }
-        if let Some(older) =
-            self.open[slot as usize].twin.filter(|&older| self.open[older as usize].twin.is_none())
-        {
+        if let Some(older) = self.open[slot].twin.filter(|&older| self.open[older].twin.is_none()) {
             self.await_next(older);
             self.await_next(slot);
         }
     }
 
     fn await_next(&mut self, slot: u32) {
-        let Stream { path, ssrc, ref source, .. } = self.open[slot as usize];
+        let Stream { path, ssrc, ref source, .. } = self.open[slot];
         self.due.entry((Key::new(path, ssrc), source.sequence.expected_next())).or_default().push_back(slot);
     }
 
@@ -379,17 +375,17 @@ impl Streams {
         };
         let recent = &call.streams[call.streams.len().saturating_sub(16)..];
         for &slot in recent {
-            let stream = &self.open[slot as usize];
+            let stream = &self.open[slot];
             let Some(claim) = stream.claim.filter(|_| stream.upstream.is_none()) else { continue };
             let sources = recent.iter().filter_map(|&slot| {
-                let other = &self.open[slot as usize];
+                let other = &self.open[slot];
                 let theirs = other
                     .claim
                     .filter(|theirs| (theirs.forward, theirs.is_audio) == (claim.forward, claim.is_audio))?;
                 let merit = (progress(theirs), other.ssrc == stream.ssrc, other.number);
                 (progress(theirs) < progress(claim)).then_some((merit, slot))
             });
-            self.open[slot as usize].upstream = sources.max().map(|((.., number), slot)| (slot, number));
+            self.open[slot].upstream = sources.max().map(|((.., number), slot)| (slot, number));
         }
     }
 
@@ -405,19 +401,13 @@ impl Streams {
             shared.notes.used(Topic::Report.at(media.src.host, ssrc), time);
         }
         if let Some(&slot) = slot.or_else(|| self.by_hosts.get(&(media.src.host, media.dst.host, ssrc))) {
-            self.open[slot as usize].add_report(report, time);
+            self.open[slot].add_report(report, time);
         }
     }
 
     pub fn last_packet(&self, call: AttemptRef) -> Nanos {
         let slots = self.sessions.get(call).map_or(&[][..], |session| &session.streams);
-        slots.iter().map(|&slot| self.open[slot as usize].source.last_time).max().unwrap_or(0)
-    }
-
-    /// See `Tracker::warm`.
-    pub fn warm_for_closing(&self, calls: impl Iterator<Item = AttemptRef>) {
-        let first = calls.filter_map(|call| self.sessions.get(call)?.descriptions.first());
-        std::hint::black_box(first.fold(0, |all, one| all ^ one.depth));
+        slots.iter().map(|&slot| self.open[slot].source.last_time).max().unwrap_or(0)
     }
 
     /// `end` is how long the capture was watched.
@@ -438,7 +428,7 @@ impl Streams {
         let now = now.unwrap_or(Nanos::MAX);
         while let Some(due) = self.unsignalled.due(now) {
             for slot in due {
-                match self.open[slot as usize].source.last_time + UNSIGNALLED_IDLE {
+                match self.open[slot].source.last_time + UNSIGNALLED_IDLE {
                     later if later > now => self.unsignalled.set(later, slot),
                     _ => self.remove(slot).close(None, &mut shared.tables),
                 }
@@ -447,14 +437,14 @@ impl Streams {
     }
 
     fn remove(&mut self, slot: u32) -> Stream {
-        let (path, ssrc) = (self.open[slot as usize].path, self.open[slot as usize].ssrc);
+        let (path, ssrc) = (self.open[slot].path, self.open[slot].ssrc);
         let key = Key::new(path, ssrc);
         let newest = self.newest[&key];
         self.slots_moved = true;
         let newer = self.twins(newest).find(|(_, stream)| stream.twin == Some(slot)).map(|(newer, _)| newer);
-        let stream = self.open.remove(slot as usize);
+        let stream = self.open.remove(slot);
         match (newer, stream.twin) {
-            (Some(newer), older) => self.open[newer as usize].twin = older,
+            (Some(newer), older) => self.open[newer].twin = older,
             (None, Some(older)) => drop(self.newest.insert(key, older)),
             (None, None) => drop(self.newest.remove(&key)),
         }

@@ -2,16 +2,18 @@
 
 use std::ops::{Index, IndexMut};
 
-use slab::Slab;
+use smallvec::SmallVec;
 
 use super::leg::Leg;
 use super::response::Response;
+use crate::cache::prefetch;
 use crate::decode::events::{Batch, Binding, INVITE, Method, Opening, REGISTER, Sip};
 use crate::hash::digest;
 use crate::net::Endpoint;
 use crate::time::{Nanos, SECOND};
 use crate::track::digests::DigestMap;
-use crate::track::shared::{AttemptRef, Place, Timing, read_all};
+use crate::track::shared::{AttemptRef, Place, Timing};
+use crate::track::slots::Slots;
 
 /// A PBX may answer first and dial out after. Only a number or an id can vouch for so late a link.
 const AFTER_ANSWER: Nanos = 5 * SECOND;
@@ -90,7 +92,7 @@ pub struct Attempt {
     pub opened_call: bool,
     /// A BYE or a refusal has passed.
     pub ended: bool,
-    names: Vec<u64>,
+    names: SmallVec<[u64; 2]>,
     pub open_transactions: u32,
     pub last_message: Nanos,
     pub reminder: Option<Nanos>,
@@ -101,10 +103,10 @@ impl Attempt {
         self.kind.method().map(|_| self.key)
     }
 
-    /// See `Tracker::warm`.
-    pub fn touch(&self) -> u64 {
-        let legs = self.legs.iter().take(2).fold(0, |all, leg| all ^ leg.touch());
-        legs ^ self.last_message as u64 ^ u64::from(self.open_transactions)
+    /// The first two, which is all that most have.
+    #[inline(always)]
+    pub fn prefetch_legs(&self) {
+        self.legs.iter().take(2).for_each(prefetch);
     }
 
     pub fn children(&self, parent: u8) -> impl Iterator<Item = &Leg> + Clone {
@@ -163,7 +165,7 @@ impl Attempt {
 
 #[derive(Default)]
 pub struct OpenAttempts {
-    slots: Slab<Attempt>,
+    slots: Slots<Attempt>,
     named: DigestMap<AttemptRef>,
     next_key: u32,
 }
@@ -171,13 +173,13 @@ pub struct OpenAttempts {
 impl Index<AttemptRef> for OpenAttempts {
     type Output = Attempt;
     fn index(&self, attempt: AttemptRef) -> &Attempt {
-        &self.slots[attempt.slot as usize]
+        &self.slots[attempt.slot]
     }
 }
 
 impl IndexMut<AttemptRef> for OpenAttempts {
     fn index_mut(&mut self, attempt: AttemptRef) -> &mut Attempt {
-        &mut self.slots[attempt.slot as usize]
+        &mut self.slots[attempt.slot]
     }
 }
 
@@ -191,12 +193,12 @@ impl OpenAttempts {
     }
 
     pub fn all(&self) -> impl Iterator<Item = (AttemptRef, &Attempt)> {
-        self.slots.iter().map(|(slot, attempt)| (AttemptRef { slot: slot as u32, key: attempt.key }, attempt))
+        self.slots.iter().map(|(slot, attempt)| (AttemptRef { slot, key: attempt.key }, attempt))
     }
 
     /// None once the attempt has been closed.
     pub fn get(&self, attempt: AttemptRef) -> Option<&Attempt> {
-        self.slots.get(attempt.slot as usize).filter(|found| found.key == attempt.key)
+        self.slots.get(attempt.slot).filter(|found| found.key == attempt.key)
     }
 
     pub fn leg_at(&self, place: Place) -> &Leg {
@@ -212,17 +214,26 @@ impl OpenAttempts {
         self.named.get(name.digest())
     }
 
-    /// See `Tracker::warm`.
-    pub fn touch_names(&self, request: &Sip) -> u64 {
-        let touch = |name: Name| self.named.touch(name.digest());
-        let dialog = touch(Name::Dialog(request.call_id, request.from_tag));
-        match request.opening {
-            Some(_) => {
-                let by_call_id = |kind| touch(Name::CallId(kind, request.call_id));
-                dialog ^ by_call_id(Kind::Call) ^ by_call_id(Kind::Registration)
-            }
-            None => dialog,
+    #[inline(always)]
+    pub fn prefetch(&self, attempt: AttemptRef) {
+        self.slots.prefetch(attempt.slot);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_names(&self, request: &Sip) {
+        let ask_for = |name: Name| self.named.prefetch(name.digest());
+        ask_for(Name::Dialog(request.call_id, request.from_tag));
+        if request.opening.is_some() {
+            ask_for(Name::CallId(Kind::Call, request.call_id));
+            ask_for(Name::CallId(Kind::Registration, request.call_id));
         }
+    }
+
+    #[inline(always)]
+    pub fn prefetch_for_closing(&self, attempt: &Attempt) {
+        attempt.prefetch_legs();
+        prefetch(&*attempt.parties);
+        attempt.names.iter().for_each(|&name| self.named.prefetch(name));
     }
 
     pub fn name(&mut self, attempt: AttemptRef, name: &Name) {
@@ -271,16 +282,16 @@ impl OpenAttempts {
             opener: None,
             opened_call: false,
             ended: false,
-            names: Vec::new(),
+            names: SmallVec::new(),
             open_transactions: 0,
             last_message: 0,
             reminder: None,
         });
-        AttemptRef { slot: slot as u32, key }
+        AttemptRef { slot, key }
     }
 
     pub fn remove(&mut self, reference: AttemptRef) -> Attempt {
-        let attempt = self.slots.remove(reference.slot as usize);
+        let attempt = self.slots.remove(reference.slot);
         for &name in &attempt.names {
             // A later attempt may have taken the name over.
             if self.named.get(name) == Some(reference) {
@@ -292,18 +303,6 @@ impl OpenAttempts {
 
     pub fn remove_all(&mut self) -> impl Iterator<Item = (AttemptRef, Attempt)> + use<> {
         let all = std::mem::replace(self, Self { next_key: self.next_key, ..Self::default() });
-        all.slots
-            .into_iter()
-            .map(|(slot, attempt)| (AttemptRef { slot: slot as u32, key: attempt.key }, attempt))
-    }
-
-    /// See `Tracker::warm`.
-    pub fn warm_for_closing(&self, due: impl Iterator<Item = AttemptRef> + Clone) {
-        let next = || due.clone().filter_map(|reference| self.get(reference));
-        let touched = next().map(|one| {
-            one.touch() ^ u64::from(one.parties.bytes().next().unwrap_or(0)) ^ one.names.first().unwrap_or(&0)
-        });
-        read_all(touched);
-        read_all(next().flat_map(|one| &one.names).map(|&name| self.named.touch(name)));
+        all.slots.into_filled().map(|(slot, attempt)| (AttemptRef { slot, key: attempt.key }, attempt))
     }
 }

@@ -194,13 +194,6 @@ impl Leg {
         }
     }
 
-    /// See `Tracker::warm`. The fields are far apart, to reach most of the leg's cache lines.
-    pub fn touch(&self) -> u64 {
-        let options =
-            [self.last.is_some(), self.bye.is_some(), self.first_response.is_some(), self.responded];
-        self.call_id_digest ^ u64::from(self.receiver.host) ^ options.into_iter().map(u64::from).sum::<u64>()
-    }
-
     /// Whether the party that opened this leg has this address. Over TCP it sends from other ports.
     pub fn is_sender(&self, party: Endpoint, listening_port: u16) -> bool {
         let by_via = self.transport != Transport::Udp && self.listening_port == listening_port;

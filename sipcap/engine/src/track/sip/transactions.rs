@@ -2,19 +2,19 @@
 
 mod cut;
 
-use slab::Slab;
-
 use super::attempts::{Attempts, Ending};
 use super::errors::{Errors, Unanswered};
 use super::leg::Role;
 use super::response::Response;
+use crate::cache::STEP;
 use crate::decode::events::{Batch, INVITE, Method, Sip, TransportError};
 use crate::hash::Map;
 use crate::net::{Path, Transport};
 use crate::tables::{MissedRequestRow, TransactionRow};
 use crate::time::{Nanos, SECOND, millis};
 use crate::track::digests::DigestMap;
-use crate::track::shared::{Place, Shared, Timing, WARM_AHEAD, read_all};
+use crate::track::shared::{Place, Shared, Timing};
+use crate::track::slots::Slots;
 use crate::track::timers::Timers;
 
 /// Transactions that may share a key: one request seen on several hops.
@@ -74,7 +74,7 @@ impl Transaction {
 
 #[derive(Default)]
 pub struct Transactions {
-    open: Slab<Transaction>,
+    open: Slots<Transaction>,
     newest: DigestMap<u32>,
     timers: Timers<u32>,
     orphans: Map<u64, Orphans>,
@@ -100,18 +100,21 @@ impl Transactions {
         self.open.len()
     }
 
-    /// See `Tracker::warm`.
-    pub fn touch_key(&self, message: &Sip) -> u64 {
-        self.newest.touch(message.transaction)
+    #[inline(always)]
+    pub fn prefetch_key(&self, message: &Sip) {
+        self.newest.prefetch(message.transaction);
     }
 
-    pub fn touch(&self, message: &Sip) -> u64 {
-        self.newest.get(message.transaction).map_or(0, |slot| self.open[slot as usize].last_message as u64)
+    #[inline(always)]
+    pub fn prefetch(&self, message: &Sip) {
+        if let Some(index) = self.newest.get(message.transaction) {
+            self.open.prefetch(index);
+        }
     }
 
-    fn with_key(&self, key: u64) -> impl Iterator<Item = (usize, &Transaction)> {
-        let indexes = std::iter::successors(self.newest.get(key), |&index| self.open[index as usize].older);
-        indexes.map(|index| (index as usize, &self.open[index as usize]))
+    fn with_key(&self, key: u64) -> impl Iterator<Item = (u32, &Transaction)> {
+        let indexes = std::iter::successors(self.newest.get(key), |&index| self.open[index].older);
+        indexes.map(|index| (index, &self.open[index]))
     }
 
     /// Gives the request's place in an attempt, and whether it is a retransmission.
@@ -141,10 +144,10 @@ impl Transactions {
         }
         let joined = attempts.add_request(request, batch, shared);
         let place = joined.map(|(place, _)| place);
-        let index = self.open.vacant_key();
+        let index = self.open.next_slot();
         self.open.insert(Transaction {
             key: request.transaction,
-            older: self.newest.insert(request.transaction, index as u32),
+            older: self.newest.insert(request.transaction, index),
             variant: request.variant,
             place,
             role: joined.map_or(Role::Other, |(_, role)| role),
@@ -172,7 +175,7 @@ impl Transactions {
             retransmissions: 0,
             response_retransmissions: 0,
         });
-        self.timers.set(arrival.time + shared.timing.timeout + SECOND, index as u32);
+        self.timers.set(arrival.time + shared.timing.timeout + SECOND, index);
         if !self.orphans.is_empty() {
             let early = self.orphans.remove(&request.transaction).map(|orphans| orphans.responses);
             for (response, variant) in early.unwrap_or_default() {
@@ -220,7 +223,7 @@ impl Transactions {
     /// True for a retransmission.
     fn respond(
         &mut self,
-        index: usize,
+        index: u32,
         response: Response,
         (variant, nonce): (u32, u64),
         attempts: &mut Attempts,
@@ -262,19 +265,17 @@ impl Transactions {
         stale.for_each(|(_, orphans)| orphans.give_up(shared));
         while let Some(due) = self.timers.due(now) {
             for (position, &index) in due.iter().enumerate() {
-                if position % WARM_AHEAD == 0 {
-                    let next =
-                        due[position..].iter().take(WARM_AHEAD).map(|&index| &self.open[index as usize]);
-                    let touched = next.map(|one| {
-                        let open = one.place.and_then(|place| attempts.open.get(place.attempt)).is_some();
-                        self.newest.touch(one.key) ^ u64::from(open)
-                    });
-                    read_all(touched);
+                if let Some(&later) = due.get(position + 2 * STEP) {
+                    self.open.prefetch(later);
                 }
-                match self.open[index as usize].forgotten_at(shared.timing) {
+                if let Some(next) = due.get(position + STEP).map(|&next| &self.open[next]) {
+                    self.newest.prefetch(next.key);
+                    next.place.iter().for_each(|place| attempts.open.prefetch(place.attempt));
+                }
+                match self.open[index].forgotten_at(shared.timing) {
                     later if later > now => self.timers.set(later.min(now + shared.timing.timeout), index),
                     _ => {
-                        let transaction = self.open.remove(index as usize);
+                        let transaction = self.open.remove(index);
                         self.unlink(index, &transaction);
                         close(&transaction, &self.errors, now, attempts, shared);
                     }
@@ -287,7 +288,7 @@ impl Transactions {
     pub fn close_all(&mut self, end: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
         let Self { open, orphans, errors, .. } = std::mem::take(self);
         orphans.values().for_each(|orphans| orphans.give_up(shared));
-        for (_, transaction) in open {
+        for (_, transaction) in open.into_filled() {
             close(&transaction, &errors, end, attempts, shared);
         }
     }
@@ -299,7 +300,7 @@ impl Transactions {
             self.newest.insert(gone.key, head);
         }
         let mut next = head.filter(|_| newest != index);
-        while let Some(newer) = next.map(|index| &mut self.open[index as usize]) {
+        while let Some(newer) = next.map(|index| &mut self.open[index]) {
             if newer.older == Some(index) {
                 newer.older = gone.older;
                 return;

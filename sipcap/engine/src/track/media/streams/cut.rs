@@ -75,7 +75,7 @@ impl Streams {
                 session.ended.is_none().then(|| closed(Rivals::Live(ports)));
             }
         }
-        session.streams.iter().for_each(|&slot| note_closed(&self.open[slot as usize], until, notes));
+        session.streams.iter().for_each(|&slot| note_closed(&self.open[slot], until, notes));
     }
 
     /// Closes the streams of no call that began before number `first`.
@@ -86,7 +86,7 @@ impl Streams {
             note_closed(&stream, stream.source.last_time + UNSIGNALLED_IDLE + TIMER_SLACK, &mut shared.notes);
             stream.close(None, &mut shared.tables);
         }
-        self.unsignalled.retain(|&slot| self.open.contains(slot as usize));
+        self.unsignalled.retain(|&slot| self.open.get(slot).is_some());
     }
 
     /// An open stream's packets could have gone to a closed twin.

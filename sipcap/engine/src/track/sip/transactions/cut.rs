@@ -28,7 +28,7 @@ impl Transactions {
         let mut forgotten = Map::default();
         for index in earlier {
             let transaction = self.open.remove(index);
-            self.unlink(index as u32, &transaction);
+            self.unlink(index, &transaction);
             let (notes, forgotten_at) = (&mut shared.notes, transaction.forgotten_at(shared.timing));
             let until = forgotten_at + TIMER_SLACK;
             match transaction.place {
@@ -46,7 +46,7 @@ impl Transactions {
             }
             close(&transaction, &self.errors, NEVER, attempts, shared);
         }
-        self.timers.retain(|&index| self.open.contains(index as usize));
+        self.timers.retain(|&index| self.open.get(index).is_some());
         forgotten
     }
 

@@ -1,0 +1,32 @@
+//! What is open outgrows the processor's caches, and waiting for it would be half of the tracker's time. So it
+//! is asked for some steps before it is needed.
+#![allow(unsafe_code)]
+
+/// How many messages or reminders lie between asking for something and reading it.
+pub const STEP: usize = 8;
+const LINE_BYTES: usize = 64;
+
+/// Starts to fetch all of `value`, without reading it or waiting for it.
+#[inline(always)]
+pub fn prefetch<T: ?Sized>(value: &T) {
+    let (start, size) = (std::ptr::from_ref(value).cast::<u8>(), size_of_val(value));
+    for line in 0..size.div_ceil(LINE_BYTES) {
+        prefetch_line(start.wrapping_add(line * LINE_BYTES));
+    }
+    if size > align_of_val(value) {
+        prefetch_line(start.wrapping_add(size - 1));
+    }
+}
+
+#[inline(always)]
+fn prefetch_line(_address: *const u8) {
+    // SAFETY: these instructions are hints, which change nothing and never fault, whatever the address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+    }
+}

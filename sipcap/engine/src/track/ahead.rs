@@ -1,0 +1,81 @@
+//! Asks for the state that coming events will need; `cache` says why. Each stage reads what the stage
+//! before it has asked for, and that shows the way to more.
+
+use super::Tracker;
+use super::shared::AttemptRef;
+use super::sip::attempt::Name;
+use crate::cache::{STEP, prefetch};
+use crate::decode::events::{ACK, Batch, Event};
+use crate::time::Nanos;
+
+/// RTP's streams are looked up for this many events at a time.
+pub const PACKETS_AHEAD: usize = 32;
+
+impl Tracker {
+    /// Notes each RTP packet's stream.
+    pub(super) fn look_up_streams(&mut self, events: &[Event], slots: &mut [Option<u32>; PACKETS_AHEAD]) {
+        self.streams.slots_moved = false;
+        for (slot, event) in slots.iter_mut().zip(events) {
+            if let Event::Rtp(packet) = event {
+                *slot = self.streams.slot_of(packet);
+                slot.iter().for_each(|&slot| self.streams.prefetch(slot, packet));
+            }
+        }
+    }
+
+    /// `calls` hands the calls that one stage has found on to the next.
+    #[inline(always)]
+    pub(super) fn prefetch_after(&self, index: usize, batch: &Batch, calls: &mut [Option<AttemptRef>; STEP]) {
+        let (open, coming) = (&self.attempts.open, |steps| batch.messages.get(index + steps * STEP));
+        if let Some(message) = coming(3) {
+            if message.method != ACK {
+                self.transactions.prefetch_key(message);
+            }
+            if message.status == 0 {
+                open.prefetch_names(message);
+            }
+            if let Some(opening) = message.opening.map(|index| &batch.openings[index as usize]) {
+                prefetch(opening);
+                prefetch(batch.bytes(message.call_id_text));
+            }
+        }
+        let found = match coming(2) {
+            Some(request) if request.status == 0 && request.opening.is_none() => {
+                open.find(&Name::Dialog(request.call_id, request.from_tag))
+            }
+            Some(response) if response.status != 0 => {
+                self.transactions.prefetch(response);
+                None
+            }
+            _ => None,
+        };
+        if let Some(call) = found {
+            self.prefetch_attempt(call);
+        }
+        if let Some(call) = std::mem::replace(&mut calls[index % STEP], found).and_then(|call| open.get(call))
+        {
+            call.prefetch_legs();
+        }
+    }
+
+    /// For the reminders that come after the first of `due`.
+    #[inline(always)]
+    pub(super) fn prefetch_for_closing(&self, due: &[(AttemptRef, Nanos)]) {
+        let (open, coming) = (&self.attempts.open, |steps| due.get(steps * STEP / 2).map(|&(call, _)| call));
+        if let Some(call) = coming(3) {
+            self.prefetch_attempt(call);
+        }
+        if let Some(attempt) = coming(2).and_then(|call| open.get(call)) {
+            open.prefetch_for_closing(attempt);
+        }
+        if let Some(attempt) = coming(1).and_then(|call| open.get(call)) {
+            prefetch(&*attempt.legs[0].call_id);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_attempt(&self, call: AttemptRef) {
+        self.attempts.open.prefetch(call);
+        self.streams.prefetch_call(call);
+    }
+}
