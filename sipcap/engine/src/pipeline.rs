@@ -42,14 +42,18 @@ pub fn start(sources: Sources, options: Options) -> Receiver<Delivery> {
     spawn(move |deliveries| track(sources, &options, deliveries))
 }
 
-pub(crate) fn spawn(
-    work: impl FnOnce(&SyncSender<Delivery>) -> Result<Totals, Error> + Send + 'static,
+/// What `work` gives beside the totals is freed only after they have been delivered.
+pub(crate) fn spawn<Spent>(
+    work: impl FnOnce(&SyncSender<Delivery>) -> Result<(Totals, Spent), Error> + Send + 'static,
 ) -> Receiver<Delivery> {
     let (deliveries, receiver) = sync_channel(16);
     thread::spawn(move || {
-        let result = work(&deliveries);
+        let (result, _spent) = match work(&deliveries) {
+            Ok((totals, spent)) => (Ok(Box::new(totals)), Some(spent)),
+            Err(error) => (Err(error), None),
+        };
         // Nobody listens after Ctrl-C.
-        let _ = deliveries.send(Delivery::Done(result.map(Box::new)));
+        let _ = deliveries.send(Delivery::Done(result));
     });
     receiver
 }
@@ -59,7 +63,11 @@ pub(crate) fn deliver(batches: Batches, deliveries: &SyncSender<Delivery>) -> Re
     sent.then_some(()).ok_or_else(|| Error::new("interrupted"))
 }
 
-fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>) -> Result<Totals, Error> {
+fn track(
+    sources: Sources,
+    options: &Options,
+    deliveries: &SyncSender<Delivery>,
+) -> Result<(Totals, impl Sized + use<>), Error> {
     let (full_sender, full) = sync_channel::<(Batch, Vec<Jump>)>(32);
     let (empty_sender, empty) = channel::<Batch>();
     let (decoder_options, paths) = (options.clone(), sources.paths.clone());
@@ -92,11 +100,15 @@ fn track(sources: Sources, options: &Options, deliveries: &SyncSender<Delivery>)
     let (files, mut packets, mut output, finder) = decoding.join().map_err(failed)??;
     follow_steps(&mut packets, &mut output, &finder, &clock);
     let end = align_with_agents(&mut packets, &output);
-    let (mut tables, tracked) = tracker.finish(end);
+    let closed = tracker.finish(end);
+    let (mut tables, tracked, _) = tracker.into_results();
     deliver(tables.take(true), deliveries)?;
     let clock_offsets =
         output.clock_samples.take().map(|samples| samples.offsets(&paths)).unwrap_or_default();
-    Ok(Totals { files, packets, output, tracked, clock_offsets, clock_steps: clock.steps, part: None })
+    Ok((
+        Totals { files, packets, output, tracked, clock_offsets, clock_steps: clock.steps, part: None },
+        closed,
+    ))
 }
 
 /// A jump comes before the batch that it lies in, which is held back a turn.
@@ -158,7 +170,8 @@ pub fn run_in_memory(capture: Vec<u8>, options: &Options) -> Result<(Batches, To
         tracker.add(&batch);
     }
     follow_steps(&mut packets, &mut output, &finder, &clock);
-    let (mut tables, tracked) = tracker.finish(align_with_agents(&mut packets, &output));
+    tracker.finish(align_with_agents(&mut packets, &output));
+    let (mut tables, tracked, _) = tracker.into_results();
     Ok((
         tables.take(true),
         Totals {

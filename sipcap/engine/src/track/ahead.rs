@@ -3,10 +3,9 @@
 
 use super::Tracker;
 use super::shared::AttemptRef;
-use super::sip::attempt::Name;
+use super::sip::attempt::{Name, OpenAttempts};
 use crate::cache::{STEP, prefetch};
 use crate::decode::events::{ACK, Batch, Event};
-use crate::time::Nanos;
 
 /// RTP's streams are looked up for this many events at a time.
 pub const PACKETS_AHEAD: usize = 32;
@@ -50,7 +49,8 @@ impl Tracker {
             _ => None,
         };
         if let Some(call) = found {
-            self.prefetch_attempt(call);
+            open.prefetch(call);
+            self.streams.prefetch_call(call);
         }
         if let Some(call) = std::mem::replace(&mut calls[index % STEP], found).and_then(|call| open.get(call))
         {
@@ -58,24 +58,18 @@ impl Tracker {
         }
     }
 
-    /// For the reminders that come after the first of `due`.
+    /// `coming` gives the attempt that is to be closed so many places after this one.
     #[inline(always)]
-    pub(super) fn prefetch_for_closing(&self, due: &[(AttemptRef, Nanos)]) {
-        let (open, coming) = (&self.attempts.open, |steps| due.get(steps * STEP / 2).map(|&(call, _)| call));
-        if let Some(call) = coming(3) {
-            self.prefetch_attempt(call);
+    pub(super) fn prefetch_for_closing(
+        &self,
+        open: &OpenAttempts,
+        coming: impl Fn(usize) -> Option<AttemptRef>,
+    ) {
+        open.prefetch_in_turn(&coming);
+        if let Some((call, attempt)) = coming(STEP / 2).and_then(|call| Some((call, open.get(call)?))) {
+            attempt.prefetch_texts();
+            self.attempts.open.prefetch_for_removal(attempt);
+            self.streams.prefetch_call(call);
         }
-        if let Some(attempt) = coming(2).and_then(|call| open.get(call)) {
-            open.prefetch_for_closing(attempt);
-        }
-        if let Some(attempt) = coming(1).and_then(|call| open.get(call)) {
-            prefetch(&*attempt.legs[0].call_id);
-        }
-    }
-
-    #[inline(always)]
-    fn prefetch_attempt(&self, call: AttemptRef) {
-        self.attempts.open.prefetch(call);
-        self.streams.prefetch_call(call);
     }
 }

@@ -18,7 +18,7 @@ use media::stream::Owner;
 use media::streams::{Signal, Streams};
 pub use shared::Counts;
 use shared::{AttemptRef, Place, Shared};
-use sip::attempt::Attempt;
+use sip::attempt::{Attempt, OpenAttempts};
 use sip::attempts::Attempts;
 pub use sip::faults::Fault;
 pub use sip::leg::{LinkedBy, Outcome};
@@ -96,19 +96,23 @@ impl Tracker {
         }
     }
 
-    /// `end` is when the capture stopped, which decides between a timeout and not knowing.
-    pub fn finish(mut self, end: Nanos) -> (Tables, Counts) {
-        self.close_all(end);
-        (self.shared.tables, self.shared.counts)
+    /// `end` is when the capture stopped, which decides between a timeout and not knowing. Gives what it
+    /// closed, which takes a while to free.
+    pub fn finish(&mut self, end: Nanos) -> impl Sized + use<> {
+        self.close_all(end)
     }
 
-    pub fn close_all(&mut self, end: Nanos) {
+    fn close_all(&mut self, end: Nanos) -> OpenAttempts {
         self.transactions.close_all(end, &mut self.attempts, &mut self.shared);
         self.streams.settle_candidates(None, &mut self.shared);
-        for (reference, attempt) in self.attempts.take_all() {
-            self.close(reference, &attempt, end);
+        let closed = self.attempts.take_all();
+        let references: Vec<_> = closed.all().map(|(reference, _)| reference).collect();
+        for (position, &reference) in references.iter().enumerate() {
+            self.prefetch_for_closing(&closed, |ahead| references.get(position + ahead).copied());
+            self.close(reference, &closed[reference], end);
         }
         self.streams.close_unsignalled(None, &mut self.shared);
+        closed
     }
 
     #[inline]
@@ -126,7 +130,7 @@ impl Tracker {
         self.streams.settle_candidates(Some(now), &mut self.shared);
         while let Some(due) = self.attempts.due(now) {
             for (position, &(reference, when)) in due.iter().enumerate() {
-                self.prefetch_for_closing(&due[position..]);
+                self.prefetch_for_closing(&self.attempts.open, |ahead| Some(due.get(position + ahead)?.0));
                 let last_packet = || self.streams.last_packet(reference);
                 if let Some(attempt) = self.attempts.take_if_over(reference, when, now, last_packet) {
                     self.close(reference, &attempt, now);

@@ -83,8 +83,4 @@ impl<T> Slots<T> {
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         (0..).zip(&self.values).filter_map(|(slot, value)| Some((slot, value.as_ref()?)))
     }
-
-    pub fn into_filled(self) -> impl Iterator<Item = (u32, T)> {
-        (0..).zip(self.values).filter_map(|(slot, value)| Some((slot, value?)))
-    }
 }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::leg::Leg;
 use super::response::Response;
-use crate::cache::prefetch;
+use crate::cache::{STEP, prefetch};
 use crate::decode::events::{Batch, Binding, INVITE, Method, Opening, REGISTER, Sip};
 use crate::hash::digest;
 use crate::net::Endpoint;
@@ -107,6 +107,13 @@ impl Attempt {
     #[inline(always)]
     pub fn prefetch_legs(&self) {
         self.legs.iter().take(2).for_each(prefetch);
+    }
+
+    /// Its legs must have been fetched.
+    #[inline(always)]
+    pub fn prefetch_texts(&self) {
+        prefetch(&*self.parties);
+        prefetch(&*self.legs[0].call_id);
     }
 
     pub fn children(&self, parent: u8) -> impl Iterator<Item = &Leg> + Clone {
@@ -229,10 +236,15 @@ impl OpenAttempts {
         }
     }
 
+    /// For going through many: `coming` gives the one that is so many places ahead.
     #[inline(always)]
-    pub fn prefetch_for_closing(&self, attempt: &Attempt) {
-        attempt.prefetch_legs();
-        prefetch(&*attempt.parties);
+    pub fn prefetch_in_turn(&self, coming: impl Fn(usize) -> Option<AttemptRef>) {
+        coming(2 * STEP).into_iter().for_each(|attempt| self.prefetch(attempt));
+        coming(STEP).and_then(|attempt| self.get(attempt)).into_iter().for_each(Attempt::prefetch_legs);
+    }
+
+    #[inline(always)]
+    pub fn prefetch_for_removal(&self, attempt: &Attempt) {
         attempt.names.iter().for_each(|&name| self.named.prefetch(name));
     }
 
@@ -301,8 +313,7 @@ impl OpenAttempts {
         attempt
     }
 
-    pub fn remove_all(&mut self) -> impl Iterator<Item = (AttemptRef, Attempt)> + use<> {
-        let all = std::mem::replace(self, Self { next_key: self.next_key, ..Self::default() });
-        all.slots.into_filled().map(|(slot, attempt)| (AttemptRef { slot, key: attempt.key }, attempt))
+    pub fn remove_all(&mut self) -> Self {
+        std::mem::replace(self, Self { next_key: self.next_key, ..Self::default() })
     }
 }

@@ -356,7 +356,7 @@ impl Attempts {
         self.own_legs.expire(now, timing);
     }
 
-    pub fn take_all(&mut self) -> impl Iterator<Item = (AttemptRef, Attempt)> + use<> {
+    pub fn take_all(&mut self) -> OpenAttempts {
         (self.waiting, self.timers) = Default::default();
         self.open.remove_all()
     }

@@ -327,7 +327,13 @@ impl Waiting {
         if self.added < self.kept.max(1024) {
             return;
         }
-        self.fresh.retain(|candidate| still_waits(open, candidate, now, timing));
+        let mut calls =
+            self.fresh.iter().map(|candidate| candidate.place.attempt).collect::<Vec<_>>().into_iter();
+        self.fresh.retain(|candidate| {
+            open.prefetch_in_turn(|place| calls.as_slice().get(place).copied());
+            calls.next();
+            still_waits(open, candidate, now, timing)
+        });
         (self.added, self.kept) = (0, self.fresh.len());
         self.queues.retain(|_, queue| {
             queue.retain(|candidate| still_waits(open, candidate, now, timing));

@@ -98,7 +98,9 @@ impl Wire {
 
     fn finish(&mut self, ms: Nanos) -> Vec<Attempt> {
         self.transactions.close_all(at(ms).time, &mut self.attempts, &mut self.shared);
-        self.attempts.take_all().map(|(_, attempt)| attempt).collect()
+        let mut all = self.attempts.take_all();
+        let references: Vec<_> = all.all().map(|(reference, _)| reference).collect();
+        references.into_iter().map(|reference| all.remove(reference)).collect()
     }
 
     fn outcomes(mut self, ms: Nanos) -> Vec<Outcome> {

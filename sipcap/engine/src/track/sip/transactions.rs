@@ -288,8 +288,14 @@ impl Transactions {
     pub fn close_all(&mut self, end: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
         let Self { open, orphans, errors, .. } = std::mem::take(self);
         orphans.values().for_each(|orphans| orphans.give_up(shared));
-        for (_, transaction) in open.into_filled() {
-            close(&transaction, &errors, end, attempts, shared);
+        let mut coming = open.iter().skip(STEP);
+        for (_, transaction) in open.iter() {
+            coming
+                .next()
+                .and_then(|(_, next)| next.place)
+                .iter()
+                .for_each(|place| attempts.open.prefetch(place.attempt));
+            close(transaction, &errors, end, attempts, shared);
         }
     }
 
