@@ -7,7 +7,18 @@ from sipcap._options import Reading
 from sipcap._parts.plan import Part
 
 class Rows:
+    @property
+    def size(self) -> int:
+        """In bytes."""
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object: ...
+
+class TableFile:
+    """A table in Arrow's file format, in a file without a name. Its methods raise OSError."""
+
+    def __init__(self, folder: str, like: Rows) -> None: ...
+    def write(self, rows: Rows) -> None: ...
+    def finish(self) -> int:
+        """Gives the file's descriptor, which is open for as long as this object lives."""
 
 class Pass:
     """One pass over a capture or a part of one, on threads of its own. It starts at once."""

@@ -59,22 +59,20 @@ def gather(
     reading: Reading,
     progress: Callable[[int], None] | None,
     stop: threading.Event | None = None,
-    one_file_each: bool = False,
+    is_a_part: bool = False,
 ) -> Facts:
-    """`one_file_each` is for the parts of a capture, whose tables would hold too many files open."""
-    spools: defaultdict[str, Spool] = defaultdict(Spool)
+    spools: defaultdict[str, Spool] = defaultdict(lambda: Spool(is_a_part))
     try:
         while engine.totals is None:
             if delivery := engine.poll():
-                spools[delivery[0]].add(pl.DataFrame(delivery[1]))
+                spools[delivery[0]].add(delivery[1])
             if stop and stop.is_set():
                 engine.stop_pipes()
             if progress:
                 progress(engine.bytes_read)
-        tables = {name: spool.scan(one_file_each) for name, spool in spools.items()}
+        tables = {name: spool.scan() for name, spool in spools.items()}
     finally:
-        for spool in spools.values():
-            spool.close()
+        spools.clear()  # an error's traceback would keep their files
     if engine.totals["packets"] == engine.totals["untimed"] > 0:
         tables = {name: _without_durations(table) for name, table in tables.items()}
     paths = [path if path == "-" else os.path.abspath(path) for path in reading.paths]  # noqa: PTH100

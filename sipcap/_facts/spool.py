@@ -1,68 +1,61 @@
 """A table that may outgrow memory."""
 
 import tempfile
-from collections.abc import Callable
-from typing import IO
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import polars as pl
 
+from sipcap import _engine
 from sipcap.errors import SipcapError
 
-_SMALL_BYTES = 1 << 20
-_FIRST_PART_BYTES = 8 << 20
-_LARGEST_PART_BYTES = 64 << 20
+_HELD_BYTES = 8 << 20
+# A capture can have hundreds of parts.
+_HELD_BYTES_OF_A_PART = 1 << 20
 
 
 class Spool:
-    """Takes batches, and writes them to files that have no name, so that no crash can leave them behind."""
+    """Takes batches, and writes them to a temporary file once they are many."""
 
-    def __init__(self) -> None:
-        self._batches: list[pl.DataFrame] = []
-        self._bytes = 0
-        self._parts: list[IO[bytes]] = []
+    def __init__(self, of_a_part: bool) -> None:
+        self._room = _HELD_BYTES_OF_A_PART if of_a_part else _HELD_BYTES
+        self._held: list[_engine.Rows] = []
+        self._file: _engine.TableFile | None = None
 
-    def add(self, batch: pl.DataFrame) -> None:
-        # Each part is an open file, so later ones are larger.
-        if self._bytes > min(_FIRST_PART_BYTES * (1 + len(self._parts) // 8), _LARGEST_PART_BYTES):
-            self._spill()
-        self._batches.append(batch)
-        self._bytes += int(batch.estimated_size())
+    def add(self, batch: _engine.Rows) -> None:
+        self._held.append(batch)
+        self._room -= batch.size
+        if self._room < 0:
+            with _worded_errors():
+                self._file = self._file or _engine.TableFile(tempfile.gettempdir(), batch)
+                for rows in self._held:
+                    self._file.write(rows)
+            self._held.clear()
 
-    def scan(self, one_file: bool = False) -> pl.LazyFrame:
-        rest = pl.concat(self._batches, rechunk=False).lazy()
-        rows = pl.concat([pl.scan_ipc(self._parts), rest]) if self._parts else rest
-        if not (one_file and (self._parts or self._bytes > _SMALL_BYTES)):
-            return rows
-        with _temporary_file(lambda file: rows.sink_ipc(file, compression="uncompressed")) as file:
+    def scan(self) -> pl.LazyFrame:
+        """What it gives outlives the spool, since polars holds the file itself."""
+        if self._file is None:
+            return pl.concat(map(pl.DataFrame, self._held), rechunk=False).lazy()
+        with _worded_errors(), open(self._file.finish(), "rb", closefd=False) as file:
             return pl.scan_ipc(file)
-
-    def close(self) -> None:
-        """What `scan` gave stays readable, since polars holds the files itself."""
-        for part in self._parts:
-            part.close()
 
     @staticmethod
     def keep(table: bytes) -> pl.LazyFrame:
-        """A whole table that came in Arrow's file format."""
-        if len(table) < _SMALL_BYTES:
+        """A part's whole table, which came in Arrow's file format."""
+        if len(table) < _HELD_BYTES_OF_A_PART:
             return pl.read_ipc(table).lazy()
-        with _temporary_file(lambda file: file.write(table)) as file:
+        with _worded_errors(), tempfile.TemporaryFile(prefix="sipcap-") as file:
+            file.write(table)
+            file.seek(0)
             return pl.scan_ipc(file)
 
-    def _spill(self) -> None:
-        self._parts.append(_temporary_file(pl.concat(self._batches, rechunk=False).write_ipc))
-        self._batches, self._bytes = [], 0
 
-
-def _temporary_file(write: Callable[[IO[bytes]], object]) -> IO[bytes]:
+@contextmanager
+def _worded_errors() -> Iterator[None]:
     try:
-        file = tempfile.TemporaryFile(prefix="sipcap-")  # noqa: SIM115
-        write(file)
-        file.flush()
-        file.seek(0)
-    except (OSError, pl.exceptions.PolarsError) as error:
+        yield
+    except OSError as error:
         raise SipcapError(
             f"{tempfile.gettempdir()}: cannot hold this capture's tables ({error}). "
             "Free some space, or set TMPDIR to another disk."
         ) from None
-    return file

@@ -34,7 +34,7 @@ def read_part(reading: Reading, part: Part, progress: Progress | None) -> Facts:
         # polars loads while the engine is already at work.
         from sipcap._facts.facts import gather
 
-        return gather(engine, reading, progress, one_file_each=True)
+        return gather(engine, reading, progress, is_a_part=True)
     finally:
         engine.cancel()
 

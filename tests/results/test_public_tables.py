@@ -119,7 +119,7 @@ def test_a_scan_outlives_its_run_and_its_capture(save, monkeypatch, on_disk):
     data = frames([request])[0].data
     capture = save([Frame(400 * n, data) for n in range(40_000)])
     if on_disk:
-        monkeypatch.setattr(spool, "_FIRST_PART_BYTES", 0)
+        monkeypatch.setattr(spool, "_HELD_BYTES", 0)
     run = sipcap.analyze(capture, messages=True)
     scan = run.scan("messages")
     del run

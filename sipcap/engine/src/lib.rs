@@ -25,6 +25,7 @@ mod python;
 mod rtp;
 pub mod seam;
 mod sip;
+pub mod table_file;
 pub mod tables;
 pub mod time;
 pub mod tls;

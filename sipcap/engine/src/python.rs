@@ -1,6 +1,7 @@
 //! The only file that knows Python. `sipcap/_engine.pyi` describes it.
 
 use std::collections::BTreeMap;
+use std::os::fd::{AsRawFd, RawFd};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
@@ -23,6 +24,7 @@ use crate::part::{self, Boundary, Part};
 use crate::partition::{Penalties, Point};
 use crate::pipeline::{self, Delivery, Totals};
 use crate::seam::Topic;
+use crate::table_file;
 use crate::tables::Tables;
 use crate::tls::keylog::KeyLog;
 use crate::tls::session::Unread;
@@ -126,6 +128,11 @@ struct Rows(RecordBatch);
 
 #[pymethods]
 impl Rows {
+    #[getter]
+    fn size(&self) -> usize {
+        self.0.get_array_memory_size()
+    }
+
     #[pyo3(signature = (requested_schema=None))]
     fn __arrow_c_stream__<'py>(
         &self,
@@ -135,6 +142,25 @@ impl Rows {
         drop(requested_schema); // the protocol lets a producer ignore it
         let batches = RecordBatchIterator::new([Ok(self.0.clone())], self.0.schema());
         PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(batches)), c"arrow_array_stream")
+    }
+}
+
+#[pyclass]
+struct TableFile(table_file::TableFile);
+
+#[pymethods]
+impl TableFile {
+    #[new]
+    fn new(folder: PathBuf, like: &Rows) -> PyResult<Self> {
+        Ok(Self(table_file::TableFile::create(&folder, &like.0)?))
+    }
+
+    fn write(&mut self, py: Python, rows: &Rows) -> PyResult<()> {
+        Ok(py.detach(|| self.0.write(&rows.0))?)
+    }
+
+    fn finish(&mut self) -> PyResult<RawFd> {
+        Ok(self.0.finish()?.as_raw_fd())
     }
 }
 
@@ -370,7 +396,7 @@ fn code_names() -> BTreeMap<&'static str, &'static [&'static str]> {
 mod _engine {
     #[pymodule_export]
     use super::{
-        Pass, Rows, boundary_after, code_names, empty_tables, extract_packets, first_packet, key_log_of,
-        partition,
+        Pass, Rows, TableFile, boundary_after, code_names, empty_tables, extract_packets, first_packet,
+        key_log_of, partition,
     };
 }

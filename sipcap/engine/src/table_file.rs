@@ -1,0 +1,40 @@
+//! A table in Arrow's file format, in a file that has no name, so that no crash can leave it behind.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Seek};
+use std::path::Path;
+
+use arrow_array::RecordBatch;
+use arrow_ipc::writer::FileWriter;
+use arrow_schema::ArrowError;
+
+/// Gathers the small columns of a batch, and lets the large ones pass.
+const BUFFER_BYTES: usize = 64 << 10;
+
+pub struct TableFile(FileWriter<BufWriter<File>>);
+
+impl TableFile {
+    /// For batches with the same columns as `like`.
+    pub fn create(folder: &Path, like: &RecordBatch) -> io::Result<Self> {
+        let file = BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile_in(folder)?);
+        FileWriter::try_new(file, like.schema_ref()).map(Self).map_err(cause)
+    }
+
+    pub fn write(&mut self, rows: &RecordBatch) -> io::Result<()> {
+        self.0.write(rows).map_err(cause)
+    }
+
+    /// Gives the file, ready to be read.
+    pub fn finish(&mut self) -> io::Result<&File> {
+        self.0.finish().map_err(cause)?;
+        self.0.get_mut().rewind()?;
+        Ok(self.0.get_ref().get_ref())
+    }
+}
+
+fn cause(error: ArrowError) -> io::Error {
+    match error {
+        ArrowError::IoError(_, cause) => cause,
+        other => io::Error::other(other),
+    }
+}
