@@ -7,6 +7,7 @@ from sipcap._options import Reading
 from sipcap._parts.plan import Part
 
 class Rows:
+    def __len__(self) -> int: ...
     @property
     def size(self) -> int:
         """In bytes."""

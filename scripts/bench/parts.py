@@ -1,14 +1,16 @@
 """The cost of reading one capture in parts, and what that would give on as many cores.
 
-As a script, it analyses a capture with its parts read one after another, and prints their times.
+As a script, it runs `sipcap analyze` with the parts read one after another, and then prints their times.
 """
 
 import json
 import sys
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from timing import Timing, measure
@@ -20,13 +22,16 @@ PARTS, MOST_CPU_RATIO, LEAST_SPEED_UP = 16, 1.3, 6
 class Split:
     one_pass: Timing
     in_parts: Timing
-    # Each alone on the machine, and all else in that run: the start, joining and judging.
+    # Each alone on the machine.
     part_seconds: list[float]
+    # Loading polars and the analysis, which sipcap does while the parts are read.
+    import_seconds: float
+    # All else in that run: the start, joining, judging and the exit.
     remainder_seconds: float
 
     @property
     def projected_seconds(self) -> float:
-        return max(self.part_seconds) + self.remainder_seconds
+        return max(self.part_seconds) + self.import_seconds / PARTS + self.remainder_seconds
 
     @property
     def wrong(self) -> list[str]:
@@ -40,20 +45,26 @@ class Split:
 def run_split(path: Path, runs: int) -> Split:
     command = [sys.executable, "-m", "sipcap", "analyze", str(path), "--json", "--jobs"]
     one_pass, in_parts = (measure([*command, str(jobs)], runs, cached=path) for jobs in (1, PARTS))
-    in_turn = measure([sys.executable, __file__, str(path)], 1, cached=path)
-    seconds = json.loads(in_turn.output)
-    return Split(one_pass, in_parts, seconds, in_turn.seconds - sum(seconds))
+    in_turn = [measure([sys.executable, __file__, str(path)], 1, cached=path) for _ in range(runs)]
+    seconds = [json.loads(run.output.splitlines()[-1]) for run in in_turn]
+    remainder = median(run.seconds - sum(own) for run, own in zip(in_turn, seconds, strict=True))
+    imports, *parts = map(median, zip(*seconds, strict=True))
+    return Split(one_pass, in_parts, parts, imports, remainder)
 
 
 def _time_parts(path: str) -> list[float]:
-    import sipcap
-    import sipcap._run
+    """The time of the imports, and then that of each part."""
+    from sipcap._cli import main
     from sipcap._parts import splitting
     from sipcap._parts.workers import read_part
 
     seconds = []
 
     def in_turn(reading: Any, parts: list[Any], _progress: object) -> Generator[tuple[int, Any]]:
+        start = time.perf_counter()
+        import sipcap._run  # noqa: F401
+
+        seconds.append(time.perf_counter() - start)
         for number, part in enumerate(parts):
             start = time.perf_counter()
             facts = read_part(reading, part, None)
@@ -61,7 +72,9 @@ def _time_parts(path: str) -> list[float]:
             yield number, facts
 
     vars(splitting)["on_threads"] = in_turn
-    sipcap.analyze(path, jobs=PARTS)
+    sys.argv[1:] = ["analyze", path, "--json", "--jobs", str(PARTS)]
+    with suppress(SystemExit):
+        main()
     return seconds
 
 

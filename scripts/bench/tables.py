@@ -119,6 +119,7 @@ def _parts(split: Split) -> str:
         ),
         ["CPU time over one pass's", f"{cost:.2f}", _at_most(cost, MOST_CPU_RATIO)],
         ["The longest part alone", f"{max(split.part_seconds):.2f} s", ""],
+        ["Imports, beside the parts", f"{split.import_seconds:.2f} s", ""],
         ["The remainder, on this machine's cores", f"{split.remainder_seconds:.2f} s", ""],
         [
             f"Projected speed-up of {PARTS} cores over one",

@@ -9,8 +9,10 @@ PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99, "p99_99": 0.9999}
 _SAMPLES_FOR_P99_99 = 10_000
 # A share is shaved so that 0.95 x 60 cannot round up to rank 58.
 _SHAVING = 1e-12
-# From this mean size on, a query for each step is faster than one for all.
-_LARGE_STEP = 50_000
+# From this mean size on, a query for each group is faster than one for all...
+_LARGE_GROUP = 50_000
+# ...unless the groups are so mixed that each row would be read more often than this.
+_MOST_READINGS = 6
 
 
 class Percentiles(NamedTuple):
@@ -60,20 +62,29 @@ def share_pct(part: float, whole: float) -> float | None:
 
 
 def by_step(rows: pl.DataFrame | pl.LazyFrame, figures: Sequence[Figure]) -> dict[int, dict[str, Any]]:
-    if isinstance(rows, pl.DataFrame) and rows.height > _LARGE_STEP:
-        # Rows are in time order or nearly, so a step's lie close together.
-        numbered = rows.lazy().select("step").with_row_index()
-        spans = by_group(numbered, "step", [pl.min("index").alias("first"), pl.max("index").alias("last")])
-        if rows.height > _LARGE_STEP * len(spans):
-            return {
-                step: overall(rows[span["first"] : span["last"] + 1].lazy().filter(step=step), figures)
-                for step, span in spans.items()
-            }
-    return by_group(rows.lazy(), "step", figures)
+    return {step: row for (step,), row in by_groups(rows, ["step"], figures).items()}
 
 
 def by_group(frame: pl.LazyFrame, key: str, figures: Sequence[Figure]) -> dict[int, dict[str, Any]]:
-    """Rows without a key are in no group."""
+    return {group: row for (group,), row in by_groups(frame, [key], figures).items()}
+
+
+def by_groups(
+    rows: pl.DataFrame | pl.LazyFrame, keys: list[str], figures: Sequence[Figure]
+) -> dict[tuple[int, ...], dict[str, Any]]:
+    """Rows without one of the keys are in no group."""
+    if isinstance(rows, pl.DataFrame) and rows.height > _LARGE_GROUP:
+        # Rows are in time order or nearly, so a step's lie close together.
+        numbered = rows.lazy().select(keys).with_row_index().drop_nulls(keys)
+        spans = numbered.group_by(keys).agg(first=pl.min("index"), stop=pl.max("index") + 1).collect()
+        spanned = (spans["stop"] - spans["first"]).cast(pl.Int64).sum()
+        if rows.height > _LARGE_GROUP * spans.height and spanned <= _MOST_READINGS * rows.height:
+            return {
+                tuple(group): overall(
+                    rows[first:stop].lazy().filter(**dict(zip(keys, group, strict=True))), figures
+                )
+                for *group, first, stop in spans.rows()
+            }
     # polars takes a list of quantiles only outside a group.
     singly = [
         percentile(pl.col(one.column), share).alias(name)
@@ -82,11 +93,12 @@ def by_group(frame: pl.LazyFrame, key: str, figures: Sequence[Figure]) -> dict[i
         for name, share in one.shares.items()
     ]
     groups = (
-        frame.drop_nulls(key)
-        .group_by(key)
+        rows.lazy()
+        .drop_nulls(keys)
+        .group_by(keys)
         .agg(*(one for one in figures if isinstance(one, pl.Expr)), *singly)
     )
-    return {row.pop(key): row for row in groups.collect(engine="in-memory").to_dicts()}
+    return {tuple(map(row.pop, keys)): row for row in groups.collect(engine="in-memory").to_dicts()}
 
 
 def overall(frame: pl.LazyFrame, figures: Sequence[Figure]) -> dict[str, Any]:

@@ -3,7 +3,7 @@ limit."""
 
 from collections import defaultdict
 from enum import StrEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from sipcap._assess.findings import THE_DUTS, Finding, Judgement, Share, Trial, 
 from sipcap._assess.verdict import Bracket, find_bracket
 from sipcap._attempts.attempts import FAILED, RETRIED, SUCCEEDED
 from sipcap._attempts.dut import Dut
-from sipcap._attempts.statistics import percentile
+from sipcap._attempts.statistics import Percentiles, by_groups
 from sipcap._facts.codes import endpoint
 from sipcap._facts.facts import Facts
 from sipcap._facts.keys import with_row_of_key
@@ -68,34 +68,48 @@ class Contrast(NamedTuple):
     amount: float
 
 
-def find_nodes(facts: Facts, dut: Dut, plan: Plan, assessment: Assessment, judging: Judging) -> list[Node]:
+class Hops(NamedTuple):
+    """One row for each hop that an attempt of a step took, and their figures by node and step."""
+
+    rows: pl.DataFrame
+    figures: dict[tuple[int, ...], dict[str, Any]]
+
+
+def measure_hops(facts: Facts, dut: Dut, plan: Plan) -> Hops | None:
     if not plan.steps:
+        return None
+    rows = _hops(facts, dut, plan).collect(engine="in-memory")
+    counted = [
+        pl.min("depth"),
+        pl.len().alias("attempts"),
+        pl.sum("failed"),
+        pl.count("delay").alias("timed"),
+    ]
+    delays = Percentiles("delay", {"p50": 0.5, "p95": 0.95})
+    return Hops(rows, by_groups(rows, ["node", "step"], [*counted, delays]))
+
+
+def find_nodes(
+    facts: Facts, dut: Dut, plan: Plan, measured: Hops | None, assessment: Assessment, judging: Judging
+) -> list[Node]:
+    if measured is None:
         return []
-    criterion = SET_UP_DELAYS[plan.kind]
+    (hops, figures), criterion, delay = measured, SET_UP_DELAYS[plan.kind], pl.col("delay")
     limit, by_user = judging.limit(criterion), judging.given(criterion) is not None
-    hops, delay = _hops(facts, dut, plan).collect().lazy(), pl.col("delay")
-    figures = (
-        hops.group_by("node", "step")
-        .agg(
-            pl.min("depth"),
-            attempts=pl.len(),
-            failed=pl.sum("failed"),
-            p50=percentile(delay, 0.5),
-            p95=percentile(delay, 0.95),
-            timed=delay.count(),
-        )
-        .collect(engine="in-memory")
-    )
-    unloaded = figures.filter(pl.col("timed") >= FEWEST_ATTEMPTS).group_by("node").agg(pl.min("p50"))
+    unloaded: dict[int, float] = {}
+    for (node, _), row in figures.items():
+        if row["timed"] >= FEWEST_ATTEMPTS:
+            unloaded[node] = min(row["p50"], unloaded.get(node, row["p50"]))
     leaps = pl.LazyFrame(
-        [(node, leap_from(p50, criterion)) for node, p50 in unloaded.rows()],
+        [(node, leap_from(p50, criterion)) for node, p50 in unloaded.items()],
         {"node": pl.Int64, "leap": pl.Float64},
         orient="row",
     )
     # A callee's steady delay is its script, so only a leap counts against it.
     over = (delay > limit) & pl.col("node").is_in(dut.endpoints) if limit is not None else pl.lit(False)
     counts = (
-        hops.filter(
+        hops.lazy()
+        .filter(
             pl.col("step").is_in(
                 [t.step.number for t in assessment.trials if t.judgement is not Judgement.PASSED]
             )
@@ -104,14 +118,13 @@ def find_nodes(facts: Facts, dut: Dut, plan: Plan, assessment: Assessment, judgi
         .group_by("node", "step")
         .agg(over=over.sum(), leapt=((delay > pl.col("leap")) & (not by_user)).sum())
     )
-    rows = figures.join(counts.collect(), on=["node", "step"], how="left").with_columns(
-        pl.col("over", "leapt").fill_null(0)
-    )
+    excesses = {(node, step): excess for node, step, *excess in counts.collect().rows()}
     by_node: defaultdict[int, list[NodeStep]] = defaultdict(list)
     depths: dict[int, int] = {}
-    for node, step, depth, *values in rows.sort("step").rows():
-        by_node[node].append(NodeStep(step, *values))
-        depths[node] = min(depth, depths.get(node, depth))
+    for (node, step), row in sorted(figures.items()):
+        own = (row[name] for name in ("attempts", "failed", "p50", "p95", "timed"))
+        by_node[node].append(NodeStep(step, *own, *excesses.get((node, step), (0, 0))))
+        depths[node] = min(row["depth"], depths.get(node, row["depth"]))
     members, nodes = set(dut.endpoints), []
     for address, steps in by_node.items():
         trials = [_trial(one, assessment, criterion, judging) for one in steps]
@@ -123,7 +136,6 @@ def find_nodes(facts: Facts, dut: Dut, plan: Plan, assessment: Assessment, judgi
 
 
 def _hops(facts: Facts, dut: Dut, plan: Plan) -> pl.LazyFrame:
-    """One row for each hop that an attempt of a step took."""
     attempts = plan.attempts.of(plan.kind)
     states = {"fails": FAILED, "retried": RETRIED, "timed": SUCCEEDED & pl.col("steady")}
     own = {"hop": endpoint("dst"), "own_ms": pl.col("inside_ms"), "passed_on": pl.col("failed_beyond")}

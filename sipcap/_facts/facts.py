@@ -71,6 +71,7 @@ def gather(
             if progress:
                 progress(engine.bytes_read)
         tables = {name: spool.scan() for name, spool in spools.items()}
+        empty = [name for name, spool in spools.items() if spool.is_empty]
     finally:
         spools.clear()  # an error's traceback would keep their files
     if engine.totals["packets"] == engine.totals["untimed"] > 0:
@@ -78,6 +79,8 @@ def gather(
     paths = [path if path == "-" else os.path.abspath(path) for path in reading.paths]  # noqa: PTH100
     # Ctrl-C also ends the pipe's writer, so the engine may have seen an ordinary end.
     totals = engine.totals | {"interrupted": bool(stop and stop.is_set() and any(map(is_pipe, paths)))}
+    if is_a_part:
+        totals["empty_tables"] = empty
     return Facts(reading.paths, replace(reading, paths=paths), tables, totals)
 
 

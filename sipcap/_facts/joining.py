@@ -79,7 +79,7 @@ def renumbered(
         hosts, methods = ([numbers[kind][name] for name in part.totals[kind]] for kind in names)
         tables.append({name: _renumbered(rows, hosts, methods, own) for name, rows in part.tables.items()})
         totals.append(_with_hosts(part.totals, hosts))
-    return {name: pl.concat(own[name] for own in tables) for name in tables[0]}, totals, names
+    return {name: pl.concat(own[name] for own in tables if name in own) for name in tables[0]}, totals, names
 
 
 def _renumbered(rows: pl.LazyFrame, hosts: list[int], methods: list[int], offsets: Offsets) -> pl.LazyFrame:

@@ -3,6 +3,8 @@ join."""
 
 import polars as pl
 
+_COLUMNS_AT_ONCE = 8
+
 
 def with_row_of_key(rows: pl.DataFrame, attempts: pl.DataFrame) -> pl.DataFrame:
     """A left join that keeps the order. `attempts` has each key once at the most."""
@@ -15,8 +17,9 @@ def with_row_of_key(rows: pl.DataFrame, attempts: pl.DataFrame) -> pl.DataFrame:
 
 
 def in_one_piece(rows: pl.LazyFrame) -> pl.DataFrame:
-    """Statistics are twice as fast on it. Column by column, it is never held twice."""
+    """Statistics are twice as fast on it. A few columns at a time, it is never held twice."""
     columns = rows.collect(engine="in-memory").get_columns()
-    for index in range(len(columns)):
-        columns[index] = columns[index].rechunk()
+    for first in range(0, len(columns), _COLUMNS_AT_ONCE):
+        some = slice(first, first + _COLUMNS_AT_ONCE)
+        columns[some] = pl.DataFrame(columns[some]).rechunk().get_columns()
     return pl.DataFrame(columns)

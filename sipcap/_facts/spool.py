@@ -21,10 +21,12 @@ class Spool:
         self._room = _HELD_BYTES_OF_A_PART if of_a_part else _HELD_BYTES
         self._held: list[_engine.Rows] = []
         self._file: _engine.TableFile | None = None
+        self.is_empty = True
 
     def add(self, batch: _engine.Rows) -> None:
         self._held.append(batch)
         self._room -= batch.size
+        self.is_empty &= not len(batch)
         if self._room < 0:
             with _worded_errors():
                 self._file = self._file or _engine.TableFile(tempfile.gettempdir(), batch)

@@ -47,7 +47,7 @@ def candidates(attempts: Attempts, only: Kind | None, methods: list[str]) -> dic
     options = methods.index("OPTIONS") if "OPTIONS" in methods else None
     loads = {}
     for kind in (kind for kind in Kind if only in (None, kind) and attempts.has_load(kind)):
-        load = offered_load(attempts, kind).select(columns).collect().sort("offered", "key")
+        load = _in_time_order(offered_load(attempts, kind).select(columns).collect())
         loads[kind] = without_trickle(without_keep_alives(load, options))
     if only or (len(loads) < 2 and Kind.REQUESTS not in loads):
         return loads
@@ -58,6 +58,12 @@ def candidates(attempts: Attempts, only: Kind | None, methods: list[str]) -> dic
         for kind in sorted(loads, key=lambda kind: peaks[kind] < minor)
         if peaks[kind] >= (TRICKLE_RATE if kind is Kind.REQUESTS else min(minor, TRICKLE_RATE))
     }
+
+
+def _in_time_order(load: pl.DataFrame) -> pl.DataFrame:
+    """Keys count attempts as they were met, which mostly is that order, and are far quicker to sort by."""
+    by_key = load.sort("key")
+    return by_key if by_key["offered"].is_sorted() else by_key.sort("offered", maintain_order=True)
 
 
 def without_idling(spans: list[Span]) -> list[Span]:

@@ -1,6 +1,7 @@
 """Finds the steps of one kind of attempt, in whichever series the test varied."""
 
 import math
+from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
@@ -39,13 +40,13 @@ def detect_steps(
     """`load` is in time order. `closed_windows` are the seconds in which the DUT's TCP window was closed."""
     origin = load["offered"][0]
     series = (load["offered"] - origin) / SECOND
-    times = series.to_list()
+    times = _as_array(series)
     windows = rate_windows(times, 0, len(times))
     noise = measure_noise(windows, of_rate=True)
     runs = split_at_pauses(times, windows, noise)
     # Some generators wait for the BYE's answer, and some do not.
     for column in ("released", "closed") if calls is not None else ("closed",):
-        ends = ((_ends(load, column, timeout) - origin) / SECOND).sort()
+        ends = (_ends(load, column, timeout) - origin).sort() / SECOND
         counted = open_attempts.count_open(series, ends)
         if open_attempts.has_virtual_users(counted, ends, runs):
             users = _spans_in(times, runs, counted["open"], pl.col("value").max())
@@ -65,6 +66,14 @@ def detect_steps(
             if _were_stepped(levels, own["srd_ms"] / 1e3):
                 return Detected(_steps(levels, load["offered"], times, None), varied=True, axis=axis)
     return Detected(_steps(spans, load["offered"], times, noise), varied)
+
+
+def _as_array(series: pl.Series) -> Times:
+    """A list would take four times the memory, and longer to make and to free."""
+    values, piece = array("d"), 1 << 13
+    for first in range(0, len(series), piece):
+        values.fromlist(series[first : first + piece].to_list())
+    return values
 
 
 def _differ(seconds: pl.Expr) -> pl.Expr:

@@ -41,23 +41,29 @@ def has_virtual_users(counted: pl.DataFrame, ends: pl.Series, runs: list[Run]) -
     """
     if ends.is_empty():
         return False
-    run = pl.Series([first for first, _ in runs]).search_sorted(counted["index"], "right")
-    # Each block is about two turns of all the users.
-    blocks = counted.lazy().with_columns(run=run, block=(0.5 / _OPEN.clip(JUDGED_ATTEMPTS)).cum_sum().floor())
-    latest = pl.lit(ends).gather((_INDEX - _OPEN).clip(0, len(ends) - 1))
-    # Until one has ended, the users are being started. A few dozen attempts of a block tell as much as all.
-    blocks = blocks.with_columns(latest=latest, previous=_TIME.shift()).filter(
-        pl.col("latest") > _TIME.min().over("run"), _INDEX % (_OPEN // (2 * JUDGED_ATTEMPTS)).clip(1) == 0
+    # Each block is about two turns of all the users. A few dozen of its attempts tell as much as all.
+    blocks = counted.with_columns(block=(0.5 / _OPEN.clip(JUDGED_ATTEMPTS)).cum_sum()).filter(
+        _INDEX % (_OPEN // (2 * JUDGED_ATTEMPTS)).clip(1) == 0
     )
+    firsts, times = pl.Series([first for first, _ in runs]), counted["time"]
+    run = firsts.search_sorted(blocks["index"], "right")
+    sample = blocks.lazy().with_columns(
+        pl.col("block").floor(),
+        run=run,
+        latest=pl.lit(ends).gather((_INDEX - _OPEN).clip(0, len(ends) - 1)),
+        previous=pl.lit(times).gather(pl.when(_INDEX > 0).then(_INDEX - 1)),
+    )
+    # Until one has ended, the users are being started.
+    sample = sample.filter(pl.col("latest") > times.gather(firsts).gather(run - 1))
     nth = pl.lit(ends).gather((_INDEX - _OPEN.max().over("run", "block")).clip(0, len(ends) - 1))
     # A capture that lost attempts miscounts them. There the latest end tells, if it freed no other start.
     own = pl.when(pl.col("latest") > pl.col("previous")).then(_TIME - pl.col("latest")).otherwise(math.inf)
     mean_gap = (_TIME.max() - _TIME.min()) / (_INDEX.max() - _INDEX.min())
     follows = _follows("nth", pl.max_horizontal(mean_gap, _UNEVENNESS)) | _follows("own", mean_gap)
-    by_block = blocks.with_columns(nth=_TIME - nth, own=own).group_by("run", "block")
+    by_block = sample.with_columns(nth=_TIME - nth, own=own).group_by("run", "block")
     waits = (
         by_block.agg(_OPEN.max(), pl.len(), follows=follows)
-        .collect()
+        .collect(engine="in-memory")
         .filter(pl.col("len") >= JUDGED_ATTEMPTS)
     )
     lower = waits.filter(NEARLY_ALL * _OPEN.filter("follows").max() > _OPEN)

@@ -1,5 +1,6 @@
 """The facts of a capture's parts, as one pass would have given them."""
 
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -10,7 +11,7 @@ from sipcap._facts.facts import Facts
 from sipcap._facts.joining import Offsets, renumbered, summed
 
 _SEAM_TABLES = ("states", "uses", "loose_ends")
-_SEAM_TOTALS = ("lead_in_packets", "keys", "streams", "most_agents", "watch_until", "misfit")
+_SEAM_TOTALS = ("lead_in_packets", "keys", "streams", "most_agents", "watch_until", "misfit", "empty_tables")
 
 
 def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, Any]]:
@@ -23,7 +24,7 @@ def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, A
         )
         keys, streams = offsets[-1].key + next_key, offsets[-1].stream + next_stream
         frames = offsets[-1].frame + part.totals["packets"]
-    tables, each_totals, names = renumbered(parts, offsets)
+    tables, each_totals, names = renumbered([parts[0], *map(_for_joining, parts[1:])], offsets)
     totals = summed([{name: one[name] for name in one if name not in _SEAM_TOTALS} for one in each_totals])
     agents: dict[tuple[int, int], str] = {}
     for host, port, name in totals["agents"]:
@@ -44,6 +45,12 @@ def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, A
     }
     tables["connections"] = _with_ends(tables["connections"], tables["loose_ends"])
     return {name: rows for name, rows in tables.items() if name not in _SEAM_TABLES}, totals
+
+
+def _for_joining(part: Facts) -> Facts:
+    """Every piece of a table slows each query on it, even an empty one."""
+    useless = {*part.totals["empty_tables"], "states", "uses"}
+    return replace(part, tables={name: rows for name, rows in part.tables.items() if name not in useless})
 
 
 def _one_second(pieces: list[tuple[int, int, int]]) -> tuple[int, int, int]:

@@ -21,16 +21,15 @@ def own_misfit(part: Facts) -> str | None:
 
 def joint_misfits(parts: list[Facts]) -> set[str]:
     """What only the parts together show."""
+    states, uses = (_of_shared_topics(parts, *names) for names in (("states", "uses"), ("uses", "states")))
     # A state is in doubt from the first part that lacks it, until one makes it anew or its time is up.
     doubts = pl.concat(
         _doubts(earlier, later).with_columns(since=number)
-        for number, (earlier, later) in enumerate(pairwise(parts), 1)
+        for number, (earlier, later) in enumerate(pairwise(states), 1)
     )
-    uses = pl.concat(
-        part.tables["uses"].with_columns(part=number) for number, part in enumerate(parts[1:], 1)
-    )
+    used = pl.concat(rows.with_columns(part=number) for number, rows in enumerate(uses[1:], 1))
     first_uses = (
-        uses.join(doubts, on="name")
+        used.join(doubts, on="name")
         .filter(pl.col("part") >= pl.col("since"))
         .filter(pl.col("part") == pl.col("part").min().over("name", "since"))
     )
@@ -38,11 +37,14 @@ def joint_misfits(parts: list[Facts]) -> set[str]:
     return {TOPICS[topic] for topic in topics.collect()["topic"]} | _ending_misfits(parts)
 
 
-def _doubts(earlier: Facts, later: Facts) -> pl.LazyFrame:
-    true, taken = (
-        earlier.tables["states"].filter("at_exit"),
-        later.tables["states"].filter(~pl.col("at_exit")),
-    )
+def _of_shared_topics(parts: list[Facts], table: str, other: str) -> list[pl.LazyFrame]:
+    """Each part's rows whose topic the other table has too. Often that is only half of them."""
+    topics = pl.concat(part.tables[other].select("topic") for part in parts).unique().collect().to_series()
+    return [part.tables[table].filter(pl.col("topic").is_in(topics.implode())) for part in parts]
+
+
+def _doubts(earlier: pl.LazyFrame, later: pl.LazyFrame) -> pl.LazyFrame:
+    true, taken = earlier.filter("at_exit"), later.filter(~pl.col("at_exit"))
     value, later_value = pl.col("value").fill_null(0), pl.col("value_right").fill_null(0)
     is_exact = pl.coalesce("exact", "exact_right")
     return (

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from sipcap._analysis import Analysis
-from sipcap._facts.codes import SECOND, TRANSPORTS
+from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Axis
 from sipcap._present.encryption import cipher_suites
 
@@ -24,12 +24,7 @@ def rfc7502_report(analysis: Analysis) -> dict[str, Any]:
         analysis.streams,
         analysis.verdict,
     )
-    hops = facts.tables["legs"].filter(pl.col("transport") > 0)
-    hops = hops.group_by(inbound=dut.receives()).agg(
-        pl.struct("src", "src_port").n_unique().alias("connections")
-    )
-    connections = dict(hops.collect().rows())
-    outbound = facts.tables["legs"].filter(pl.col("depth") > 0).select(pl.col("transport").unique()).collect()
+    onward_transports, connections = analysis.carriage
     clean, codecs = verdict.zero_failure, streams["codec"].drop_nulls().mode().sort()
     intervals = (
         streams.filter(pl.col("packets") > 10)
@@ -40,7 +35,7 @@ def rfc7502_report(analysis: Analysis) -> dict[str, Any]:
     calls_with_media = streams["key"].drop_nulls().n_unique()
     return {
         "transport_in": "/".join(dut.transports) or None,
-        "transport_out": "/".join(TRANSPORTS[code] for code in outbound["transport"].sort()) or None,
+        "transport_out": "/".join(onward_transports) or None,
         "receives_on_one_connection": connections[True] == 1 if True in connections else None,
         "sends_on_one_connection": connections[False] == 1 if False in connections else None,
         "initial_rate_per_s": round(plan.steps[0].rate, 3) if plan.steps else None,

@@ -8,7 +8,7 @@ import polars as pl
 from sipcap._analysis import Analysis
 from sipcap._assess.findings import Cause, Judgement, Trial
 from sipcap._attempts import connections, media, signalling
-from sipcap._attempts.attempts import SUCCEEDED, Kind
+from sipcap._attempts.attempts import Kind
 from sipcap._attempts.statistics import by_step, rounded, share_pct
 from sipcap._facts.codes import SECOND
 from sipcap._load.plan import Restraint, Step, step_of
@@ -32,27 +32,8 @@ def describe_steps(analysis: Analysis, messages: int) -> list[Row]:
     plan, assessment = analysis.plan, analysis.assessment
     if not plan.steps:
         return []
-    attempts, steady, stretches = plan.attempts, pl.col("steady"), assessment.samples.streams
-    audio = media.audio_figures(media.expects_audio(stretches is not None, analysis.facts.last_time))
-    queries = {
-        Kind.CALLS: (
-            signalling.call_samples(attempts.calls.lazy(), steady),
-            [*signalling.CALL_FIGURES, *audio],
-        ),
-        **{
-            kind: (signalling.request_samples(attempts.of(kind).lazy(), steady), signalling.REQUEST_FIGURES)
-            for kind in (Kind.REGISTRATIONS, Kind.REQUESTS)
-        },
-    }
-    figures = {
-        kind: by_step(rows.collect(engine="in-memory"), wanted) if attempts.of(kind).height else {}
-        for kind, (rows, wanted) in queries.items()
-    }
+    (figures, successes), stretches = analysis.step_figures, assessment.samples.streams
     streams = {} if stretches is None else by_step(stretches, media.STREAM_FIGURES)
-    # Successes count while the load ran, whichever step they began in.
-    successes = by_step(
-        plan.load.filter(SUCCEEDED).select(step=step_of(pl.col("decided"), plan.steps)), [pl.len()]
-    )
     messages_an_attempt = messages / max(sum(step.attempts for step in plan.steps), 1)
     seconds = sorted(map(tuple, analysis.facts.totals.get("seconds", [])))
     opened = _connections_by_step(analysis)
@@ -60,7 +41,7 @@ def describe_steps(analysis: Analysis, messages: int) -> list[Row]:
     for trial in assessment.trials:
         step, number = trial.step, trial.step.number
         own = {kind: by_number.get(number, {}) for kind, by_number in figures.items()}
-        goodput = successes.get(number, {}).get("len", 0) / step.seconds
+        goodput = successes.get(number, 0) / step.seconds
         row = _describe(trial, plan.kind, assessment.measures, own, streams.get(number, {}), goodput)
         row |= _traffic(step, seconds) if seconds else {}
         if drift := analysis.drifts.get(number):

@@ -6,7 +6,7 @@ from sipcap._analysis import Analysis
 from sipcap._assess.findings import SLOWNESS, Cause, Judgement, Trial
 from sipcap._assess.verdict import Status
 from sipcap._diagnosis.advice import Advice, advise
-from sipcap._diagnosis.evidence import Sign, find_evidence, find_worst_call
+from sipcap._diagnosis.evidence import Sign, find_evidence
 from sipcap._load.plan import Axis, Workload
 from sipcap._measures.names import MEDIA_CRITERIA, Criterion, Party
 from sipcap._measures.samples import SET_UP_DELAYS
@@ -29,7 +29,7 @@ def unit_of(analysis: Analysis) -> str:
 
 def tell(analysis: Analysis, peak_goodput: float | None) -> dict[str, Any]:
     facts, plan, verdict = analysis.facts, analysis.plan, analysis.verdict
-    advice, worst = advise(plan, verdict), find_worst_call(facts, plan, analysis.streams, verdict)
+    advice, worst = advise(plan, verdict), analysis.worst_call
     evidence = (
         find_evidence(facts, plan, verdict.gave_out.step, analysis.failures) if verdict.gave_out else []
     )

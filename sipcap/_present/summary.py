@@ -29,8 +29,7 @@ from sipcap._version import SUMMARY_SCHEMA, __version__
 
 def summarise(analysis: Analysis) -> Row:
     facts, dut, attempts, streams = analysis.facts, analysis.dut, analysis.plan.attempts, analysis.streams
-    audio = media.audio_figures(media.expects_audio(not streams.is_empty(), facts.last_time))
-    calls = overall(signalling.call_samples(attempts.calls.lazy()), [*signalling.CALL_FIGURES, *audio])
+    calls = analysis.call_figures
     all_media = media.describe_media(overall(streams.lazy(), media.STREAM_FIGURES), calls)
     sip = _sip(facts.totals)
     steps = describe_steps(analysis, sip["messages"])

@@ -128,6 +128,10 @@ struct Rows(RecordBatch);
 
 #[pymethods]
 impl Rows {
+    fn __len__(&self) -> usize {
+        self.0.num_rows()
+    }
+
     #[getter]
     fn size(&self) -> usize {
         self.0.get_array_memory_size()

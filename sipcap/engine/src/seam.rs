@@ -108,6 +108,8 @@ pub struct Notes {
     states: Map<Name, State>,
     /// When each name first came up, and whether its state was then made anew without being read.
     uses: Map<Name, (Nanos, bool)>,
+    /// Uses by new attempts, which bring so many new names that a list is far quicker. It may repeat one.
+    attempts_uses: Vec<(Name, Nanos)>,
     /// What was closed at the exit came out as it did only if the capture goes on until then.
     pub watch_until: Nanos,
     /// Why this part cannot fit, if that is known already.
@@ -148,6 +150,14 @@ impl Notes {
         }
     }
 
+    /// For a name that is never `renewed`.
+    #[inline]
+    pub fn used_by_attempt(&mut self, name: Name, time: Nanos) {
+        if self.on {
+            self.attempts_uses.push((name, time));
+        }
+    }
+
     pub fn renewed(&mut self, name: Name, time: Nanos) {
         self.uses.entry(name).or_insert((time, true));
     }
@@ -163,12 +173,13 @@ impl Notes {
     }
 
     pub fn write(self, hosts: &Hosts, tables: &mut SeamTables) {
-        let address = |host| (host != NO_HOST).then(|| hosts.address(host));
+        let address = |host| (host != NO_HOST).then(|| hosts.raw_address(host));
         let shared = |name: Name| digest((name.topic, name.digest, name.hosts.map(address)));
         for (cut, states) in [(Cut::Entry, self.entry), (Cut::Exit, self.states)] {
             for (name, State { value, exact, until }) in states {
                 tables.states.push(StateRow {
                     name: shared(name),
+                    topic: name.topic as u8,
                     at_exit: cut == Cut::Exit,
                     value,
                     exact,
@@ -176,7 +187,9 @@ impl Notes {
                 });
             }
         }
-        for (name, (time, renewed)) in self.uses {
+        for (name, (time, renewed)) in
+            self.attempts_uses.into_iter().map(|(name, time)| (name, (time, false))).chain(self.uses)
+        {
             tables.uses.push(UseRow { name: shared(name), topic: name.topic as u8, time, renewed });
         }
     }
@@ -192,6 +205,7 @@ tables! {
 
     states: States of StateRow {
         name: u64,
+        topic: u8,
         at_exit: bool,
         value: i64,
         exact: bool,

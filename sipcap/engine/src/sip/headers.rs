@@ -185,8 +185,8 @@ mod tests {
     #[test]
     fn a_name_with_a_letter_more_or_changed_is_another() {
         for (name, _) in NAMES {
-            let changed = (0..name.len()).map(|at| format!("{}z{}", &name[..at], &name[at + 1..]));
-            for other in changed.chain([format!("{name}z"), format!("z{name}"), format!("{name} z")]) {
+            let changed = (0..name.len()).map(|at| format!("{}j{}", &name[..at], &name[at + 1..]));
+            for other in changed.chain([format!("{name}j"), format!("j{name}"), format!("{name} j")]) {
                 assert_eq!(noted(&format!("{other}: x\r"), "\nSubject: the next line\r\n"), []);
             }
         }

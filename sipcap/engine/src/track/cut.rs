@@ -70,8 +70,15 @@ impl Tracker {
     ) {
         let (notes, time) = (&mut self.shared.notes, message.arrival.time);
         let opening = message.opening.filter(|_| !repeated).map(|index| &batch.openings[index as usize]);
-        if opening.is_some() || place.is_none() {
-            notes.used(Topic::CallId.of(message.call_id), time);
+        match place {
+            None => notes.used(Topic::CallId.of(message.call_id), time),
+            // A later leg with the first one's Call-ID adds nothing.
+            Some(Place { attempt, leg }) if opening.is_some() => {
+                if leg == 0 || self.attempts.open[attempt].legs[0].call_id_digest != message.call_id {
+                    notes.used_by_attempt(Topic::CallId.of(message.call_id), time);
+                }
+            }
+            Some(_) => {}
         }
         if let Some(opening) = opening {
             let ids =
@@ -149,7 +156,9 @@ impl Tracker {
             self.transactions.close_earlier((first.key, from), now, &mut self.attempts, &mut self.shared);
         let earlier =
             self.attempts.open.all().map(|(reference, _)| reference).filter(|one| one.key < first.key);
-        for reference in earlier.collect::<Vec<_>>() {
+        let earlier: Vec<_> = earlier.collect();
+        for (position, &reference) in earlier.iter().enumerate() {
+            self.prefetch_for_closing(&self.attempts.open, |ahead| earlier.get(position + ahead).copied());
             let attempt = self.attempts.open.remove(reference);
             let over_at = attempt.last_message.max(self.streams.last_packet(reference)) + attempt.patience();
             let until = over_at.max(forgotten.get(&reference.key).copied().unwrap_or(0)) + TIMER_SLACK;

@@ -245,7 +245,7 @@ impl Attempts {
                 self.own_legs.add_caller(request);
                 self.open[attempt].opener = self.take_opener(request, opening, shared.timing);
                 if self.open[attempt].opener.is_none() {
-                    shared.notes.used(Topic::User.of(opening.caller_user), now);
+                    shared.notes.used_by_attempt(Topic::User.of(opening.caller_user), now);
                 }
             }
             Some(Link { parent: None, .. }) => self.open[attempt].ended = false,

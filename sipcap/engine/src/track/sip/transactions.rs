@@ -265,13 +265,7 @@ impl Transactions {
         stale.for_each(|(_, orphans)| orphans.give_up(shared));
         while let Some(due) = self.timers.due(now) {
             for (position, &index) in due.iter().enumerate() {
-                if let Some(&later) = due.get(position + 2 * STEP) {
-                    self.open.prefetch(later);
-                }
-                if let Some(next) = due.get(position + STEP).map(|&next| &self.open[next]) {
-                    self.newest.prefetch(next.key);
-                    next.place.iter().for_each(|place| attempts.open.prefetch(place.attempt));
-                }
+                self.prefetch_for_closing(&due[position..], attempts);
                 match self.open[index].forgotten_at(shared.timing) {
                     later if later > now => self.timers.set(later.min(now + shared.timing.timeout), index),
                     _ => {
@@ -296,6 +290,18 @@ impl Transactions {
                 .iter()
                 .for_each(|place| attempts.open.prefetch(place.attempt));
             close(transaction, &errors, end, attempts, shared);
+        }
+    }
+
+    /// For those that come after the first of `due`.
+    #[inline(always)]
+    fn prefetch_for_closing(&self, due: &[u32], attempts: &Attempts) {
+        if let Some(&later) = due.get(2 * STEP) {
+            self.open.prefetch(later);
+        }
+        if let Some(next) = due.get(STEP).map(|&next| &self.open[next]) {
+            self.newest.prefetch(next.key);
+            next.place.iter().for_each(|place| attempts.open.prefetch(place.attempt));
         }
     }
 

@@ -26,7 +26,8 @@ impl Transactions {
         let earlier: Vec<_> =
             self.open.iter().filter(|(_, one)| is_earlier(one)).map(|(index, _)| index).collect();
         let mut forgotten = Map::default();
-        for index in earlier {
+        for (position, &index) in earlier.iter().enumerate() {
+            self.prefetch_for_closing(&earlier[position..], attempts);
             let transaction = self.open.remove(index);
             self.unlink(index, &transaction);
             let (notes, forgotten_at) = (&mut shared.notes, transaction.forgotten_at(shared.timing));
