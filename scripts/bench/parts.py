@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from timing import Timing, measure
+from timing import Timing, measure_in_turn, typical
 
 PARTS, MOST_CPU_RATIO, LEAST_SPEED_UP = 16, 1.3, 6
 
@@ -44,12 +44,12 @@ class Split:
 
 def run_split(path: Path, runs: int) -> Split:
     command = [sys.executable, "-m", "sipcap", "analyze", str(path), "--json", "--jobs"]
-    one_pass, in_parts = (measure([*command, str(jobs)], runs, cached=path) for jobs in (1, PARTS))
-    in_turn = [measure([sys.executable, __file__, str(path)], 1, cached=path) for _ in range(runs)]
+    commands = [[*command, "1"], [*command, str(PARTS)], [sys.executable, __file__, str(path)]]
+    one_pass, in_parts, in_turn = measure_in_turn(commands, runs, path)
     seconds = [json.loads(run.output.splitlines()[-1]) for run in in_turn]
     remainder = median(run.seconds - sum(own) for run, own in zip(in_turn, seconds, strict=True))
     imports, *parts = map(median, zip(*seconds, strict=True))
-    return Split(one_pass, in_parts, parts, imports, remainder)
+    return Split(typical(one_pass), typical(in_parts), parts, imports, remainder)
 
 
 def _time_parts(path: str) -> list[float]:

@@ -24,13 +24,25 @@ class Timing:
 
 
 def measure(command: list[str], runs: int, expected_status: int = 0, cached: Path | None = None) -> Timing:
-    """The median wall time, the highest peak of resident memory, and the last run's output."""
-    timings = []
+    return typical(measure_in_turn([command], runs, cached, expected_status)[0])
+
+
+def measure_in_turn(
+    commands: list[list[str]], runs: int, cached: Path | None, expected_status: int = 0
+) -> list[list[Timing]]:
+    """Each command's runs. They take turns, so that a busy spell of the host slows them alike."""
+    timings: list[list[Timing]] = [[] for _ in commands]
     for _ in range(runs):
-        # Before each run, since a kernel that reclaims idle pages drops some of a large file within a minute.
-        if cached:
-            _warm(cached)
-        timings.append(_run_once(command, expected_status))
+        for command, own in zip(commands, timings, strict=True):
+            # Before each run, since a kernel that reclaims idle pages drops some of a file within a minute.
+            if cached:
+                _warm(cached)
+            own.append(_run_once(command, expected_status))
+    return timings
+
+
+def typical(timings: list[Timing]) -> Timing:
+    """The median times, the highest peak of resident memory, and the last run's output."""
     seconds = statistics.median(timing.seconds for timing in timings)
     cpu_seconds = statistics.median(timing.cpu_seconds for timing in timings)
     return Timing(seconds, max(timing.peak_mb for timing in timings), timings[-1].output, cpu_seconds)

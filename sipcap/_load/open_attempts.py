@@ -29,8 +29,8 @@ _CLOCK_TICK_S = 1e-6
 
 def count_open(times: pl.Series, ends: pl.Series) -> pl.DataFrame:
     """Each attempt's time, and how many were open with it as it began. `ends` are sorted."""
-    index = pl.int_range(len(times), eager=True)
-    still_open = (index + 1 - ends.search_sorted(times, "right")).clip(1)
+    index = pl.int_range(len(times), dtype=pl.Int32, eager=True)
+    still_open = (index + 1 - ends.search_sorted(times, "right").cast(pl.Int32)).clip(1)
     return pl.DataFrame({"index": index, "time": times, "open": still_open})
 
 
@@ -42,9 +42,8 @@ def has_virtual_users(counted: pl.DataFrame, ends: pl.Series, runs: list[Run]) -
     if ends.is_empty():
         return False
     # Each block is about two turns of all the users. A few dozen of its attempts tell as much as all.
-    blocks = counted.with_columns(block=(0.5 / _OPEN.clip(JUDGED_ATTEMPTS)).cum_sum()).filter(
-        _INDEX % (_OPEN // (2 * JUDGED_ATTEMPTS)).clip(1) == 0
-    )
+    numbered = counted.lazy().with_columns(block=(0.5 / _OPEN.clip(JUDGED_ATTEMPTS)).cum_sum())
+    blocks = numbered.filter(_INDEX % (_OPEN // (2 * JUDGED_ATTEMPTS)).clip(1) == 0).collect()
     firsts, times = pl.Series([first for first, _ in runs]), counted["time"]
     run = firsts.search_sorted(blocks["index"], "right")
     sample = blocks.lazy().with_columns(

@@ -8,8 +8,8 @@ use arrow_array::RecordBatch;
 use arrow_ipc::writer::FileWriter;
 use arrow_schema::ArrowError;
 
-/// Gathers the small columns of a batch, and lets the large ones pass.
-const BUFFER_BYTES: usize = 64 << 10;
+/// Linux caches large writes in large pieces, which take half the time to fill, to map and to free.
+const BUFFER_BYTES: usize = 1 << 20;
 
 pub struct TableFile(FileWriter<BufWriter<File>>);
 
