@@ -18,8 +18,7 @@ def with_row_of_key(rows: pl.DataFrame, attempts: pl.DataFrame) -> pl.DataFrame:
 
 def in_one_piece(rows: pl.LazyFrame) -> pl.DataFrame:
     """Statistics are twice as fast on it. A few columns at a time, it is never held twice."""
-    columns = rows.collect(engine="in-memory").get_columns()
-    for first in range(0, len(columns), _COLUMNS_AT_ONCE):
-        some = slice(first, first + _COLUMNS_AT_ONCE)
-        columns[some] = pl.DataFrame(columns[some]).rechunk().get_columns()
-    return pl.DataFrame(columns)
+    names = rows.collect_schema().names()
+    groups = (names[first : first + _COLUMNS_AT_ONCE] for first in range(0, len(names), _COLUMNS_AT_ONCE))
+    pieces = (rows.select(group).collect(engine="in-memory").rechunk() for group in groups)
+    return pl.DataFrame([column for piece in pieces for column in piece])
