@@ -6,14 +6,14 @@ As a script, it runs `sipcap analyze` with the parts read one after another, and
 import json
 import sys
 import time
-from collections.abc import Generator
-from contextlib import suppress
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from timing import Timing, measure_in_turn, typical
+from timing import Timing, measure_in_turn, typical, usable_cores
 
 PARTS, MOST_CPU_RATIO, LEAST_SPEED_UP = 16, 1.3, 6
 
@@ -22,16 +22,34 @@ PARTS, MOST_CPU_RATIO, LEAST_SPEED_UP = 16, 1.3, 6
 class Split:
     one_pass: Timing
     in_parts: Timing
-    # Each alone on the machine.
+    # Each alone on the machine: its time, or its processor time if that is longer.
     part_seconds: list[float]
     # Loading polars and the analysis, which sipcap does while the parts are read.
     import_seconds: float
     # All else in that run: the start, joining, judging and the exit.
-    remainder_seconds: float
+    remainder: Timing
+    cores: int
+
+    @property
+    def serial_seconds(self) -> float:
+        """Amdahl's law, solved for the share of the remainder that kept only one core busy."""
+        seconds, work = self.remainder.seconds, self.remainder.cpu_seconds
+        saved = max(work - seconds, 0)
+        return max(seconds - saved / (self.cores - 1), 0) if self.cores > 1 else seconds
 
     @property
     def projected_seconds(self) -> float:
-        return max(self.part_seconds) + self.import_seconds / PARTS + self.remainder_seconds
+        spread = (self.remainder.seconds - self.serial_seconds) * self.cores / PARTS
+        return self._reading_seconds + self.serial_seconds + spread
+
+    @property
+    def slowest_projected_seconds(self) -> float:
+        """If the remainder gained nothing from more cores than this machine has."""
+        return self._reading_seconds + self.remainder.seconds
+
+    @property
+    def _reading_seconds(self) -> float:
+        return max(self.part_seconds) + self.import_seconds / PARTS
 
     @property
     def wrong(self) -> list[str]:
@@ -46,36 +64,47 @@ def run_split(path: Path, runs: int) -> Split:
     command = [sys.executable, "-m", "sipcap", "analyze", str(path), "--json", "--jobs"]
     commands = [[*command, "1"], [*command, str(PARTS)], [sys.executable, __file__, str(path)]]
     one_pass, in_parts, in_turn = measure_in_turn(commands, runs, path)
-    seconds = [json.loads(run.output.splitlines()[-1]) for run in in_turn]
-    remainder = median(run.seconds - sum(own) for run, own in zip(in_turn, seconds, strict=True))
-    imports, *parts = map(median, zip(*seconds, strict=True))
-    return Split(typical(one_pass), typical(in_parts), parts, imports, remainder)
+    tasks = [json.loads(run.output.splitlines()[-1]) for run in in_turn]
+    remainders = [
+        Timing(
+            run.seconds - sum(seconds for seconds, _ in own),
+            run.peak_mb,
+            cpu_seconds=run.cpu_seconds - sum(cpu_seconds for _, cpu_seconds in own),
+        )
+        for run, own in zip(in_turn, tasks, strict=True)
+    ]
+    imports, *parts = (median(map(max, task)) for task in zip(*tasks, strict=True))
+    return Split(typical(one_pass), typical(in_parts), parts, imports, typical(remainders), usable_cores())
 
 
-def _time_parts(path: str) -> list[float]:
-    """The time of the imports, and then that of each part."""
+def _time_parts(path: str) -> list[tuple[float, float]]:
+    """The time and the processor time of the imports, and then of each part."""
     from sipcap._cli import main
     from sipcap._parts import splitting
     from sipcap._parts.workers import read_part
 
-    seconds = []
+    tasks = []
+
+    @contextmanager
+    def timed() -> Iterator[None]:
+        start, cpu_start = time.perf_counter(), time.process_time()
+        yield
+        tasks.append((time.perf_counter() - start, time.process_time() - cpu_start))
 
     def in_turn(reading: Any, parts: list[Any], _progress: object) -> Generator[tuple[int, Any]]:
-        start = time.perf_counter()
-        import sipcap._run  # noqa: F401
-
-        seconds.append(time.perf_counter() - start)
+        if not tasks:
+            with timed():
+                import sipcap._run  # noqa: F401
         for number, part in enumerate(parts):
-            start = time.perf_counter()
-            facts = read_part(reading, part, None)
-            seconds.append(time.perf_counter() - start)
+            with timed():
+                facts = read_part(reading, part, None)
             yield number, facts
 
     vars(splitting)["on_threads"] = in_turn
     sys.argv[1:] = ["analyze", path, "--json", "--jobs", str(PARTS)]
     with suppress(SystemExit):
         main()
-    return seconds
+    return tasks
 
 
 if __name__ == "__main__":
