@@ -19,7 +19,7 @@ class TableFile:
     def __init__(self, folder: str, like: Rows) -> None: ...
     def write(self, rows: Rows) -> None: ...
     def finish(self) -> int:
-        """Gives the file's descriptor, which is open for as long as this object lives."""
+        """Gives a descriptor of the file (on Windows, a handle), which the caller must close."""
 
 class Pass:
     """One pass over a capture or a part of one, on threads of its own. It starts at once."""

@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from timing import Timing, measure_in_turn, typical, usable_cores
+from timing import Timing, measure_in_turn, typical
 
 PARTS, MOST_CPU_RATIO, LEAST_SPEED_UP = 16, 1.3, 6
 
@@ -27,29 +27,12 @@ class Split:
     # Loading polars and the analysis, which sipcap does while the parts are read.
     import_seconds: float
     # All else in that run: the start, joining, judging and the exit.
-    remainder: Timing
-    cores: int
-
-    @property
-    def serial_seconds(self) -> float:
-        """Amdahl's law, solved for the share of the remainder that kept only one core busy."""
-        seconds, work = self.remainder.seconds, self.remainder.cpu_seconds
-        saved = max(work - seconds, 0)
-        return max(seconds - saved / (self.cores - 1), 0) if self.cores > 1 else seconds
+    remainder_seconds: float
 
     @property
     def projected_seconds(self) -> float:
-        spread = (self.remainder.seconds - self.serial_seconds) * self.cores / PARTS
-        return self._reading_seconds + self.serial_seconds + spread
-
-    @property
-    def slowest_projected_seconds(self) -> float:
-        """If the remainder gained nothing from more cores than this machine has."""
-        return self._reading_seconds + self.remainder.seconds
-
-    @property
-    def _reading_seconds(self) -> float:
-        return max(self.part_seconds) + self.import_seconds / PARTS
+        """The remainder counts as it ran here, since nothing shows how much more cores would shorten it."""
+        return max(self.part_seconds) + self.import_seconds / PARTS + self.remainder_seconds
 
     @property
     def wrong(self) -> list[str]:
@@ -65,16 +48,11 @@ def run_split(path: Path, runs: int) -> Split:
     commands = [[*command, "1"], [*command, str(PARTS)], [sys.executable, __file__, str(path)]]
     one_pass, in_parts, in_turn = measure_in_turn(commands, runs, path)
     tasks = [json.loads(run.output.splitlines()[-1]) for run in in_turn]
-    remainders = [
-        Timing(
-            run.seconds - sum(seconds for seconds, _ in own),
-            run.peak_mb,
-            cpu_seconds=run.cpu_seconds - sum(cpu_seconds for _, cpu_seconds in own),
-        )
-        for run, own in zip(in_turn, tasks, strict=True)
-    ]
+    remainder = median(
+        run.seconds - sum(seconds for seconds, _ in own) for run, own in zip(in_turn, tasks, strict=True)
+    )
     imports, *parts = (median(map(max, task)) for task in zip(*tasks, strict=True))
-    return Split(typical(one_pass), typical(in_parts), parts, imports, typical(remainders), usable_cores())
+    return Split(typical(one_pass), typical(in_parts), parts, imports, remainder)
 
 
 def _time_parts(path: str) -> list[tuple[float, float]]:

@@ -120,23 +120,13 @@ def _parts(split: Split) -> str:
         ["CPU time over one pass's", f"{cost:.2f}", _at_most(cost, MOST_CPU_RATIO)],
         ["The longest part alone", f"{max(split.part_seconds):.2f} s", ""],
         ["Imports, beside the parts", f"{split.import_seconds:.2f} s", ""],
-        [
-            "The remainder, on this machine's cores",
-            f"{split.remainder.seconds:.2f} s, {split.remainder.cpu_seconds:.2f} s of CPU",
-            "",
-        ],
-        ["Of that, serial", f"{split.serial_seconds:.2f} s", ""],
+        ["The remainder, on this machine's cores", f"{split.remainder_seconds:.2f} s", ""],
         [
             f"Projected speed-up of {PARTS} cores over one",
             f"{speed_up:.1f}",
             _at_least(speed_up, LEAST_SPEED_UP),
         ],
-        [
-            "The same if the remainder gained nothing from more cores",
-            f"{whole.cpu_seconds / split.slowest_projected_seconds:.1f}",
-            "",
-        ],
-        ["Projected speed-up over one pass on this machine", f"{whole.seconds / projected:.1f}", ""],
+        ["The same over one pass on this machine", f"{whole.seconds / projected:.1f}", ""],
     ]
     return _table("The long signalling test in parts", ["", "Measured", "Goal"], rows)
 

@@ -77,15 +77,12 @@ def _warm(path: Path) -> None:
             pass
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def hardware() -> str:
     cpuinfo = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", cpuinfo.read_text()) if cpuinfo.exists() else None
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
     return (
-        f"{model[1] if model else platform.machine()}, {usable_cores()} cores, {memory_gb:.0f} GB of memory, "
+        f"{model[1] if model else platform.machine()}, {cores} cores, {memory_gb:.0f} GB of memory, "
         f"{platform.system()}, Python {platform.python_version()}"
     )

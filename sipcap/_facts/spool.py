@@ -1,5 +1,8 @@
 """A table that may outgrow memory."""
 
+import errno
+import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -38,7 +41,7 @@ class Spool:
         """What it gives outlives the spool, since polars holds the file itself."""
         if self._file is None:
             return pl.concat(map(pl.DataFrame, self._held), rechunk=False).lazy()
-        with _worded_errors(), open(self._file.finish(), "rb", closefd=False) as file:
+        with _worded_errors(), open(_descriptor(self._file.finish()), "rb") as file:
             return pl.scan_ipc(file)
 
     @staticmethod
@@ -52,12 +55,22 @@ class Spool:
             return pl.scan_ipc(file)
 
 
+def _descriptor(handle: int) -> int:
+    if sys.platform == "win32":
+        import msvcrt
+
+        return msvcrt.open_osfhandle(handle, os.O_RDONLY)
+    return handle
+
+
 @contextmanager
 def _worded_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        advice = "Free some space, or set TMPDIR to another disk."
+        if os.strerror(errno.EMFILE) in str(error):  # the engine and polars leave `errno` unset
+            advice = "Allow more open files with `ulimit -n`, or give fewer --jobs."
         raise SipcapError(
-            f"{tempfile.gettempdir()}: cannot hold this capture's tables ({error}). "
-            "Free some space, or set TMPDIR to another disk."
+            f"{tempfile.gettempdir()}: cannot hold this capture's tables ({error}). {advice}"
         ) from None

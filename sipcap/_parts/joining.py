@@ -48,7 +48,8 @@ def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, A
 
 
 def _for_joining(part: Facts) -> Facts:
-    """Every piece of a table slows each query on it, even an empty one."""
+    """Every piece of a table slows each query on it, even an empty one. The first part keeps all its
+    tables, so that each has a piece."""
     useless = {*part.totals["empty_tables"], "states", "uses"}
     return replace(part, tables={name: rows for name, rows in part.tables.items() if name not in useless})
 

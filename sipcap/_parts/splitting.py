@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Generator
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -27,6 +28,8 @@ _LEAD_IN_GROWTH = 3
 # One pass keeps two cores busy, and a part one. Below this size a part gains less than it costs to join.
 _FEWEST_CORES = 4
 _SMALLEST_PART_BYTES = 64 << 20
+# Each large table of each part is an open file, and many parts have more than a shell allows at first.
+_FILES_OF_A_PART, _USUAL_OPEN_FILES = 16, 1024
 # These come from something that began before a lead-in.
 _CURED_BY_A_LONGER_LEAD_IN = {"calls", "legs", "media", "connections", "new_sender"}
 # One pass then says what is wrong with the file.
@@ -55,6 +58,7 @@ def read_in_parts(
             if not (is_wanted or layout.can_be_cut):
                 return None
             is_wanted = True
+            _allow_open_files(count * _FILES_OF_A_PART + _USUAL_OPEN_FILES)
             return _read_until_they_fit(reading, layout, count, workers, progress)
     except OnePassNeeded as need:
         if is_wanted and need.reason != _UNREADABLE:
@@ -72,6 +76,16 @@ def _best_count(reading: Reading) -> int:
         return 1
     count = min(cores, sum(map(os.path.getsize, reading.paths)) // _SMALLEST_PART_BYTES)
     return count if count >= _FEWEST_CORES else 1
+
+
+def _allow_open_files(count: int) -> None:
+    if sys.platform == "win32":
+        return
+    import resource
+
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= allowed < count:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (count if most < 0 else min(count, most), most))
 
 
 def _are_files(reading: Reading) -> bool:

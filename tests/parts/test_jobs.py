@@ -4,6 +4,7 @@ import gzip
 import json
 import lzma
 import os
+import resource
 
 import pytest
 from builder import pcap
@@ -13,6 +14,7 @@ from builder.running import cli
 from splitting import assert_same_result
 
 import sipcap
+from sipcap._facts import spool
 from sipcap._parts import splitting
 
 slow = pytest.mark.slow
@@ -177,3 +179,17 @@ def test_a_part_that_cannot_be_read_is_named_and_the_earlier_result_stays(
     assert "Part 2 of 2, from byte " in done.stderr
     assert f"{staircase}: every worker that took it died" in done.stderr
     assert before and {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
+
+
+def test_parts_may_hold_more_files_open_than_the_shell_allowed(save, rounds, monkeypatch):
+    """With every table in a file, eight parts need more than a hundred."""
+    files = rotated(save, 1)
+    whole = sipcap.analyze(files, jobs=1)
+    monkeypatch.setattr(spool, "_HELD_BYTES_OF_A_PART", -1)
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 30, limits[1]))  # noqa: PTH208
+    try:
+        assert_same_result(sipcap.analyze(files, jobs=8), whole)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert rounds == [8]

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import tempfile
 
 import polars as pl
 import pytest
@@ -152,3 +153,11 @@ def test_a_path_may_be_text_or_a_path_or_several(save):
     assert expected["call_id"].to_list() == ["long", "busy"]
     for given in (str(whole), [late, str(early)], iter([early, late]), [whole, whole]):
         assert_frame_equal(sipcap.analyze(given).calls, expected)
+
+
+def test_a_temporary_folder_that_takes_no_file_is_named(save, monkeypatch, tmp_path):
+    capture = save(mixed_traffic())
+    monkeypatch.setattr(spool, "_HELD_BYTES", 0)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+    with pytest.raises(sipcap.SipcapError, match=r"gone: cannot hold this capture's tables .*set TMPDIR"):
+        sipcap.analyze(capture)

@@ -208,3 +208,43 @@ macro_rules! tables {
 }
 
 pub(crate) use tables;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    tables! {
+        Samples;
+
+        samples: Sample of SampleRow<'a> {
+            number: u32,
+            is_even: bool,
+            third: Option<u16>,
+            name: Option<&'a str>,
+        }
+    }
+
+    #[test]
+    fn each_batch_has_just_its_own_rows_however_many_were_staged() {
+        let (mut tables, mut next) = (Samples::default(), 0u32);
+        for count in [0, 1, 63, 64, 65, 200, 128, 3] {
+            let numbers = next..next + count;
+            let third = |number: u32| number.is_multiple_of(3).then_some(number as u16 / 3);
+            let name = |number: u32| number.is_multiple_of(5).then_some("a multiple of five");
+            for number in numbers.clone() {
+                let is_even = number.is_multiple_of(2);
+                tables.samples.push(SampleRow { number, is_even, third: third(number), name: name(number) });
+            }
+            let expected: [ArrayRef; 4] = [
+                Arc::new(UInt32Array::from_iter_values(numbers.clone())),
+                Arc::new(
+                    numbers.clone().map(|number| Some(number.is_multiple_of(2))).collect::<BooleanArray>(),
+                ),
+                Arc::new(numbers.clone().map(third).collect::<UInt16Array>()),
+                Arc::new(numbers.map(name).collect::<StringViewArray>()),
+            ];
+            assert_eq!(tables.take(true)[0].1.columns(), expected);
+            next += count;
+        }
+    }
+}

@@ -16,7 +16,7 @@ use crate::decode::{Decoder, Options, Output};
 use crate::error::Error;
 use crate::part::Outline;
 use crate::time::{Nanos, SECOND};
-use crate::track::Tracker;
+use crate::track::{OpenAttempts, Tracker};
 use crate::{decode, track};
 
 /// Everything that is known only at the end.
@@ -67,7 +67,7 @@ fn track(
     sources: Sources,
     options: &Options,
     deliveries: &SyncSender<Delivery>,
-) -> Result<(Totals, impl Sized + use<>), Error> {
+) -> Result<(Totals, OpenAttempts), Error> {
     let (full_sender, full) = sync_channel::<(Batch, Vec<Jump>)>(32);
     let (empty_sender, empty) = channel::<Batch>();
     let (decoder_options, paths) = (options.clone(), sources.paths.clone());
@@ -75,7 +75,7 @@ fn track(
         let (mut decoder, mut finder) = (Decoder::new(&decoder_options)?, JumpFinder::default());
         let pass_on = |output: &mut Output, finder: &mut JumpFinder| {
             let mut next = empty.try_recv().unwrap_or_default();
-            next.take_over();
+            next.reclaim();
             full_sender.send(take_batch(output, finder, next)).is_ok()
         };
         let files = decoder.run(sources, |decoder, _| {
@@ -100,7 +100,7 @@ fn track(
     let (files, mut packets, mut output, finder) = decoding.join().map_err(failed)??;
     follow_steps(&mut packets, &mut output, &finder, &clock);
     let end = align_with_agents(&mut packets, &output);
-    let closed = tracker.finish(end);
+    let closed = tracker.close_all(end);
     let (mut tables, tracked, _) = tracker.into_results();
     deliver(tables.take(true), deliveries)?;
     let clock_offsets =
@@ -170,7 +170,7 @@ pub fn run_in_memory(capture: Vec<u8>, options: &Options) -> Result<(Batches, To
         tracker.add(&batch);
     }
     follow_steps(&mut packets, &mut output, &finder, &clock);
-    tracker.finish(align_with_agents(&mut packets, &output));
+    tracker.close_all(align_with_agents(&mut packets, &output));
     let (mut tables, tracked, _) = tracker.into_results();
     Ok((
         tables.take(true),

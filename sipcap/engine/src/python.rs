@@ -1,7 +1,6 @@
 //! The only file that knows Python. `sipcap/_engine.pyi` describes it.
 
 use std::collections::BTreeMap;
-use std::os::fd::{AsRawFd, RawFd};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
@@ -134,7 +133,7 @@ impl Rows {
 
     #[getter]
     fn size(&self) -> usize {
-        self.0.get_array_memory_size()
+        self.0.columns().iter().filter_map(|column| column.to_data().get_slice_memory_size().ok()).sum()
     }
 
     #[pyo3(signature = (requested_schema=None))]
@@ -163,8 +162,13 @@ impl TableFile {
         Ok(py.detach(|| self.0.write(&rows.0))?)
     }
 
-    fn finish(&mut self) -> PyResult<RawFd> {
-        Ok(self.0.finish()?.as_raw_fd())
+    fn finish(&mut self) -> PyResult<usize> {
+        let file = self.0.finish()?.try_clone()?;
+        #[cfg(unix)]
+        let handle = std::os::fd::IntoRawFd::into_raw_fd(file);
+        #[cfg(windows)]
+        let handle = std::os::windows::io::IntoRawHandle::into_raw_handle(file);
+        Ok(handle as usize)
     }
 }
 

@@ -104,3 +104,34 @@ impl MediaReader {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sip::message;
+
+    /// The ports of the media that these bodies give, each sent by another host.
+    fn read_all(reader: &mut MediaReader, ports: impl IntoIterator<Item = u16>) -> Vec<u16> {
+        let (mut hosts, mut batch) = (Hosts::default(), Batch::default());
+        for (sender, port) in (1..).zip(ports) {
+            let text =
+                format!("SIP/2.0 200 OK\r\n\r\nv=0\r\nc=IN IP4 192.0.2.1\r\nm=audio {port} RTP/AVP 0\r\n");
+            let message = message::parse(text.as_bytes(), false).unwrap();
+            reader.read(&message, (message.body.len(), sender), &mut hosts, &mut batch);
+        }
+        batch.media.iter().map(|medium| medium.endpoint.unwrap().port).collect()
+    }
+
+    #[test]
+    fn bodies_keep_their_own_media_when_they_come_again() {
+        let ports: Vec<u16> = (5000..6000).flat_map(|port| [port, port - 7, port]).collect();
+        assert_eq!(read_all(&mut MediaReader::default(), ports.clone()), ports);
+    }
+
+    #[test]
+    fn an_unusual_port_is_noted_for_every_host_that_passes_its_body_on() {
+        let mut reader = MediaReader::default();
+        read_all(&mut reader, [IPSEC_PORT; 2]);
+        assert!([1, 2].iter().all(|&host| reader.unusual.contains_key(&Endpoint { host, port: IPSEC_PORT })));
+    }
+}

@@ -31,7 +31,7 @@ pub fn over_udp(src_port: u16, dst_port: u16, payload: &[u8]) -> Option<Typed<'_
         // Of all these, only VXLAN can begin as RTP does.
         0x80.. if !matches!(dst_port, 4789 | 8472) => None,
         // A generator with a port for each user comes by every tunnel's port.
-        b'A'..=b'Z' if matches!(payload, [_, b'A'..=b'Z', b'A'..=b'Z', ..]) => None,
+        b'A'..=b'Z' if payload.iter().take(3).all(u8::is_ascii_uppercase) => None,
         // VXLAN is deployed on many ports. The frame inside must hold IP for the guess to stand.
         0x08 if payload.get(1..4)? == [0, 0, 0] => Some((BRIDGED, payload.get(8..)?)),
         flags if flags & 0x08 != 0 && matches!(dst_port, 4789 | 8472) && !looks_like_rtp(payload) => {

@@ -26,6 +26,7 @@ pub enum Header {
     /// A challenge, or the credentials that answer one.
     Authentication,
     Require,
+    /// Stays the last, since it gives `Headers` its length.
     ReferTo,
 }
 

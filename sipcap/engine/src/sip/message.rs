@@ -44,21 +44,17 @@ impl<'a> Message<'a> {
         let rest = &data[first_end + 1..];
         self.start = start_line::parse(data[..first_end].trim_ascii_end())?;
         (self.lines, self.partial) = (rest, partial);
-        match self.read_headers() {
-            Ok(body) => (self.headers_ended, self.body) = (true, body),
-            Err(unfinished) if !partial => self.headers.note(unfinished, unfinished.len()),
-            Err(_) => {}
-        }
+        self.read_headers();
         self.content_length = leading_number(self.headers[Header::ContentLength]);
         Some(())
     }
 
-    /// Gives the body; without a blank line, what follows the last whole header.
+    /// And finds the body.
     #[inline(never)]
-    fn read_headers(&mut self) -> Result<&'a [u8], &'a [u8]> {
+    fn read_headers(&mut self) {
         let (all, mut unread) = (self.lines, self.lines);
-        if let Some(body) = after_blank_line(all) {
-            return Ok(body);
+        if self.take_body(all) {
+            return;
         }
         for line_end in line_ends(all) {
             let next = &all[line_end + 1..];
@@ -68,11 +64,22 @@ impl<'a> Message<'a> {
                 self.headers.note(unread, unread.len() - next.len() - 1);
                 unread = next;
             }
-            if !is_plain && let Some(body) = after_blank_line(next) {
-                return Ok(body);
+            if !is_plain && self.take_body(next) {
+                return;
             }
         }
-        Err(unread)
+        if !self.partial {
+            self.headers.note(unread, unread.len());
+        }
+    }
+
+    /// Whether `text` begins with the blank line.
+    #[inline(always)]
+    fn take_body(&mut self, text: &'a [u8]) -> bool {
+        if let [b'\r', b'\n', body @ ..] | [b'\n', body @ ..] = text {
+            (self.headers_ended, self.body) = (true, body);
+        }
+        self.headers_ended
     }
 
     /// The first value of any header, given in its full or compact form (§7.3.3), with its folds undone.
@@ -105,10 +112,6 @@ impl<'a> Message<'a> {
         }
         Some(value)
     }
-}
-
-fn after_blank_line(text: &[u8]) -> Option<&[u8]> {
-    if let [b'\r', b'\n', rest @ ..] | [b'\n', rest @ ..] = text { Some(rest) } else { None }
 }
 
 #[cfg(test)]

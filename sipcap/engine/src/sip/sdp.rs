@@ -78,8 +78,7 @@ fn address(connection: &[u8]) -> Option<Address> {
     let connection = connection.trim_ascii_end();
     let last_word = &connection[rfind_any([b' '], connection).map_or(0, |space| space + 1)..];
     let text = split_once(last_word, b'/').0;
-    let text = text.strip_prefix(b"[").unwrap_or(text);
-    Some(address_of(std::str::from_utf8(text.strip_suffix(b"]").unwrap_or(text)).ok()?.parse().ok()?))
+    Some(address_of(std::str::from_utf8(text).ok()?.trim_matches(['[', ']']).parse().ok()?))
 }
 
 /// Payload type, encoding name and clock rate of each `a=rtpmap`.

@@ -72,7 +72,7 @@ impl Tracker {
         let opening = message.opening.filter(|_| !repeated).map(|index| &batch.openings[index as usize]);
         match place {
             None => notes.used(Topic::CallId.of(message.call_id), time),
-            // A later leg with the first one's Call-ID adds nothing.
+            // The first leg's Call-ID was noted with that leg, or at the entry.
             Some(Place { attempt, leg }) if opening.is_some() => {
                 if leg == 0 || self.attempts.open[attempt].legs[0].call_id_digest != message.call_id {
                     notes.used_by_attempt(Topic::CallId.of(message.call_id), time);

@@ -18,7 +18,8 @@ use media::stream::Owner;
 use media::streams::{Signal, Streams};
 pub use shared::Counts;
 use shared::{AttemptRef, Place, Shared};
-use sip::attempt::{Attempt, OpenAttempts};
+use sip::attempt::Attempt;
+pub use sip::attempt::OpenAttempts;
 use sip::attempts::Attempts;
 pub use sip::faults::Fault;
 pub use sip::leg::{LinkedBy, Outcome};
@@ -98,11 +99,7 @@ impl Tracker {
 
     /// `end` is when the capture stopped, which decides between a timeout and not knowing. Gives what it
     /// closed, which takes a while to free.
-    pub fn finish(&mut self, end: Nanos) -> impl Sized + use<> {
-        self.close_all(end)
-    }
-
-    fn close_all(&mut self, end: Nanos) -> OpenAttempts {
+    pub fn close_all(&mut self, end: Nanos) -> OpenAttempts {
         self.transactions.close_all(end, &mut self.attempts, &mut self.shared);
         self.streams.settle_candidates(None, &mut self.shared);
         let closed = self.attempts.take_all();

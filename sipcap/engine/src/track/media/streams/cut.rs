@@ -81,7 +81,7 @@ impl Streams {
     /// Closes the streams of no call that began before number `first`.
     pub fn close_earlier(&mut self, first: u32, shared: &mut Shared) {
         let earlier = self.open.iter().filter(|(_, one)| one.claim.is_none() && one.number < first);
-        for slot in earlier.map(|(slot, _)| slot as u32).collect::<Vec<_>>() {
+        for slot in earlier.map(|(slot, _)| slot).collect::<Vec<_>>() {
             let stream = self.remove(slot);
             note_closed(&stream, stream.source.last_time + UNSIGNALLED_IDLE + TIMER_SLACK, &mut shared.notes);
             stream.close(None, &mut shared.tables);
