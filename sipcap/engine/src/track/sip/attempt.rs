@@ -191,7 +191,7 @@ impl IndexMut<AttemptRef> for OpenAttempts {
 }
 
 impl OpenAttempts {
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.slots.len()
     }
 
