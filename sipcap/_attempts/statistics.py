@@ -62,11 +62,13 @@ def share_pct(part: float, whole: float) -> float | None:
 
 
 def by_step(rows: pl.DataFrame | pl.LazyFrame, figures: Sequence[Figure]) -> dict[int, dict[str, Any]]:
-    return {step: row for (step,), row in by_groups(rows, ["step"], figures).items()}
+    return by_group(rows, "step", figures)
 
 
-def by_group(frame: pl.LazyFrame, key: str, figures: Sequence[Figure]) -> dict[int, dict[str, Any]]:
-    return {group: row for (group,), row in by_groups(frame, [key], figures).items()}
+def by_group(
+    rows: pl.DataFrame | pl.LazyFrame, key: str, figures: Sequence[Figure]
+) -> dict[int, dict[str, Any]]:
+    return {group: row for (group,), row in by_groups(rows, [key], figures).items()}
 
 
 def by_groups(

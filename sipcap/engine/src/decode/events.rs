@@ -182,8 +182,8 @@ impl Batch {
         self.ends_lead_in = false;
     }
 
-    /// `clear` for the decoder's thread. The tracker's core has just read this memory. Taking it back all at once is far quicker than event by
-    /// event, where each write holds up the reads behind it.
+    /// `clear` for the decoder's thread. The tracker's core has just read this memory. Taking it back all at
+    /// once is far quicker than event by event, where each write holds up the reads behind it.
     pub fn reclaim(&mut self) {
         fn overwrite<T>(list: &mut Vec<T>) {
             let used = list.len();

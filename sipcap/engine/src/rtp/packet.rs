@@ -2,7 +2,7 @@
 
 use crate::bytes::array;
 
-/// Without padding, so that the event of an RTP packet is a quarter smaller.
+/// Without padding, so that the event of an RTP packet takes 56 bytes and not 64.
 #[derive(Clone, Copy, Debug)]
 #[repr(Rust, packed(2))]
 pub struct Header {
