@@ -9,6 +9,7 @@ from sipcap._assess.assessment import Assessment, assess
 from sipcap._assess.verdict import Verdict, reach_verdict
 from sipcap._attempts.attempts import gather_attempts
 from sipcap._attempts.dut import Dut, find_dut
+from sipcap._attempts.hops import count_hops
 from sipcap._attempts.media import gather_streams
 from sipcap._diagnosis.drift import Drift, measure_drift
 from sipcap._diagnosis.evidence import WorstCall, find_worst_call
@@ -64,11 +65,12 @@ def work_out(facts: Facts, judging: Judging) -> Analysis:
 
 
 def _work_out(facts: Facts, judging: Judging, aside: Executor) -> Analysis:
-    dut = find_dut(facts, judging.dut)
+    routes = count_hops(facts)
+    dut = find_dut(facts, routes, judging.dut)
     attempts = gather_attempts(facts, dut)
     streams = gather_streams(facts, dut, attempts)
     call_figures = aside.submit(figures_of_all_calls, facts, attempts, streams)
-    carriage = aside.submit(measure_carriage, facts, dut)
+    carriage = aside.submit(measure_carriage, facts, routes, dut)
     plan = find_plan(facts, dut, attempts, streams, judging)
     hops = aside.submit(measure_hops, facts, dut, plan)
     step_figures = aside.submit(figures_of_steps, facts, plan, streams)

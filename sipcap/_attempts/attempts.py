@@ -50,7 +50,10 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Attempts:
-    """`offered` is when the generator began an attempt; null for one that never reached the DUT."""
+    """`offered` is when the generator began an attempt; null for one that never reached the DUT.
+
+    `calls` has the rows of its table of facts, in their order.
+    """
 
     calls: pl.DataFrame
     registrations: pl.DataFrame
@@ -85,7 +88,8 @@ class Attempts:
 
 
 def after(time: str, milliseconds: pl.Expr) -> pl.Expr:
-    return pl.col(time) + (milliseconds * 1e6).cast(pl.Int64)
+    # A delay always fits, and the check would double the cost.
+    return pl.col(time) + (milliseconds * 1e6).cast(pl.Int64, wrap_numerical=True)
 
 
 def gather_attempts(facts: Facts, dut: Dut) -> Attempts:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from sipcap._attempts.unread_entries import SIP_PORTS, unread_entries, unread_hops
+from sipcap._attempts.unread_entries import unread_entries, unread_hops
 from sipcap._facts.codes import TRANSPORTS, endpoint
 from sipcap._facts.facts import Facts
 from sipcap._options import parse_endpoint
@@ -31,8 +31,8 @@ class Dut:
         return endpoint("dst").is_in(self.endpoints)
 
 
-def find_dut(facts: Facts, given: list[str]) -> Dut:
-    hops = _hops(facts)
+def find_dut(facts: Facts, hops: pl.DataFrame, given: list[str]) -> Dut:
+    """`hops` are those of `count_hops`."""
     if (unread := unread_hops(facts)).height:
         hops = _with_unread(hops, unread if given else unread_entries(unread, hops.filter("first_hop")))
     if given == ["none"]:
@@ -55,37 +55,6 @@ def find_dut(facts: Facts, given: list[str]) -> Dut:
         transports=[TRANSPORTS[code] for code in transports],
         software=next((agents[one] for one in endpoints if one in agents), None),
     )
-
-
-def _hops(facts: Facts) -> pl.DataFrame:
-    """Attempts by sender and receiver, busiest first."""
-    tables, first_hop = facts.tables, pl.col("depth") == 0
-    onward = tables["request_legs"].filter(~first_hop)
-    registers = pl.col("key").is_in(tables["registrations"].select("key").collect()["key"].implode())
-    parts: list[tuple[pl.LazyFrame, pl.Expr | bool, str | bool, pl.Expr]] = [
-        (tables["legs"], first_hop, "forwarded", pl.lit("calls")),
-        (tables["registrations"], True, False, pl.lit("registrations")),
-        (tables["requests"], True, False, pl.lit("requests")),
-        (
-            onward,
-            False,
-            "forwarded",
-            pl.when(registers).then(pl.lit("registrations")).otherwise(pl.lit("requests")),
-        ),
-    ]
-    if not facts.totals["transactions"] and not facts.totals["skipped"].get("encrypted"):
-        # A DUT that takes no connection is known only by its port.
-        refused = tables["failed_connections"].filter(pl.col("dst_port").is_in(SIP_PORTS))
-        refused = refused.with_columns(transport=pl.lit(TRANSPORTS.index("tcp"), pl.UInt8))
-        parts.append((refused, True, False, pl.lit("calls")))
-    hops = pl.concat(
-        rows.select("src", "start", "transport", to=endpoint("dst"), first_hop=first, forwarded=on, kind=kind)
-        for rows, first, on, kind in parts
-    )
-    counted = hops.group_by("src", "to", "transport", "first_hop", "kind").agg(
-        pl.len(), pl.min("start"), pl.sum("forwarded")
-    )
-    return counted.sort("len", "start", "to", descending=[True, False, False]).collect()
 
 
 def _with_unread(hops: pl.DataFrame, unread: pl.DataFrame) -> pl.DataFrame:

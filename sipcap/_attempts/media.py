@@ -67,28 +67,37 @@ def mos() -> pl.Expr:
 
 
 def expects_audio(capture_has_media: bool, capture_end: int) -> pl.Expr:
+    if not capture_has_media:
+        return pl.lit(False)
     up_s = (capture_end - pl.col("start")) / 1e9 - pl.col("final_ms") / 1e3
     lasted = pl.coalesce("sdt_s", up_s) >= _SHORTEST_CALL_S
-    return (SUCCEEDED & pl.col("expects_audio") & lasted & capture_has_media).fill_null(False)
+    return (SUCCEEDED & pl.col("expects_audio") & lasted).fill_null(False)
 
 
 def audio(expected: pl.Expr) -> pl.Expr:
-    forward, backward = pl.col("forward_hops"), pl.col("backward_hops")
+    both, one_way, none = _heard(expected)
     return (
-        pl.when(SUCCEEDED & (forward == backward) & (forward > 0))
+        pl.when(both)
         .then(pl.lit("both"))
-        .when(expected & (forward != backward))
+        .when(one_way)
         .then(pl.lit("one_way"))
-        .when(expected)
+        .when(none)
         .then(pl.lit("none"))
     )
 
 
+def _heard(expected: pl.Expr) -> tuple[pl.Expr, pl.Expr, pl.Expr]:
+    """Both ways, one way, and not at all."""
+    forward, backward = pl.col("forward_hops"), pl.col("backward_hops")
+    even = forward == backward
+    return SUCCEEDED & even & (forward > 0), expected & ~even, expected & even & (forward == 0)
+
+
 def audio_figures(expected: pl.Expr) -> list[pl.Expr]:
-    one_way = audio(expected) == "one_way"
+    _, one_way, none = _heard(expected)
     return [
         one_way.sum().alias("one_way_calls"),
-        (audio(expected) == "none").sum().alias("no_media_calls"),
+        none.sum().alias("no_media_calls"),
         pl.when(one_way).then("start").min().alias("first_one_way"),
     ]
 

@@ -75,12 +75,12 @@ def find_evidence(facts: Facts, plan: Plan, step: Step, failures: list[FailureGr
 
 def find_worst_call(facts: Facts, plan: Plan, streams: pl.DataFrame, verdict: Verdict) -> WorstCall | None:
     """The slowest; or where media gave out, the one with the worst stream."""
-    calls = plan.attempts.calls.select("key", "step", "srd_ms")
+    calls = plan.attempts.calls.select("key", "step", "srd_ms").with_row_index()
     worst = calls.filter(pl.col("srd_ms") == pl.max("srd_ms")).top_k(1, by="key")
     if verdict.gave_out and any(one.criterion in MEDIA_CRITERIA for one in verdict.gave_out.failures):
         by = [loss_pct(), pl.col("max_delta_ms"), pl.col("key")]
         worst = calls.join(streams.drop_nulls("key").top_k(1, by=by), on="key", how="semi")
-    for key, step, srd_ms in worst.rows():
-        call_id = facts.tables["calls"].filter(pl.col("key") == key).select("call_id").collect().item()
+    for row, _, step, srd_ms in worst.rows():
+        call_id = facts.tables["calls"].select("call_id").slice(row, 1).collect().item()
         return WorstCall(call_id, step, srd_ms)
     return None

@@ -69,7 +69,7 @@ class Contrast(NamedTuple):
 
 
 class Hops(NamedTuple):
-    """One row for each hop that an attempt of a step took, and their figures by node and step."""
+    """One row for each hop that was taken, and their figures by node and step."""
 
     rows: pl.DataFrame
     figures: dict[tuple[int, ...], dict[str, Any]]
@@ -78,15 +78,16 @@ class Hops(NamedTuple):
 def measure_hops(facts: Facts, dut: Dut, plan: Plan) -> Hops | None:
     if not plan.steps:
         return None
-    rows = _hops(facts, dut, plan).collect(engine="in-memory")
-    counted = [
-        pl.min("depth"),
-        pl.len().alias("attempts"),
-        pl.sum("failed"),
-        pl.count("delay").alias("timed"),
-    ]
+    hops, attempts = _hops(facts, plan), plan.attempts.of(plan.kind)
+    rows = with_row_of_key(
+        hops.select("key", "depth", "own_ms", node="hop").collect(),
+        attempts.select("key", "step", timed=SUCCEEDED & pl.col("steady")),
+    ).select("step", "depth", "node", delay=pl.when("timed").then("own_ms"))
+    counted = [pl.min("depth"), pl.len().alias("attempts"), pl.count("delay").alias("timed")]
     delays = Percentiles("delay", {"p50": 0.5, "p95": 0.95})
-    return Hops(rows, by_groups(rows, ["node", "step"], [*counted, delays]))
+    failures = _failures(hops, attempts, dut)
+    figures = by_groups(rows, ["node", "step"], [*counted, delays])
+    return Hops(rows, {group: row | {"failed": failures.get(group, 0)} for group, row in figures.items()})
 
 
 def find_nodes(
@@ -135,36 +136,34 @@ def find_nodes(
     )
 
 
-def _hops(facts: Facts, dut: Dut, plan: Plan) -> pl.LazyFrame:
-    attempts = plan.attempts.of(plan.kind)
-    states = {"fails": FAILED, "retried": RETRIED, "timed": SUCCEEDED & pl.col("steady")}
+def _hops(facts: Facts, plan: Plan) -> pl.LazyFrame:
     own = {"hop": endpoint("dst"), "own_ms": pl.col("inside_ms"), "passed_on": pl.col("failed_beyond")}
-    legs = facts.tables["legs" if plan.of_calls else "request_legs"]
-    hops = legs.select("key", "depth", "retried_elsewhere", **own).collect()
-    if not plan.of_calls:
-        # Those that took one hop have no legs.
-        direct = attempts.join(hops, on="key", how="anti").select("key", hop="server", own_ms="inside_ms")
-        hops = pl.concat([hops, direct], how="diagonal_relaxed")
-    hops = with_row_of_key(hops, attempts.select("key", "step", "node", "failed_beyond", **states))
+    hops = facts.tables["legs" if plan.of_calls else "request_legs"].select(
+        "key", "depth", "retried_elsewhere", **own
+    )
+    if plan.of_calls:
+        return hops
+    # Those that took one hop have no legs.
+    direct = plan.attempts.of(plan.kind).lazy().join(hops, on="key", how="anti")
+    direct = direct.select("key", depth=pl.lit(0, pl.UInt8), hop="server", own_ms="inside_ms")
+    return pl.concat([hops, direct], how="diagonal_relaxed").collect().lazy()
+
+
+def _failures(hops: pl.LazyFrame, attempts: pl.DataFrame, dut: Dut) -> dict[tuple[int, ...], int]:
+    """By node and step."""
+    troubled = attempts.lazy().filter(FAILED | RETRIED)
+    rows = troubled.select("key", "step", "node", "failed_beyond", fails=FAILED, retried=RETRIED).collect()
+    if rows.is_empty():
+        return {}
     # The failure is this node's if it did not come from beyond it, and the attempt got no further.
     blamed = (
         pl.when("failed_beyond")
         .then(~pl.col("hop").is_in(dut.endpoints) & ~pl.col("passed_on").fill_null(False))
         .otherwise(pl.col("hop") == pl.col("node"))
     )
-    return (
-        hops.lazy()
-        .drop_nulls(["step", "hop"])
-        .select(
-            "step",
-            pl.col("depth").fill_null(0),
-            node="hop",
-            failed=((pl.col("fails") & blamed) | (pl.col("retried") & pl.col("retried_elsewhere"))).fill_null(
-                False
-            ),
-            delay=pl.when("timed").then("own_ms"),
-        )
-    )
+    failed = (pl.col("fails") & blamed) | (pl.col("retried") & pl.col("retried_elsewhere"))
+    counts = hops.join(rows.lazy(), on="key").filter(failed).group_by("hop", "step").len().collect()
+    return {(node, step): count for node, step, count in counts.rows()}
 
 
 def _trial(one: NodeStep, assessment: Assessment, criterion: Criterion, judging: Judging) -> Trial:

@@ -10,10 +10,23 @@ def with_row_of_key(rows: pl.DataFrame, attempts: pl.DataFrame) -> pl.DataFrame:
     """A left join that keeps the order. `attempts` has each key once at the most."""
     if rows["key"].equals(attempts["key"]):
         return rows.hstack(attempts.drop("key").rechunk())
-    highest = pl.concat([rows["key"], attempts["key"]]).to_frame().select(pl.max("key").fill_null(0)).item()
-    places = pl.repeat(None, highest + 1, dtype=pl.UInt32, eager=True)
-    places = places.scatter(attempts["key"], pl.int_range(attempts.height, dtype=pl.UInt32, eager=True))
+    places = _places(attempts["key"], rows["key"])
     return rows.hstack(attempts.drop("key").rechunk()[places.gather(rows["key"].rechunk())])
+
+
+def in_order_of_key(attempts: pl.DataFrame) -> pl.DataFrame:
+    """Those without a key come first."""
+    keyless = attempts["key"].is_null()
+    if keyless.any():
+        return pl.concat([attempts.filter(keyless), in_order_of_key(attempts.filter(~keyless))], rechunk=True)
+    return attempts.rechunk()[_places(attempts["key"]).drop_nulls()]
+
+
+def _places(keys: pl.Series, *others: pl.Series) -> pl.Series:
+    """For each key up to the highest of all these, its place in `keys` or null."""
+    highest = pl.concat([keys, *others]).to_frame().select(pl.first().max().fill_null(0)).item()
+    places = pl.repeat(None, highest + 1, dtype=pl.UInt32, eager=True)
+    return places.scatter(keys, pl.int_range(len(keys), dtype=pl.UInt32, eager=True))
 
 
 def in_one_piece(rows: pl.LazyFrame) -> pl.DataFrame:

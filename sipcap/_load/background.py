@@ -4,6 +4,7 @@ import polars as pl
 
 from sipcap._attempts.attempts import Attempts, Kind, offered_load
 from sipcap._facts.codes import SECOND
+from sipcap._facts.keys import in_order_of_key
 from sipcap._load.pieces import Span
 from sipcap._tuning import MINOR_SHARE, NEARLY_ALL, SHORTEST_RAMP_S, SLOWEST_RATE, TRICKLE_RATE
 
@@ -62,7 +63,7 @@ def candidates(attempts: Attempts, only: Kind | None, methods: list[str]) -> dic
 
 def _in_time_order(load: pl.DataFrame) -> pl.DataFrame:
     """Keys count attempts as they were met, which mostly is that order, and are far quicker to sort by."""
-    by_key = load.sort("key")
+    by_key = in_order_of_key(load)
     return by_key if by_key["offered"].is_sorted() else by_key.sort("offered", maintain_order=True)
 
 

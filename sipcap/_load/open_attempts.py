@@ -86,16 +86,16 @@ def capped_spans(counted: pl.DataFrame, refused: pl.Series) -> list[Span]:
         return []
     slack = 2 + PACING_ERROR * cap / 2
     stretch = (_INDEX.diff() > max(MINOR_SHARE * cap, slack)).fill_null(False).cum_sum()
-    at_cap = counted.lazy().filter(cap - slack <= _OPEN).with_columns(stretch=stretch)
+    at_cap = counted.filter(cap - slack <= _OPEN).with_columns(stretch=stretch.set_sorted())
     # Turn by turn, since two paced steps that are close together are uneven too, taken as a whole.
     turn = pl.int_range(pl.len()) * (pl.len() // (2 * cap)).clip(1) // pl.len()
-    turns = at_cap.group_by("stretch", turn.over("stretch").alias("turn")).agg(
-        first=_INDEX.min(), last=_INDEX.max(), count=pl.len(), unevenness=_UNEVENNESS
+    # Groups that are known to be in order need no hashing.
+    at_cap = at_cap.with_columns(turn=(turn.over("stretch").rle_id() + pl.col("stretch")).set_sorted())
+    turns = at_cap.group_by("turn").agg(
+        pl.first("stretch"), first=_INDEX.min(), last=_INDEX.max(), count=pl.len(), unevenness=_UNEVENNESS
     )
     usual = pl.col("unevenness").quantile(1 / 2, "lower")
-    stretches = (
-        turns.group_by("stretch").agg(pl.min("first"), pl.max("last"), pl.sum("count"), usual).collect()
-    )
+    stretches = turns.group_by("stretch").agg(pl.min("first"), pl.max("last"), pl.sum("count"), usual)
     times, spans = counted["time"], []
     for _, first, last, count, unevenness in stretches.rows():
         if count < max(cap, FEWEST_ATTEMPTS * slack, NEARLY_ALL * (last - first)) or last - first < cap:

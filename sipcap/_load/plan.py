@@ -89,10 +89,12 @@ class Plan(NamedTuple):
 def place_in(time: pl.Expr, stretches: list[tuple[int, int]]) -> pl.Expr:
     """The number, from 1, of the stretch that a time falls in, or null. The stretches are in order."""
     edges = pl.Series([edge for stretch in stretches for edge in stretch], dtype=pl.Int64)
-    place = time.map_batches(
-        lambda times: edges.search_sorted(times, "right"), pl.UInt32, is_elementwise=True
+    numbers = pl.Series(
+        [(place + 1) // 2 if place % 2 else None for place in range(len(edges) + 1)], dtype=pl.Int32
     )
-    return pl.when((place % 2 == 1) & time.is_not_null()).then((place // 2 + 1).cast(pl.Int32))
+    return time.map_batches(
+        lambda times: numbers.gather(edges.search_sorted(times, "right")), pl.Int32, is_elementwise=True
+    )
 
 
 def step_of(time: pl.Expr, steps: list[Step]) -> pl.Expr:

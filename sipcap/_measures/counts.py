@@ -82,13 +82,28 @@ def _commonest_status(among: pl.Expr) -> pl.Expr:
 def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
     set_up, beyond, failed = ~pl.col("hang_up"), pl.col("failed_beyond"), pl.col("failed")
     timed_out, refused = pl.col("timed_out") & set_up, pl.col("refused")
-    rows = outcomes.group_by("step").agg(
-        pl.col("incomplete", "overdue", "failed", "refused", "unreachable", "retried", "unrepeated").sum(),
+    flags = [
+        "incomplete",
+        "overdue",
+        "failed",
+        "refused",
+        "unreachable",
+        "retried",
+        "unrepeated",
+        "maybe_failed",
+    ]
+    of_all = outcomes.group_by("step").agg(
         (pl.col("retransmissions", "needless_retransmissions").cast(pl.Int64) * set_up).sum(),
-        pl.sum("maybe_failed"),
         pl.max("settled"),
         attempts=set_up.sum(),
         succeeded=(pl.col("succeeded") & set_up).sum(),
+    )
+    # Most rows add to none of these.
+    troubled = outcomes.filter(
+        pl.any_horizontal(*flags, "timed_out", "final_missed", pl.col("fault").is_not_null())
+    )
+    of_trouble = troubled.group_by("step").agg(
+        pl.col(flags).sum(),
         failed_beyond=(failed & beyond).sum(),
         failed_hang_ups=(failed & ~set_up & pl.col("fault").is_null()).sum(),
         dropped=(failed & fault_is(Fault.HUNG_UP)).sum(),
@@ -105,7 +120,9 @@ def count_outcomes(outcomes: pl.LazyFrame) -> dict[int, Counts]:
         commonest_refusal=_commonest_status(refused & ~beyond),
         commonest_refusal_beyond=_commonest_status(refused & beyond),
     )
-    return {
-        row.pop("step"): Counts(own_refusals=Counter(row.pop("statuses")), **row)
-        for row in rows.collect().to_dicts()
-    }
+    totals, trouble = (
+        {row.pop("step"): row for row in rows.to_dicts()} for rows in pl.collect_all([of_all, of_trouble])
+    )
+    for row in trouble.values():
+        row["own_refusals"] = Counter(row.pop("statuses"))
+    return {step: Counts(**row, **trouble.get(step, {})) for step, row in totals.items()}

@@ -194,7 +194,7 @@ def _hang_ups(facts: Facts, plan: Plan) -> pl.LazyFrame:
         timed_out="bye_timed_out",
         unrepeated=pl.col("bye_timed_out")
         & (pl.col("retransmissions") == 0)
-        & _may_hide_answers(facts, plan),
+        & (plan.attempts.calls["bye_timed_out"].any() and _may_hide_answers(facts, plan)),
         refused=BYE_FAILED & ~failed,
         overdue=status.is_null() & ~BYE_FAILED & _has_waited(_TIME, facts),
     )

@@ -32,12 +32,12 @@ class Carriage(NamedTuple):
     connections: dict[bool, int]
 
 
-def measure_carriage(facts: Facts, dut: Dut) -> Carriage:
-    legs, transport = facts.tables["legs"], pl.col("transport")
-    onward = legs.filter(pl.col("depth") > 0).select(transport.unique().sort()).collect().to_series()
-    sides = legs.filter(transport > 0).group_by(inbound=dut.receives())
-    connections = sides.agg(pl.struct("src", "src_port").n_unique()).collect()
-    return Carriage([TRANSPORTS[code] for code in onward], dict(connections.rows()))
+def measure_carriage(facts: Facts, hops: pl.DataFrame, dut: Dut) -> Carriage:
+    of_calls, legs = hops.filter(kind="calls"), facts.tables["legs"]
+    onward = of_calls.filter(~pl.col("first_hop"))["transport"].unique().sort()
+    connected = legs.filter(pl.col("transport") > 0) if of_calls["transport"].max() else legs.clear()
+    sides = connected.group_by(inbound=dut.receives()).agg(pl.struct("src", "src_port").n_unique())
+    return Carriage([TRANSPORTS[code] for code in onward], dict(sides.collect().rows()))
 
 
 def figures_of_all_calls(facts: Facts, attempts: Attempts, streams: pl.DataFrame) -> Row:
