@@ -157,7 +157,7 @@ fn read(
         reader.pass_on(true)?;
         match part.exit {
             Some(_) => reader.outline.exit = reader.tracker.cut(Cut::Exit),
-            None => drop(reader.tracker.close_all(reader.decoder.counts.last_time.unwrap_or(0))),
+            None => drop(reader.tracker.close_all(reader.decoder.counts.last_time.unwrap_or(0), |_| ())),
         }
     } else {
         reader.outline.misfit.get_or_insert(Topic::Files);

@@ -16,7 +16,7 @@ use crate::decode::{Decoder, Options, Output};
 use crate::error::Error;
 use crate::part::Outline;
 use crate::time::{Nanos, SECOND};
-use crate::track::{OpenAttempts, Tracker};
+use crate::track::{Closed, Tracker};
 use crate::{decode, track};
 
 /// Everything that is known only at the end.
@@ -67,7 +67,7 @@ fn track(
     sources: Sources,
     options: &Options,
     deliveries: &SyncSender<Delivery>,
-) -> Result<(Totals, OpenAttempts), Error> {
+) -> Result<(Totals, Closed), Error> {
     let (full_sender, full) = sync_channel::<(Batch, Vec<Jump>)>(32);
     let (empty_sender, empty) = channel::<Batch>();
     let (decoder_options, paths) = (options.clone(), sources.paths.clone());
@@ -100,7 +100,8 @@ fn track(
     let (files, mut packets, mut output, finder) = decoding.join().map_err(failed)??;
     follow_steps(&mut packets, &mut output, &finder, &clock);
     let end = align_with_agents(&mut packets, &output);
-    let closed = tracker.close_all(end);
+    // A failure to deliver shows again with the last rows.
+    let closed = tracker.close_all(end, |tables| drop(deliver(tables.take(false), deliveries)));
     let (mut tables, tracked, _) = tracker.into_results();
     deliver(tables.take(true), deliveries)?;
     let clock_offsets =
@@ -170,7 +171,7 @@ pub fn run_in_memory(capture: Vec<u8>, options: &Options) -> Result<(Batches, To
         tracker.add(&batch);
     }
     follow_steps(&mut packets, &mut output, &finder, &clock);
-    tracker.close_all(align_with_agents(&mut packets, &output));
+    tracker.close_all(align_with_agents(&mut packets, &output), |_| ());
     let (mut tables, tracked, _) = tracker.into_results();
     Ok((
         tables.take(true),

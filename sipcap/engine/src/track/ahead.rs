@@ -22,9 +22,9 @@ impl Tracker {
         }
     }
 
-    /// `calls` hands the calls that one stage has found on to the next.
+    /// `calls` hands the slots of the calls that one stage has found on to the next.
     #[inline(always)]
-    pub(super) fn prefetch_after(&self, index: usize, batch: &Batch, calls: &mut [Option<AttemptRef>; STEP]) {
+    pub(super) fn prefetch_after(&self, index: usize, batch: &Batch, calls: &mut [Option<u32>; STEP]) {
         let (open, coming) = (&self.attempts.open, |steps| batch.messages.get(index + steps * STEP));
         if let Some(message) = coming(3) {
             if message.method != ACK {
@@ -40,7 +40,7 @@ impl Tracker {
         }
         let found = match coming(2) {
             Some(request) if request.status == 0 && request.opening.is_none() => {
-                open.find(&Name::Dialog(request.call_id, request.from_tag))
+                open.prefetch_named(&Name::Dialog(request.call_id, request.from_tag))
             }
             Some(response) if response.status != 0 => {
                 self.transactions.prefetch(response);
@@ -48,13 +48,11 @@ impl Tracker {
             }
             _ => None,
         };
-        if let Some(call) = found {
-            open.prefetch(call);
-            self.streams.prefetch_call(call);
+        if let Some(slot) = found {
+            self.streams.prefetch_call(slot);
         }
-        if let Some(call) = std::mem::replace(&mut calls[index % STEP], found).and_then(|call| open.get(call))
-        {
-            call.prefetch_legs();
+        if let Some(slot) = std::mem::replace(&mut calls[index % STEP], found) {
+            open.prefetch_legs_in(slot);
         }
     }
 
@@ -69,7 +67,7 @@ impl Tracker {
         if let Some((call, attempt)) = coming(STEP / 2).and_then(|call| Some((call, open.get(call)?))) {
             attempt.prefetch_texts();
             self.attempts.open.prefetch_for_removal(attempt);
-            self.streams.prefetch_call(call);
+            self.streams.prefetch_call(call.slot);
         }
     }
 }

@@ -18,8 +18,7 @@ use media::stream::Owner;
 use media::streams::{Signal, Streams};
 pub use shared::Counts;
 use shared::{AttemptRef, Place, Shared};
-use sip::attempt::Attempt;
-pub use sip::attempt::OpenAttempts;
+use sip::attempt::{Attempt, OpenAttempts};
 use sip::attempts::Attempts;
 pub use sip::faults::Fault;
 pub use sip::leg::{LinkedBy, Outcome};
@@ -44,6 +43,11 @@ pub struct Tracker {
     cuts: Cuts,
 }
 
+pub struct Closed {
+    _transactions: Transactions,
+    _attempts: OpenAttempts,
+}
+
 impl Tracker {
     pub fn new(options: &Options) -> Self {
         Self {
@@ -65,8 +69,9 @@ impl Tracker {
         self.streams.add_formats(&batch.new_formats);
         self.shared.counts.recording_ends.extend(&batch.recording_ends);
         let (mut slots, mut calls) = ([None; PACKETS_AHEAD], [None; STEP]);
+        let is_all_sip = batch.messages.len() == batch.events.len();
         for (index, event) in batch.events.iter().enumerate() {
-            if index % PACKETS_AHEAD == 0 {
+            if index % PACKETS_AHEAD == 0 && !is_all_sip {
                 self.look_up_streams(&batch.events[index..], &mut slots);
             }
             match event {
@@ -93,23 +98,25 @@ impl Tracker {
         }
         if self.transactions.len() > OPEN_TRANSACTIONS || self.attempts.open.len() > OPEN_CALLS {
             self.shared.counts.over_open_limit += (self.transactions.len() + self.attempts.open.len()) as u64;
-            self.close_all(self.last_tick);
+            self.close_all(self.last_tick, |_| ());
         }
     }
 
-    /// `end` is when the capture stopped, which decides between a timeout and not knowing. Gives what it
-    /// closed, which takes a while to free.
-    pub fn close_all(&mut self, end: Nanos) -> OpenAttempts {
-        self.transactions.close_all(end, &mut self.attempts, &mut self.shared);
+    /// `end` is when the capture stopped, which decides between a timeout and not knowing. `after_each` may
+    /// take rows away. Gives what it closed, which takes a while to free.
+    pub fn close_all(&mut self, end: Nanos, mut after_each: impl FnMut(&mut Tables)) -> Closed {
+        let transactions = std::mem::take(&mut self.transactions);
+        transactions.close_all(end, &mut self.attempts, &mut self.shared, &mut after_each);
         self.streams.settle_candidates(None, &mut self.shared);
         let closed = self.attempts.take_all();
         let references: Vec<_> = closed.all().map(|(reference, _)| reference).collect();
         for (position, &reference) in references.iter().enumerate() {
             self.prefetch_for_closing(&closed, |ahead| references.get(position + ahead).copied());
             self.close(reference, &closed[reference], end);
+            after_each(&mut self.shared.tables);
         }
         self.streams.close_unsignalled(None, &mut self.shared);
-        closed
+        Closed { _transactions: transactions, _attempts: closed }
     }
 
     #[inline]

@@ -84,8 +84,8 @@ impl Sessions {
     }
 
     #[inline(always)]
-    pub fn prefetch(&self, call: AttemptRef) {
-        self.slots.get(call.slot as usize).into_iter().for_each(prefetch);
+    pub fn prefetch(&self, slot: u32) {
+        self.slots.get(slot as usize).into_iter().for_each(prefetch);
     }
 
     pub fn get_mut(&mut self, call: AttemptRef) -> Option<&mut Session> {

@@ -152,8 +152,8 @@ impl Streams {
     }
 
     #[inline]
-    pub fn prefetch_call(&self, call: AttemptRef) {
-        self.sessions.prefetch(call);
+    pub fn prefetch_call(&self, slot: u32) {
+        self.sessions.prefetch(slot);
     }
 
     /// `ahead` is what `slot_of` gave for this packet earlier.

@@ -11,7 +11,7 @@ use crate::decode::events::{Batch, Binding, INVITE, Method, Opening, REGISTER, S
 use crate::hash::digest;
 use crate::net::Endpoint;
 use crate::time::{Nanos, SECOND};
-use crate::track::digests::DigestMap;
+use crate::track::digests::DigestIndex;
 use crate::track::shared::{AttemptRef, Place, Timing};
 use crate::track::slots::Slots;
 
@@ -105,7 +105,7 @@ impl Attempt {
 
     /// The first two, which is all that most have.
     #[inline(always)]
-    pub fn prefetch_legs(&self) {
+    fn prefetch_legs(&self) {
         self.legs.iter().take(2).for_each(prefetch);
     }
 
@@ -173,7 +173,7 @@ impl Attempt {
 #[derive(Default)]
 pub struct OpenAttempts {
     slots: Slots<Attempt>,
-    named: DigestMap<AttemptRef>,
+    named: DigestIndex,
     next_key: u32,
 }
 
@@ -218,7 +218,20 @@ impl OpenAttempts {
 
     #[inline(always)]
     pub fn find(&self, name: &Name) -> Option<AttemptRef> {
-        self.named.get(name.digest())
+        let name = name.digest();
+        let slot = self.named.get(name, |slot| self.slots[slot].names.contains(&name))?;
+        Some(AttemptRef { slot, key: self.slots[slot].key })
+    }
+
+    /// Asks for the attempt that most likely has this name, and gives its slot.
+    #[inline(always)]
+    pub fn prefetch_named(&self, name: &Name) -> Option<u32> {
+        self.named.likely_slot(name.digest()).inspect(|&slot| self.slots.prefetch(slot))
+    }
+
+    #[inline(always)]
+    pub fn prefetch_legs_in(&self, slot: u32) {
+        self.slots.get(slot).into_iter().for_each(Attempt::prefetch_legs);
     }
 
     #[inline(always)]
@@ -251,8 +264,8 @@ impl OpenAttempts {
     pub fn name(&mut self, attempt: AttemptRef, name: &Name) {
         let name = name.digest();
         if !self[attempt].names.contains(&name) {
+            self.named.insert(name, attempt.slot, |slot| self.slots[slot].names.contains(&name));
             self[attempt].names.push(name);
-            self.named.insert(name, attempt);
         }
     }
 
@@ -306,9 +319,7 @@ impl OpenAttempts {
         let attempt = self.slots.remove(reference.slot);
         for &name in &attempt.names {
             // A later attempt may have taken the name over.
-            if self.named.get(name) == Some(reference) {
-                self.named.remove(name);
-            }
+            self.named.remove(name, reference.slot);
         }
         attempt
     }

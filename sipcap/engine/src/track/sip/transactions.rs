@@ -10,9 +10,9 @@ use crate::cache::STEP;
 use crate::decode::events::{Batch, INVITE, Method, Sip, TransportError};
 use crate::hash::Map;
 use crate::net::{Path, Transport};
-use crate::tables::{MissedRequestRow, TransactionRow};
+use crate::tables::{MissedRequestRow, Tables, TransactionRow};
 use crate::time::{Nanos, SECOND, millis};
-use crate::track::digests::DigestMap;
+use crate::track::digests::DigestIndex;
 use crate::track::shared::{Place, Shared, Timing};
 use crate::track::slots::Slots;
 use crate::track::timers::Timers;
@@ -75,7 +75,7 @@ impl Transaction {
 #[derive(Default)]
 pub struct Transactions {
     open: Slots<Transaction>,
-    newest: DigestMap<u32>,
+    newest: DigestIndex,
     timers: Timers<u32>,
     orphans: Map<u64, Orphans>,
     errors: Errors,
@@ -107,13 +107,18 @@ impl Transactions {
 
     #[inline(always)]
     pub fn prefetch(&self, message: &Sip) {
-        if let Some(index) = self.newest.get(message.transaction) {
+        if let Some(index) = self.newest.likely_slot(message.transaction) {
             self.open.prefetch(index);
         }
     }
 
+    #[inline(always)]
+    fn newest_with(&self, key: u64) -> Option<u32> {
+        self.newest.get(key, |index| self.open[index].key == key)
+    }
+
     fn with_key(&self, key: u64) -> impl Iterator<Item = (u32, &Transaction)> {
-        let indexes = std::iter::successors(self.newest.get(key), |&index| self.open[index].older);
+        let indexes = std::iter::successors(self.newest_with(key), |&index| self.open[index].older);
         indexes.map(|index| (index, &self.open[index]))
     }
 
@@ -145,9 +150,11 @@ impl Transactions {
         let joined = attempts.add_request(request, batch, shared);
         let place = joined.map(|(place, _)| place);
         let index = self.open.next_slot();
+        let key = request.transaction;
+        let older = self.newest.insert(key, index, |other| self.open[other].key == key);
         self.open.insert(Transaction {
-            key: request.transaction,
-            older: self.newest.insert(request.transaction, index),
+            key,
+            older,
             variant: request.variant,
             place,
             role: joined.map_or(Role::Other, |(_, role)| role),
@@ -279,17 +286,20 @@ impl Transactions {
         self.errors.expire(now, shared.timing);
     }
 
-    pub fn close_all(&mut self, end: Nanos, attempts: &mut Attempts, shared: &mut Shared) {
-        let Self { open, orphans, errors, .. } = std::mem::take(self);
-        orphans.values().for_each(|orphans| orphans.give_up(shared));
-        let mut coming = open.iter().skip(STEP);
-        for (_, transaction) in open.iter() {
-            coming
-                .next()
-                .and_then(|(_, next)| next.place)
-                .iter()
-                .for_each(|place| attempts.open.prefetch(place.attempt));
-            close(transaction, &errors, end, attempts, shared);
+    /// `after_each` may take rows away.
+    pub fn close_all(
+        &self,
+        end: Nanos,
+        attempts: &mut Attempts,
+        shared: &mut Shared,
+        after_each: &mut impl FnMut(&mut Tables),
+    ) {
+        self.orphans.values().for_each(|orphans| orphans.give_up(shared));
+        let mut coming = self.open.iter().skip(STEP).map(|(_, next)| next.place);
+        for (_, transaction) in self.open.iter() {
+            coming.next().flatten().iter().for_each(|place| attempts.open.prefetch(place.attempt));
+            close(transaction, &self.errors, end, attempts, shared);
+            after_each(&mut shared.tables);
         }
     }
 
@@ -306,12 +316,13 @@ impl Transactions {
     }
 
     fn unlink(&mut self, index: u32, gone: &Transaction) {
-        let Some(newest) = self.newest.remove(gone.key) else { return };
-        let head = if newest == index { gone.older } else { Some(newest) };
-        if let Some(head) = head {
-            self.newest.insert(gone.key, head);
+        if self.newest.remove(gone.key, index) {
+            if let Some(older) = gone.older {
+                self.newest.insert(gone.key, older, |_| false);
+            }
+            return;
         }
-        let mut next = head.filter(|_| newest != index);
+        let mut next = self.newest_with(gone.key);
         while let Some(newer) = next.map(|index| &mut self.open[index]) {
             if newer.older == Some(index) {
                 newer.older = gone.older;
