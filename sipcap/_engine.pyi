@@ -49,6 +49,9 @@ def partition(
 ) -> list[tuple[int, bool]]:
     """From (time, value, weight), possible ends and penalties, to each piece's (end, is a line)."""
 
+def float_bytes(table: object) -> bytes:
+    """The values of a data frame's only column, which is of Float64 and has no nulls."""
+
 def first_packet(path: str) -> tuple[int, bool] | None:
     """Its time, and whether the file can be entered midway. None without a sound first packet."""
 

@@ -4,6 +4,7 @@ import polars as pl
 
 from sipcap._attempts.dut import Dut
 from sipcap._facts.codes import endpoint
+from sipcap._facts.keys import rechunked
 
 # What holds at the DUT's way out, which is its deepest node's.
 _AT_THE_WAY_OUT = ["forwarded", "beyond_ms", "failed_beyond", "refusal_relayed", "bye_failed_beyond"]
@@ -18,12 +19,10 @@ def handling(legs: pl.LazyFrame, dut: Dut) -> pl.LazyFrame:
     names = legs.collect_schema().names()
     way_out = [name for name in _AT_THE_WAY_OUT if name in names]
     of_calls = [name for name in ("swallowed", "bye_inside_ms") if name in names]
-    at_dut = legs.filter(dut.receives()).select(
-        "key", "depth", "start", "inside_ms", *way_out, *of_calls, server=endpoint("dst")
-    )
-    hops = at_dut.collect()
+    at_dut = legs.filter(dut.receives()).with_columns(server=endpoint("dst"))
+    hops = rechunked(at_dut.select("key", "inside_ms", *way_out, *of_calls, "server").collect())
     if hops["key"].n_unique() == hops.height:
-        return hops.lazy().drop("depth", "start").with_columns(node="server")
+        return hops.lazy().with_columns(node="server")
     first_in, last_out = pl.first("inside_ms") + pl.first("beyond_ms").fill_null(0), pl.last("beyond_ms")
     slowest = pl.col("server").get(pl.col("inside_ms").fill_null(0).arg_max())
     summed = {
@@ -31,8 +30,7 @@ def handling(legs: pl.LazyFrame, dut: Dut) -> pl.LazyFrame:
         "bye_inside_ms": pl.when(pl.first("bye_inside_ms").is_not_null()).then(pl.sum("bye_inside_ms")),
     }
     return (
-        hops.lazy()
-        .sort("depth", "start", "server")
+        at_dut.sort("depth", "start", "server")
         .group_by("key")
         .agg(
             pl.col(*way_out, "server").last(),

@@ -29,11 +29,8 @@ def count_hops(facts: Facts) -> pl.DataFrame:
 
 
 def _counted(rows: pl.LazyFrame, first_hop: pl.Expr | bool, forwarded: str | bool, kind: str) -> pl.LazyFrame:
-    """The kind comes last, since grouping by text takes twice as long."""
-    hops = rows.select(
-        "src", "start", "transport", to=endpoint("dst"), first_hop=first_hop, forwarded=forwarded
-    )
-    counted = hops.group_by("src", "to", "transport", "first_hop").agg(
-        pl.len(), pl.min("start"), pl.sum("forwarded")
-    )
-    return counted.with_columns(kind=pl.lit(kind))
+    """The receiver and the kind come last, since grouping by wide values or by text is slower."""
+    ends = ["src", "dst", "dst_port", "transport"]
+    hops = rows.select(*ends, "start", first_hop=first_hop, forwarded=forwarded)
+    counted = hops.group_by(*ends, "first_hop").agg(pl.len(), pl.min("start"), pl.sum("forwarded"))
+    return counted.with_columns(to=endpoint("dst"), kind=pl.lit(kind)).drop("dst", "dst_port")

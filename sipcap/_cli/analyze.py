@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,10 @@ from sipcap._cli.config import apply_config, configured_limits
 from sipcap._cli.terminal import complain, print_json, progress_bar
 from sipcap._signals import first_ctrl_c_noted
 from sipcap.errors import SipcapError
+
+# For polars' jemalloc. By default it hands each large column back to the system, and must then fault fresh
+# pages in for the next. With one pool that keeps them, judging takes a tenth less time and less memory.
+_ALLOCATOR_SETTINGS = "narenas:1,oversize_threshold:0,dirty_decay_ms:-1,lg_extent_max_active_fit:20"
 
 
 def analyze(
@@ -76,6 +81,7 @@ def analyze(
     ] = None,
 ) -> None:
     """Find the load steps in a capture, and the load that the device held."""
+    os.environ.setdefault("_RJEM_MALLOC_CONF", _ALLOCATOR_SETTINGS)
     import sipcap
     from sipcap._cli.gate_files import GateFiles, announce
     from sipcap._gates.required_load import require_gates

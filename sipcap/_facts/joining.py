@@ -90,7 +90,8 @@ def _renumbered(rows: pl.LazyFrame, hosts: list[int], methods: list[int], offset
         if numbers != list(range(len(numbers))):
             changes.append(pl.lit(pl.Series(numbers, dtype=dtype)).gather(pl.col(name)).alias(name))
         elif offset := offsets.frame if name.endswith("frame") else by_name.get(name):
-            changes.append((pl.col(name).cast(pl.Int64) + offset).cast(dtype))
+            step = pl.lit(abs(offset), dtype)  # the columns have no sign
+            changes.append(pl.col(name) + step if offset > 0 else pl.col(name) - step)
     return rows.with_columns(changes)
 
 

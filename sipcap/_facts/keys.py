@@ -33,5 +33,11 @@ def in_one_piece(rows: pl.LazyFrame) -> pl.DataFrame:
     """Statistics are twice as fast on it. A few columns at a time, it is never held twice."""
     names = rows.collect_schema().names()
     groups = (names[first : first + _COLUMNS_AT_ONCE] for first in range(0, len(names), _COLUMNS_AT_ONCE))
-    pieces = (rows.select(group).collect(engine="in-memory").rechunk() for group in groups)
-    return pl.DataFrame([column for piece in pieces for column in piece])
+    pieces = (rows.select(group).collect(engine="in-memory") for group in groups)
+    return pl.DataFrame([column for piece in pieces for column in rechunked(piece)])
+
+
+def rechunked(rows: pl.DataFrame) -> pl.DataFrame:
+    """A column without any value is made anew, since then it takes no memory."""
+    blanks = [column.clear(rows.height) for column in rows if not column.count()]
+    return rows.with_columns(blanks).rechunk()

@@ -1,7 +1,6 @@
 """Finds the steps of one kind of attempt, in whichever series the test varied."""
 
 import math
-from array import array
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from sipcap import _engine
 from sipcap._attempts.attempts import FAILED, REFUSED, SUCCEEDED, TIMED_OUT
 from sipcap._facts.codes import SECOND
 from sipcap._load import open_attempts
@@ -70,10 +70,7 @@ def detect_steps(
 
 def _as_array(series: pl.Series) -> Times:
     """A list would take four times the memory, and longer to make and to free."""
-    values, piece = array("d"), 1 << 13
-    for first in range(0, len(series), piece):
-        values.fromlist(series[first : first + piece].to_list())
-    return values
+    return memoryview(_engine.float_bytes(series.to_frame())).cast("d")
 
 
 def _differ(seconds: pl.Expr) -> pl.Expr:

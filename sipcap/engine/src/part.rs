@@ -9,7 +9,7 @@ use crate::clock::{Clock, JumpFinder};
 use crate::decode::events::Batch;
 use crate::decode::{Decoder, Options};
 use crate::error::Error;
-use crate::pipeline::{self, Delivery, Totals, deliver, take_batch};
+use crate::pipeline::{self, Delivery, Totals, deliver, deliver_full, take_batch};
 use crate::seam::{Cut, SeamTables, Topic};
 use crate::time::Nanos;
 use crate::track::{Numbering, Tracker};
@@ -68,7 +68,7 @@ impl Reader<'_> {
         while let Some(mut batch) = self.clock.take(is_last) {
             self.tracker.add(&batch);
             if batch.ends_lead_in {
-                (self.outline.entry, self.in_lead_in) = (self.tracker.cut(Cut::Entry), false);
+                (self.outline.entry, self.in_lead_in) = (self.tracker.cut(Cut::Entry, |_| ()), false);
             }
             let rows = self.tracker.tables().take(false);
             if !self.in_lead_in {
@@ -155,9 +155,10 @@ fn read(
         }
         reader.pass_on(false)?;
         reader.pass_on(true)?;
+        let hand_over = deliver_full(deliveries);
         match part.exit {
-            Some(_) => reader.outline.exit = reader.tracker.cut(Cut::Exit),
-            None => drop(reader.tracker.close_all(reader.decoder.counts.last_time.unwrap_or(0), |_| ())),
+            Some(_) => reader.outline.exit = reader.tracker.cut(Cut::Exit, hand_over),
+            None => drop(reader.tracker.close_all(reader.decoder.counts.last_time.unwrap_or(0), hand_over)),
         }
     } else {
         reader.outline.misfit.get_or_insert(Topic::Files);

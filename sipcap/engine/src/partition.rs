@@ -49,6 +49,16 @@ impl Fit {
     }
 }
 
+/// A piece that may be the last. It follows `start` parts, which cost `before`.
+#[derive(Default)]
+struct Candidate {
+    start: usize,
+    before: f64,
+    fit: Fit,
+    /// The cost of all, without this piece's penalty. More points can only raise it.
+    least: f64,
+}
+
 /// The end of each piece and whether it is a line, for the least cost in all: optimal partitioning with the
 /// pruning of PELT (Killick, Fearnhead and Eckley, 2012). Pieces may end only at `ends`, which rise.
 pub fn partition(points: &[Point], ends: &[usize], penalties: Penalties) -> Vec<(usize, bool)> {
@@ -57,25 +67,23 @@ pub fn partition(points: &[Point], ends: &[usize], penalties: Penalties) -> Vec<
     let mut candidates = Vec::new();
     let mut done = 0;
     for (part, &end) in ends.iter().enumerate() {
-        candidates.push((part, Fit::default()));
-        for (_, fit) in &mut candidates {
-            points.get(done..end).unwrap_or_default().iter().for_each(|&point| fit.add(point));
+        candidates.push(Candidate { start: part, before: best[part].0, ..Candidate::default() });
+        let (added, mut cheapest) = (points.get(done..end).unwrap_or_default(), (f64::INFINITY, part, false));
+        for Candidate { start, before, fit, least } in &mut candidates {
+            added.iter().for_each(|&point| fit.add(point));
+            *least = *before + if penalties.line.is_some() { fit.line_error() } else { fit.yy };
+            let (cost, is_line) = fit.cost(part + 1 - *start, penalties);
+            if *before + cost < cheapest.0 {
+                cheapest = (*before + cost, *start, is_line);
+            }
         }
         done = end;
-        let costs = candidates.iter().map(|(start, fit)| {
-            let (cost, is_line) = fit.cost(part + 1 - start, penalties);
-            (best[*start].0 + cost, *start, is_line)
-        });
-        let cheapest = costs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("a candidate was just added");
         best.push(cheapest);
-        let least = |(start, fit): &(usize, Fit)| {
-            best[*start].0 + if penalties.line.is_some() { fit.line_error() } else { fit.yy }
-        };
-        candidates.retain(|candidate| least(candidate) <= cheapest.0 + penalties.line.unwrap_or(0.0));
+        candidates.retain(|one| one.least <= cheapest.0 + penalties.line.unwrap_or(0.0));
         if candidates.len() > MOST_CANDIDATES {
-            let older = 0..MOST_CANDIDATES / 2;
-            let worst = older.max_by(|&a, &b| least(&candidates[a]).total_cmp(&least(&candidates[b])));
-            candidates.remove(worst.unwrap_or(0));
+            let older = candidates[..MOST_CANDIDATES / 2].iter().map(|one| one.least).enumerate();
+            let worst = older.max_by(|a, b| a.1.total_cmp(&b.1));
+            candidates.remove(worst.map_or(0, |(place, _)| place));
         }
     }
     let last = Some(ends.len()).filter(|&parts| parts > 0);

@@ -15,6 +15,7 @@ use crate::decode::events::Batch;
 use crate::decode::{Decoder, Options, Output};
 use crate::error::Error;
 use crate::part::Outline;
+use crate::tables::Tables;
 use crate::time::{Nanos, SECOND};
 use crate::track::{Closed, Tracker};
 use crate::{decode, track};
@@ -63,6 +64,11 @@ pub(crate) fn deliver(batches: Batches, deliveries: &SyncSender<Delivery>) -> Re
     sent.then_some(()).ok_or_else(|| Error::new("interrupted"))
 }
 
+/// For while all that is open is closed, so that its rows do not pile up. A failure shows again with the last.
+pub(crate) fn deliver_full(deliveries: &SyncSender<Delivery>) -> impl Fn(&mut Tables) {
+    |tables| drop(deliver(tables.take(false), deliveries))
+}
+
 fn track(
     sources: Sources,
     options: &Options,
@@ -100,8 +106,7 @@ fn track(
     let (files, mut packets, mut output, finder) = decoding.join().map_err(failed)??;
     follow_steps(&mut packets, &mut output, &finder, &clock);
     let end = align_with_agents(&mut packets, &output);
-    // A failure to deliver shows again with the last rows.
-    let closed = tracker.close_all(end, |tables| drop(deliver(tables.take(false), deliveries)));
+    let closed = tracker.close_all(end, deliver_full(deliveries));
     let (mut tables, tracked, _) = tracker.into_results();
     deliver(tables.take(true), deliveries)?;
     let clock_offsets =

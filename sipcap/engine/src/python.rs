@@ -1,16 +1,20 @@
 //! The only file that knows Python. `sipcap/_engine.pyi` describes it.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::cast::AsArray;
+use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
+use arrow_array::types::Float64Type;
 use arrow_array::{RecordBatch, RecordBatchIterator};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyDict};
+use pyo3::types::{PyBytes, PyCapsule, PyDict};
 
 use crate::capture::{Capture, Progress, Sources, survey};
 use crate::decode::events::Binding;
@@ -372,6 +376,21 @@ fn partition(
 }
 
 #[pyfunction]
+fn float_bytes<'py>(py: Python<'py>, table: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    let capsule = table.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
+    let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
+    // SAFETY: by Arrow's PyCapsule interface, a capsule of this name holds a stream that may be moved out.
+    #[allow(unsafe_code)]
+    let reader = unsafe { RecordBatchStreamReader::from_raw(stream.cast().as_ptr()) };
+    let batches = reader.and_then(Iterator::collect::<Result<Vec<_>, _>>);
+    let batches = batches.map_err(|error| PyValueError::new_err(error.to_string()))?;
+    let pieces = batches.iter().map(|batch| batch.column(0).as_primitive::<Float64Type>().values().inner());
+    PyBytes::new_with_writer(py, pieces.clone().map(|piece| piece.len()).sum(), |bytes| {
+        Ok(pieces.into_iter().try_for_each(|piece| bytes.write_all(piece))?)
+    })
+}
+
+#[pyfunction]
 fn first_packet(py: Python, path: PathBuf) -> PyResult<Option<(i64, bool)>> {
     Ok(py.detach(|| survey::first_packet(&path))?)
 }
@@ -405,6 +424,6 @@ mod _engine {
     #[pymodule_export]
     use super::{
         Pass, Rows, TableFile, boundary_after, code_names, empty_tables, extract_packets, first_packet,
-        key_log_of, partition,
+        float_bytes, key_log_of, partition,
     };
 }

@@ -114,11 +114,12 @@ impl Tracker {
     }
 
     /// Closes what began before the overlap as if nothing more came of it, and notes what is left.
-    pub fn cut(&mut self, cut: Cut) -> Numbering {
+    /// `after_each` may take rows away.
+    pub fn cut(&mut self, cut: Cut, mut after_each: impl FnMut(&mut Tables)) -> Numbering {
         let (Overlap { from, first, messages }, next) = (self.cuts.overlaps.remove(0), self.numbering());
         let (first, now) = (first.unwrap_or(next), self.last_tick);
         let was_flowing = self.streams.flowed_before(first, now);
-        self.close_earlier(first, from);
+        self.close_earlier(first, from, &mut after_each);
         if cut == Cut::Entry {
             self.shared.notes.restart();
             self.shared.notes.misfit = self.shared.notes.misfit.or(was_flowing.then_some(Topic::Stream));
@@ -149,11 +150,16 @@ impl Tracker {
         next
     }
 
-    fn close_earlier(&mut self, first: Numbering, from: Nanos) {
+    fn close_earlier(&mut self, first: Numbering, from: Nanos, after_each: &mut impl FnMut(&mut Tables)) {
         let (now, timing) = (self.last_tick, self.shared.timing);
         self.attempts.note_waiting(first.key, now, &mut self.shared);
-        let forgotten =
-            self.transactions.close_earlier((first.key, from), now, &mut self.attempts, &mut self.shared);
+        let forgotten = self.transactions.close_earlier(
+            (first.key, from),
+            now,
+            &mut self.attempts,
+            &mut self.shared,
+            after_each,
+        );
         let earlier =
             self.attempts.open.all().map(|(reference, _)| reference).filter(|one| one.key < first.key);
         let earlier: Vec<_> = earlier.collect();
@@ -167,6 +173,7 @@ impl Tracker {
             notes.watch_until = notes.watch_until.max(attempt.undecided_until(now, timing));
             self.streams.note_closed(reference, until, notes);
             self.close(reference, &attempt, NEVER);
+            after_each(&mut self.shared.tables);
         }
         self.streams.close_earlier(first.stream, &mut self.shared);
     }

@@ -3,6 +3,7 @@
 use super::{CLOCK_SKEW, Transaction, Transactions, close};
 use crate::hash::{Map, digest_text};
 use crate::seam::{NEVER, TIMER_SLACK, Topic, digest_all};
+use crate::tables::Tables;
 use crate::time::Nanos;
 use crate::track::shared::Shared;
 use crate::track::sip::attempts::Attempts;
@@ -18,6 +19,7 @@ impl Transactions {
         now: Nanos,
         attempts: &mut Attempts,
         shared: &mut Shared,
+        after_each: &mut impl FnMut(&mut Tables),
     ) -> Map<u32, Nanos> {
         let is_earlier = |one: &Transaction| match one.place {
             Some(place) => place.attempt.key < first_key,
@@ -46,6 +48,7 @@ impl Transactions {
                 notes.watch_until = notes.watch_until.max(transaction.start + shared.timing.timeout);
             }
             close(&transaction, &self.errors, NEVER, attempts, shared);
+            after_each(&mut shared.tables);
         }
         self.timers.retain(|&index| self.open.get(index).is_some());
         forgotten
