@@ -2,7 +2,6 @@
 
 import os
 import threading
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -61,11 +60,12 @@ def gather(
     stop: threading.Event | None = None,
     is_a_part: bool = False,
 ) -> Facts:
-    spools: defaultdict[str, Spool] = defaultdict(lambda: Spool(is_a_part))
+    spools: dict[str, Spool] = {}
     try:
         while engine.totals is None:
             if delivery := engine.poll():
-                spools[delivery[0]].add(delivery[1])
+                name, rows = delivery
+                spools.setdefault(name, Spool(name, is_a_part)).add(rows)
             if stop and stop.is_set():
                 engine.stop_pipes()
             if progress:

@@ -15,12 +15,16 @@ from sipcap.errors import SipcapError
 _HELD_BYTES = 8 << 20
 # A capture can have hundreds of parts.
 _HELD_BYTES_OF_A_PART = 1 << 20
+# Judging seldom reads these large tables. Parts compress them side by side, which leaves less to free at
+# the end. One pass would lose more time than that saves.
+_COMPRESSED_BY_PARTS = ("transactions", "messages")
 
 
 class Spool:
     """Takes batches, and writes them to a temporary file once they are many."""
 
-    def __init__(self, of_a_part: bool) -> None:
+    def __init__(self, table: str, of_a_part: bool) -> None:
+        self._compressed = of_a_part and table in _COMPRESSED_BY_PARTS
         self._room = _HELD_BYTES_OF_A_PART if of_a_part else _HELD_BYTES
         self._held: list[_engine.Rows] = []
         self._file: _engine.TableFile | None = None
@@ -32,7 +36,7 @@ class Spool:
         self.is_empty &= not len(batch)
         if self._room < 0:
             with _worded_errors():
-                self._file = self._file or _engine.TableFile(tempfile.gettempdir(), batch)
+                self._file = self._file or _engine.TableFile(tempfile.gettempdir(), batch, self._compressed)
                 for rows in self._held:
                     self._file.write(rows)
             self._held.clear()

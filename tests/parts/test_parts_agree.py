@@ -66,6 +66,16 @@ def test_sixteen_parts_give_the_same_summary_and_tables(staircase):
     assert_same_result(in_parts(run, [n / 16 for n in range(1, 16)], 0.01), run)
 
 
+@pytest.mark.slow
+def test_more_calls_are_closed_at_a_cut_and_at_the_end_than_a_batch_of_rows_holds(save):
+    """Each call is remembered for 32 s, so over 20,000 are open at either place. A batch has 16,384."""
+    calls = (call(number, start) for number, start, _ in paced([900], 56))
+    run, facts = split_in_two(save, bulk_frames(flat(calls, end_ms=0)), cut=0.57, lead_in=0.12)
+    assert_same_facts(facts, run)
+    assert run.calls["call_id"].to_list() == [f"c{number}" for number in range(50_400)]
+    assert run.transactions.height == 2 * 50_400
+
+
 def test_a_call_that_outlasts_the_lead_in_needs_a_longer_one(save):
     long_call = leg(9999, 40_000, "INVITE 0, 200 20, BYE 130000, 200 130005")
     run, facts = split_in_two(save, bulk_frames([*steady(), *long_call]))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::StringViewBuilder;
+use arrow_array::builder::LargeStringBuilder;
 use arrow_array::*;
 use arrow_buffer::{BooleanBuffer, Buffer, NullBuffer};
 
@@ -132,7 +132,7 @@ optional!(bool => BooleanArray, u8 => UInt8Array, u16 => UInt16Array, u32 => UIn
 macro_rules! texts {
     ($($value:ty),*) => {$(
         impl Cell for $value {
-            type Column = StringViewBuilder;
+            type Column = LargeStringBuilder;
             fn stage(self, _: usize, builder: &mut Self::Column) {
                 builder.append_option(Option::<&str>::from(self));
             }
@@ -142,10 +142,12 @@ macro_rules! texts {
 
 texts!(&str, Option<&str>);
 
-impl Column for StringViewBuilder {
+impl Column for LargeStringBuilder {
     fn append_staged(&mut self) {}
     fn finish(&mut self, rows: usize) -> ArrayRef {
-        Arc::new(std::mem::replace(self, Self::with_capacity(rows + rows / 8)).finish())
+        let room = |used: usize| used + used / 8;
+        let next = Self::with_capacity(room(rows), room(self.values_slice().len()));
+        Arc::new(std::mem::replace(self, next).finish())
     }
 }
 
@@ -241,7 +243,7 @@ mod tests {
                     numbers.clone().map(|number| Some(number.is_multiple_of(2))).collect::<BooleanArray>(),
                 ),
                 Arc::new(numbers.clone().map(third).collect::<UInt16Array>()),
-                Arc::new(numbers.map(name).collect::<StringViewArray>()),
+                Arc::new(numbers.map(name).collect::<LargeStringArray>()),
             ];
             assert_eq!(tables.take(true)[0].1.columns(), expected);
             next += count;

@@ -158,8 +158,8 @@ struct TableFile(table_file::TableFile);
 #[pymethods]
 impl TableFile {
     #[new]
-    fn new(folder: PathBuf, like: &Rows) -> PyResult<Self> {
-        Ok(Self(table_file::TableFile::create(&folder, &like.0)?))
+    fn new(folder: PathBuf, like: &Rows, compressed: bool) -> PyResult<Self> {
+        Ok(Self(table_file::TableFile::create(&folder, &like.0, compressed)?))
     }
 
     fn write(&mut self, py: Python, rows: &Rows) -> PyResult<()> {

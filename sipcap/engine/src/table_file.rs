@@ -5,7 +5,8 @@ use std::io::{self, BufWriter, Seek};
 use std::path::Path;
 
 use arrow_array::RecordBatch;
-use arrow_ipc::writer::FileWriter;
+use arrow_ipc::CompressionType;
+use arrow_ipc::writer::{FileWriter, IpcWriteOptions};
 use arrow_schema::ArrowError;
 
 /// Linux caches large writes in large pieces, which take half the time to fill, to map and to free.
@@ -15,9 +16,11 @@ pub struct TableFile(FileWriter<BufWriter<File>>);
 
 impl TableFile {
     /// For batches with the same columns as `like`.
-    pub fn create(folder: &Path, like: &RecordBatch) -> io::Result<Self> {
+    pub fn create(folder: &Path, like: &RecordBatch, compressed: bool) -> io::Result<Self> {
         let file = BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile_in(folder)?);
-        FileWriter::try_new(file, like.schema_ref()).map(Self).map_err(cause)
+        let compression = compressed.then_some(CompressionType::LZ4_FRAME);
+        let options = IpcWriteOptions::default().try_with_compression(compression).map_err(cause)?;
+        FileWriter::try_new_with_options(file, like.schema_ref(), options).map(Self).map_err(cause)
     }
 
     pub fn write(&mut self, rows: &RecordBatch) -> io::Result<()> {
