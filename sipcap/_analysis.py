@@ -65,12 +65,12 @@ def work_out(facts: Facts, judging: Judging) -> Analysis:
 
 
 def _work_out(facts: Facts, judging: Judging, aside: Executor) -> Analysis:
-    routes = count_hops(facts)
-    dut = find_dut(facts, routes, judging.dut)
+    hop_counts = count_hops(facts)
+    dut = find_dut(facts, hop_counts, judging.dut)
     attempts = gather_attempts(facts, dut)
     streams = gather_streams(facts, dut, attempts)
     call_figures = aside.submit(figures_of_all_calls, facts, attempts, streams)
-    carriage = aside.submit(measure_carriage, facts, routes, dut)
+    carriage = aside.submit(measure_carriage, facts, hop_counts, dut)
     plan = find_plan(facts, dut, attempts, streams, judging)
     hops = aside.submit(measure_hops, facts, dut, plan)
     step_figures = aside.submit(figures_of_steps, facts, plan, streams)

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,14 +10,11 @@ from typing import Annotated
 import typer
 
 from sipcap._cli import options
+from sipcap._cli.allocator import keep_freed_memory
 from sipcap._cli.config import apply_config, configured_limits
 from sipcap._cli.terminal import complain, print_json, progress_bar
 from sipcap._signals import first_ctrl_c_noted
 from sipcap.errors import SipcapError
-
-# For polars' jemalloc. By default it hands each large column back to the system, and must then fault fresh
-# pages in for the next. With one pool that keeps them, judging takes a tenth less time and less memory.
-_ALLOCATOR_SETTINGS = "narenas:1,oversize_threshold:0,dirty_decay_ms:-1,lg_extent_max_active_fit:20"
 
 
 def analyze(
@@ -81,7 +77,7 @@ def analyze(
     ] = None,
 ) -> None:
     """Find the load steps in a capture, and the load that the device held."""
-    os.environ.setdefault("_RJEM_MALLOC_CONF", _ALLOCATOR_SETTINGS)
+    keep_freed_memory()
     import sipcap
     from sipcap._cli.gate_files import GateFiles, announce
     from sipcap._gates.required_load import require_gates

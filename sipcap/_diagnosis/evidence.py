@@ -81,6 +81,7 @@ def find_worst_call(facts: Facts, plan: Plan, streams: pl.DataFrame, verdict: Ve
         by = [loss_pct(), pl.col("max_delta_ms"), pl.col("key")]
         worst = calls.join(streams.drop_nulls("key").top_k(1, by=by), on="key", how="semi")
     for row, _, step, srd_ms in worst.rows():
+        # The calls are in the order of their table of facts, so one batch of Call-IDs is read.
         call_id = facts.tables["calls"].select("call_id").slice(row, 1).collect().item()
         return WorstCall(call_id, step, srd_ms)
     return None

@@ -90,8 +90,9 @@ def _renumbered(rows: pl.LazyFrame, hosts: list[int], methods: list[int], offset
         if numbers != list(range(len(numbers))):
             changes.append(pl.lit(pl.Series(numbers, dtype=dtype)).gather(pl.col(name)).alias(name))
         elif offset := offsets.frame if name.endswith("frame") else by_name.get(name):
-            step = pl.lit(abs(offset), dtype)  # the columns have no sign
-            changes.append(pl.col(name) + step if offset > 0 else pl.col(name) - step)
+            # The columns have no sign, and the cast refuses a number that would fall below 0.
+            number = pl.col(name).cast(pl.Int64) if offset < 0 else pl.col(name)
+            changes.append((number + offset).cast(dtype))
     return rows.with_columns(changes)
 
 

@@ -15,7 +15,7 @@ def with_row_of_key(rows: pl.DataFrame, attempts: pl.DataFrame) -> pl.DataFrame:
 
 
 def in_order_of_key(attempts: pl.DataFrame) -> pl.DataFrame:
-    """Those without a key come first."""
+    """Each key is there once at the most. Those without one come first."""
     keyless = attempts["key"].is_null()
     if keyless.any():
         return pl.concat([attempts.filter(keyless), in_order_of_key(attempts.filter(~keyless))], rechunk=True)
@@ -38,6 +38,6 @@ def in_one_piece(rows: pl.LazyFrame) -> pl.DataFrame:
 
 
 def rechunked(rows: pl.DataFrame) -> pl.DataFrame:
-    """A column without any value is made anew, since then it takes no memory."""
+    """Each column in one piece. One without any value is made anew, since then it takes no memory."""
     blanks = [column.clear(rows.height) for column in rows if not column.count()]
     return rows.with_columns(blanks).rechunk()

@@ -84,6 +84,14 @@ class Layout:
             for (start, end), entry, exit in zip(spans, [None, *boundaries], [*boundaries, None], strict=True)
         ]
 
+    def true_lead_in(self, cut: int, lead_in: int) -> int:
+        """It is longer than was asked where that is too short a time, or begins inside a compressed file."""
+        place = self._place(cut)
+        return max(lead_in, self._byte(place) - self._byte(self._lead_in(place, lead_in)))
+
+    def _byte(self, place: _Place) -> int:
+        return self._starts[place.file] + place.offset
+
     def _place(self, byte: int) -> _Place:
         index = bisect_right(self._starts, max(byte, 0)) - 1
         file, offset = self._files[index], byte - self._starts[index]
@@ -91,7 +99,7 @@ class Layout:
         return _Place(index, *(found or (0, file.first_time)))
 
     def _lead_in(self, cut: _Place, size: int) -> _Place:
-        byte, size = self._starts[cut.file] + cut.offset, max(size, 1)
+        byte, size = self._byte(cut), max(size, 1)
         while cut.time - (start := self._place(byte - size)).time < _SHORTEST_LEAD_IN and size < byte:
             size += size // 4 + 1
         return start

@@ -25,6 +25,9 @@ MOST_PARTS = 256
 # The first lead-in, as a share of a part: all that splitting adds to the work, where it is long enough.
 _LEAD_IN = 0.15
 _LEAD_IN_GROWTH = 3
+# As shares of the capture. One pass has two threads, so it is as fast as a part that reads half. Where parts
+# were not asked for, they are tried again only while that would at least halve the time.
+_LONGEST_LEAD_IN, _LONGEST_UNASKED_PART = 1 / 2, 1 / 4
 # One pass keeps two cores busy, and a part one. Below this size a part gains less than it costs to join.
 _FEWEST_CORES = 4
 _SMALLEST_PART_BYTES = 64 << 20
@@ -57,9 +60,10 @@ def read_in_parts(
             layout = _layout(reading, is_absolute=scheduler is not None)
             if not (is_wanted or layout.can_be_cut):
                 return None
+            longest = _LONGEST_LEAD_IN if is_wanted else _LONGEST_UNASKED_PART - 1 / count
             is_wanted = True
             _allow_open_files(count * _FILES_OF_A_PART + _USUAL_OPEN_FILES)
-            return _read_until_they_fit(reading, layout, count, workers, progress)
+            return _read_until_they_fit(reading, layout, count, longest, workers, progress)
     except OnePassNeeded as need:
         if is_wanted and need.reason != _UNREADABLE:
             import logging
@@ -110,8 +114,9 @@ def _absolute(reading: Reading) -> Reading:
 
 
 def _read_until_they_fit(
-    reading: Reading, layout: Layout, count: int, workers: Workers, progress: Progress | None
+    reading: Reading, layout: Layout, count: int, longest: float, workers: Workers, progress: Progress | None
 ) -> Facts:
+    """`longest` is the most that a lead-in may grow to, as a share of the capture."""
     cuts, lead_in = (
         [layout.size * number // count for number in range(1, count)],
         _LEAD_IN * layout.size / count,
@@ -125,10 +130,10 @@ def _read_until_they_fit(
         try:
             return read_parts(reading, layout.parts(cuts, int(lead_in)), workers, report)
         except OnePassNeeded as need:
-            # One pass has two threads, so a lead-in of more than half the capture gains nothing.
-            if need.reason not in _CURED_BY_A_LONGER_LEAD_IN or lead_in >= layout.size / 2:
+            tried = layout.true_lead_in(cuts[-1], int(lead_in))
+            if need.reason not in _CURED_BY_A_LONGER_LEAD_IN or tried >= int(longest * layout.size):
                 raise
-            lead_in = min(lead_in * _LEAD_IN_GROWTH, layout.size / 2)
+            lead_in = min(tried * _LEAD_IN_GROWTH, longest * layout.size)
 
 
 def read_parts(

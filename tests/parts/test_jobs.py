@@ -71,6 +71,17 @@ def test_a_call_that_lasts_throughout_means_one_pass_and_a_notice(save, caplog):
     ]
 
 
+def test_parts_that_were_not_asked_for_are_given_up_sooner(save, rounds, monkeypatch, caplog):
+    """In 200 s, lead-ins are 6, 18, 54 and 100 s. Beside an eighth, a quarter leaves room for only 25 s."""
+    files = rotated(save, 1, extra=leg(9999, 20_000, "INVITE 0, 200 20, BYE 175000, 200 175005"))
+    asked = sipcap.analyze(files, jobs=8)
+    assert rounds == [8] * 4
+    monkeypatch.setattr(splitting, "_best_count", lambda _: 8)
+    assert_same_result(sipcap.analyze(files), asked)
+    assert rounds[4:] == [8] * 3
+    assert ["read in one pass" in message for message in caplog.messages] == [True, True]
+
+
 @pytest.mark.slow
 def test_one_compressed_file_is_read_in_one_pass_and_says_so_only_if_asked(
     staircase, save, monkeypatch, caplog

@@ -384,8 +384,12 @@ fn float_bytes<'py>(py: Python<'py>, table: Bound<'py, PyAny>) -> PyResult<Bound
     let reader = unsafe { RecordBatchStreamReader::from_raw(stream.cast().as_ptr()) };
     let batches = reader.and_then(Iterator::collect::<Result<Vec<_>, _>>);
     let batches = batches.map_err(|error| PyValueError::new_err(error.to_string()))?;
-    let pieces = batches.iter().map(|batch| batch.column(0).as_primitive::<Float64Type>().values().inner());
-    PyBytes::new_with_writer(py, pieces.clone().map(|piece| piece.len()).sum(), |bytes| {
+    let columns = batches.iter().map(|batch| batch.columns().first().filter(|one| one.null_count() == 0));
+    let pieces = columns.map(|column| Some(column?.as_primitive_opt::<Float64Type>()?.values().inner()));
+    let pieces: Vec<_> = pieces
+        .collect::<Option<_>>()
+        .ok_or_else(|| PyValueError::new_err("the column must be of Float64, without nulls"))?;
+    PyBytes::new_with_writer(py, pieces.iter().map(|piece| piece.len()).sum(), |bytes| {
         Ok(pieces.into_iter().try_for_each(|piece| bytes.write_all(piece))?)
     })
 }

@@ -114,7 +114,7 @@ impl Tracker {
     }
 
     /// Closes what began before the overlap as if nothing more came of it, and notes what is left.
-    /// `after_each` may take rows away.
+    /// `after_each` is as in `close_all`.
     pub fn cut(&mut self, cut: Cut, mut after_each: impl FnMut(&mut Tables)) -> Numbering {
         let (Overlap { from, first, messages }, next) = (self.cuts.overlaps.remove(0), self.numbering());
         let (first, now) = (first.unwrap_or(next), self.last_tick);

@@ -43,6 +43,7 @@ pub struct Tracker {
     cuts: Cuts,
 }
 
+/// What `close_all` closed. Freeing it takes a while, which need not hold up the last rows.
 pub struct Closed {
     _transactions: Transactions,
     _attempts: OpenAttempts,
@@ -102,11 +103,11 @@ impl Tracker {
         }
     }
 
-    /// `end` is when the capture stopped, which decides between a timeout and not knowing. `after_each` may
-    /// take rows away. Gives what it closed, which takes a while to free.
+    /// `end` is when the capture stopped, which decides between a timeout and not knowing. `after_each` is
+    /// called for each transaction and attempt that is closed, and may take rows away.
     pub fn close_all(&mut self, end: Nanos, mut after_each: impl FnMut(&mut Tables)) -> Closed {
-        let transactions = std::mem::take(&mut self.transactions);
-        transactions.close_all(end, &mut self.attempts, &mut self.shared, &mut after_each);
+        let transactions =
+            self.transactions.close_all(end, &mut self.attempts, &mut self.shared, &mut after_each);
         self.streams.settle_candidates(None, &mut self.shared);
         let closed = self.attempts.take_all();
         let references: Vec<_> = closed.all().map(|(reference, _)| reference).collect();

@@ -97,8 +97,7 @@ impl Wire {
     }
 
     fn finish(&mut self, ms: Nanos) -> Vec<Attempt> {
-        let transactions = std::mem::take(&mut self.transactions);
-        transactions.close_all(at(ms).time, &mut self.attempts, &mut self.shared, &mut |_| ());
+        self.transactions.close_all(at(ms).time, &mut self.attempts, &mut self.shared, &mut |_| ());
         let mut all = self.attempts.take_all();
         let references: Vec<_> = all.all().map(|(reference, _)| reference).collect();
         references.into_iter().map(|reference| all.remove(reference)).collect()

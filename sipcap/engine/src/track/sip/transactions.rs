@@ -286,21 +286,24 @@ impl Transactions {
         self.errors.expire(now, shared.timing);
     }
 
-    /// `after_each` may take rows away.
+    /// Gives what it closed, as `Tracker::close_all` does.
     pub fn close_all(
-        &self,
+        &mut self,
         end: Nanos,
         attempts: &mut Attempts,
         shared: &mut Shared,
         after_each: &mut impl FnMut(&mut Tables),
-    ) {
-        self.orphans.values().for_each(|orphans| orphans.give_up(shared));
-        let mut coming = self.open.iter().skip(STEP).map(|(_, next)| next.place);
-        for (_, transaction) in self.open.iter() {
+    ) -> Self {
+        let closed = std::mem::take(self);
+        closed.orphans.values().for_each(|orphans| orphans.give_up(shared));
+        let mut coming = closed.open.iter().skip(STEP).map(|(_, next)| next.place);
+        for (_, transaction) in closed.open.iter() {
             coming.next().flatten().iter().for_each(|place| attempts.open.prefetch(place.attempt));
-            close(transaction, &self.errors, end, attempts, shared);
+            close(transaction, &closed.errors, end, attempts, shared);
             after_each(&mut shared.tables);
         }
+        drop(coming);
+        closed
     }
 
     /// For those that come after the first of `due`.
@@ -318,6 +321,7 @@ impl Transactions {
     fn unlink(&mut self, index: u32, gone: &Transaction) {
         if self.newest.remove(gone.key, index) {
             if let Some(older) = gone.older {
+                // The key's only entry has just gone, so no slot can have it.
                 self.newest.insert(gone.key, older, |_| false);
             }
             return;
