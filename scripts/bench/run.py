@@ -18,7 +18,7 @@ from encrypted import NAMES, Encrypted, run_encrypted
 from growth import CASES, Growth, run_case
 from parts import Split, run_split
 from tables import Result, render
-from timing import Timing, hardware, measure
+from timing import Timing, hardware, measure, measure_in_turn, typical
 from workloads import WORKLOADS, Capture, Workload, prepare, progress
 
 SIPCAP = [sys.executable, "-m", "sipcap"]
@@ -42,7 +42,7 @@ def parse_options() -> argparse.Namespace:
         help=f"any of: {', '.join(names)}",
     )
     parser.add_argument("--no-peers", action="store_true", help="skip the slow tools, tshark and dpkt")
-    parser.add_argument("--runs", type=int, default=3, help="runs of each fast tool, for a median (3)")
+    parser.add_argument("--runs", type=int, default=3, help="runs of each tool, for a median (3)")
     parser.add_argument("--scale", type=float, default=1, help="share of the calls, for a quick trial (1)")
     parser.add_argument("--generate-only", action="store_true", help="make the captures and list them")
     options = parser.parse_args()
@@ -72,25 +72,23 @@ def wrong_steps(summary: str, workload: Workload) -> list[str]:
     return [] if right else [f"the steps are {rates}, but the generator kept to {workload.rate} calls/s"]
 
 
-def time_peers(workload: Workload, capture: Capture, options: argparse.Namespace) -> dict[str, Timing]:
-    path = str(capture.path)
-    peers: dict[str, Timing] = {}
-
-    def add(command: list[str], arguments: list[str], runs: int) -> None:
-        if shutil.which(command[0]):
-            peers[shlex.join(command)] = measure([*command, *arguments], runs, cached=capture.path)
-        else:
-            progress(f"{command[0]} is not installed, so it is left out")
-
+def peer_commands(workload: Workload, path: str, with_slow: bool) -> dict[str, list[str]]:
+    """By their names in the table."""
+    peers = []
     if workload.compressor:
         # -t unpacks and checks the whole file, and writes nothing.
-        add([workload.compressor, "-t"], [path], options.runs)
+        peers.append(([workload.compressor, "-t"], [path]))
     if workload.least_tshark_ratio:
-        add(["tcpdump", "--count"], ["-r", path], options.runs)
-        if not options.no_peers:
-            add(TSHARK, ["-r", path], 1)
-            peers |= time_dpkt(capture)
-    return peers
+        peers.append((["tcpdump", "--count"], ["-r", path]))
+        if with_slow:
+            peers.append((TSHARK, ["-r", path]))
+    commands = {}
+    for tool, arguments in peers:
+        if shutil.which(tool[0]):
+            commands[shlex.join(tool)] = [*tool, *arguments]
+        else:
+            progress(f"{tool[0]} is not installed, so it is left out")
+    return commands
 
 
 def time_dpkt(capture: Capture) -> dict[str, Timing]:
@@ -114,13 +112,19 @@ def time_dpkt(capture: Capture) -> dict[str, Timing]:
 
 def run_workload(workload: Workload, capture: Capture, options: argparse.Namespace) -> Result:
     progress(f"timing {workload.name}")
-    timing = measure([*SIPCAP, "analyze", str(capture.path), "--json"], options.runs, cached=capture.path)
+    path = str(capture.path)
+    others = peer_commands(workload, path, not options.no_peers)
+    commands = [[*SIPCAP, "analyze", path, "--json"], *others.values()]
+    timing, *timings = map(typical, measure_in_turn(commands, options.runs, capture.path))
+    peers = dict(zip(others, timings, strict=True))
+    if workload.least_tshark_ratio and not options.no_peers:
+        peers |= time_dpkt(capture)
     # Only a call whose legs were joined has a delay inside the DUT.
     joined = {"calls.dut_delay_ms.count": capture.counts["calls.outcomes.answered"]}
     wrong = wrong_counts(timing.output, capture.counts | joined) + wrong_steps(timing.output, workload)
     progress(f"  sipcap: {timing.seconds:.2f} s, {timing.peak_mb:.0f} MB")
     size, packets = capture.path.stat().st_size, capture.counts["capture.packets"]
-    return Result(workload, size, packets, timing, wrong, time_peers(workload, capture, options))
+    return Result(workload, size, packets, timing, wrong, peers)
 
 
 def main() -> int:
@@ -162,7 +166,8 @@ def main() -> int:
         split = run_split(prepare(longest, options.dir, options.scale).path, options.runs)
 
     print(f"{hardware()}.")
-    print(f"Whole processes on files in the page cache. Median of {options.runs}; tshark and dpkt ran once.")
+    print(f"Whole processes on files in the page cache, taking turns. Median of {options.runs}.")
+    print("dpkt ran once, as did tshark on TLS.")
     if options.scale != 1:
         print(f"Scaled to {options.scale:g} of the calls: the goals are meant for the full size.")
     print(f"\n{render(results, growths, encrypted, split, help_timing)}")
