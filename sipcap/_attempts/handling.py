@@ -19,10 +19,12 @@ def handling(legs: pl.LazyFrame, dut: Dut) -> pl.LazyFrame:
     names = legs.collect_schema().names()
     way_out = [name for name in _AT_THE_WAY_OUT if name in names]
     of_calls = [name for name in ("swallowed", "bye_inside_ms") if name in names]
-    at_dut = legs.filter(dut.receives()).with_columns(server=endpoint("dst"))
-    hops = rechunked(at_dut.select("key", "inside_ms", *way_out, *of_calls, "server").collect())
+    at_dut = legs.filter(dut.receives()).select(
+        "key", "depth", "start", "inside_ms", *way_out, *of_calls, server=endpoint("dst")
+    )
+    hops = at_dut.collect()
     if hops["key"].n_unique() == hops.height:
-        return hops.lazy().with_columns(node="server")
+        return rechunked(hops.drop("depth", "start")).lazy().with_columns(node="server")
     first_in, last_out = pl.first("inside_ms") + pl.first("beyond_ms").fill_null(0), pl.last("beyond_ms")
     slowest = pl.col("server").get(pl.col("inside_ms").fill_null(0).arg_max())
     summed = {
@@ -30,7 +32,8 @@ def handling(legs: pl.LazyFrame, dut: Dut) -> pl.LazyFrame:
         "bye_inside_ms": pl.when(pl.first("bye_inside_ms").is_not_null()).then(pl.sum("bye_inside_ms")),
     }
     return (
-        at_dut.sort("depth", "start", "server")
+        hops.lazy()
+        .sort("depth", "start", "server")
         .group_by("key")
         .agg(
             pl.col(*way_out, "server").last(),

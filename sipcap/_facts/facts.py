@@ -65,7 +65,9 @@ def gather(
         while engine.totals is None:
             if delivery := engine.poll():
                 name, rows = delivery
-                spools.setdefault(name, Spool(name, is_a_part)).add(rows)
+                if name not in spools:
+                    spools[name] = Spool(name, is_a_part)
+                spools[name].add(rows)
             if stop and stop.is_set():
                 engine.stop_pipes()
             if progress:

@@ -130,8 +130,10 @@ def _read_until_they_fit(
         try:
             return read_parts(reading, layout.parts(cuts, int(lead_in)), workers, report)
         except OnePassNeeded as need:
+            if need.reason not in _CURED_BY_A_LONGER_LEAD_IN:
+                raise
             tried = layout.true_lead_in(cuts[-1], int(lead_in))
-            if need.reason not in _CURED_BY_A_LONGER_LEAD_IN or tried >= int(longest * layout.size):
+            if tried >= int(longest * layout.size):
                 raise
             lead_in = min(tried * _LEAD_IN_GROWTH, longest * layout.size)
 
