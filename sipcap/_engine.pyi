@@ -49,8 +49,14 @@ def partition(
 ) -> list[tuple[int, bool]]:
     """From (time, value, weight), possible ends and penalties, to each piece's (end, is a line)."""
 
+def misfit_topics(parts: Sequence[tuple[object, object]]) -> set[int]:
+    """From each part's data frames `states` and `uses`, in order, to the topics in which they do not fit."""
+
 def float_bytes(table: object) -> bytes:
     """The values of a data frame's only column, which is of Float64 and has no nulls."""
+
+def return_freed_memory() -> None:
+    """Gives the system back what finished passes had used."""
 
 def first_packet(path: str) -> tuple[int, bool] | None:
     """Its time, and whether the file can be entered midway. None without a sound first packet."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from sipcap import _engine
 from sipcap._analysis import work_out
 from sipcap._facts.facts import Facts
 from sipcap._options import Judging
@@ -58,6 +59,7 @@ class Run:
     @classmethod
     def _judge(cls, facts: Facts, judging: Judging) -> Run:
         refuse_unreadable(facts)
+        _engine.return_freed_memory()
         seconds = facts.tables["stream_seconds"].select(pl.len()).collect(engine="in-memory").item()
         is_large = facts.totals["transactions"] + seconds >= _STREAMED_ROWS
         # Streaming bounds memory, and takes a millisecond to start for each of some fifty small queries.

@@ -1,9 +1,6 @@
 """Whether parts fit together exactly. sipcap/engine/src/seam.rs describes their notes."""
 
-from itertools import pairwise
-
-import polars as pl
-
+from sipcap import _engine
 from sipcap._facts.codes import TOPICS
 from sipcap._facts.facts import Facts
 
@@ -21,37 +18,11 @@ def own_misfit(part: Facts) -> str | None:
 
 def joint_misfits(parts: list[Facts]) -> set[str]:
     """What only the parts together show."""
-    states, uses = (_of_shared_topics(parts, *names) for names in (("states", "uses"), ("uses", "states")))
-    # A state is in doubt from the first part that lacks it, until one makes it anew or its time is up.
-    doubts = pl.concat(
-        _doubts(earlier, later).with_columns(since=number)
-        for number, (earlier, later) in enumerate(pairwise(states), 1)
+    states, uses = (
+        [part.tables[n].collect(engine="in-memory") for part in parts] for n in ("states", "uses")
     )
-    used = pl.concat(rows.with_columns(part=number) for number, rows in enumerate(uses[1:], 1))
-    first_uses = (
-        used.join(doubts, on="name")
-        .filter(pl.col("part") >= pl.col("since"))
-        .filter(pl.col("part") == pl.col("part").min().over("name", "since"))
-    )
-    topics = first_uses.filter(~pl.col("renewed"), pl.col("time") <= pl.col("until")).select("topic").unique()
-    return {TOPICS[topic] for topic in topics.collect()["topic"]} | _ending_misfits(parts)
-
-
-def _of_shared_topics(parts: list[Facts], table: str, other: str) -> list[pl.LazyFrame]:
-    """Each part's rows whose topic the other table has too. Often that is only half of them."""
-    topics = pl.concat(part.tables[other].select("topic") for part in parts).unique().collect().to_series()
-    return [part.tables[table].filter(pl.col("topic").is_in(topics.implode())) for part in parts]
-
-
-def _doubts(earlier: pl.LazyFrame, later: pl.LazyFrame) -> pl.LazyFrame:
-    true, taken = earlier.filter("at_exit"), later.filter(~pl.col("at_exit"))
-    value, later_value = pl.col("value").fill_null(0), pl.col("value_right").fill_null(0)
-    is_exact = pl.coalesce("exact", "exact_right")
-    return (
-        true.join(taken, on="name", how="full", coalesce=True)
-        .filter((value > later_value) | (is_exact & (value != later_value)))
-        .select("name", until=pl.max_horizontal("until", "until_right"))
-    )
+    topics = _engine.misfit_topics(list(zip(states, uses, strict=True)))
+    return {TOPICS[topic] for topic in topics} | _ending_misfits(parts)
 
 
 def _ending_misfits(parts: list[Facts]) -> set[str]:

@@ -24,6 +24,7 @@ pub mod pipeline;
 mod python;
 mod rtp;
 pub mod seam;
+pub mod seam_check;
 mod sip;
 pub mod table_file;
 pub mod tables;

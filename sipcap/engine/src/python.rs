@@ -1,6 +1,6 @@
 //! The only file that knows Python. `sipcap/_engine.pyi` describes it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
@@ -375,15 +375,26 @@ fn partition(
     py.detach(|| crate::partition::partition(&points, &ends, Penalties { level, line }))
 }
 
-#[pyfunction]
-fn float_bytes<'py>(py: Python<'py>, table: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+/// The rows of a data frame, taken without a copy.
+fn batches_of(table: &Bound<PyAny>) -> PyResult<Vec<RecordBatch>> {
     let capsule = table.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
     let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?;
     // SAFETY: by Arrow's PyCapsule interface, a capsule of this name holds a stream that may be moved out.
     #[allow(unsafe_code)]
     let reader = unsafe { RecordBatchStreamReader::from_raw(stream.cast().as_ptr()) };
-    let batches = reader.and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let batches = batches.map_err(|error| PyValueError::new_err(error.to_string()))?;
+    reader.and_then(Iterator::collect).map_err(|error| PyValueError::new_err(error.to_string()))
+}
+
+#[pyfunction]
+fn misfit_topics(py: Python, parts: Vec<(Bound<PyAny>, Bound<PyAny>)>) -> PyResult<BTreeSet<u8>> {
+    let notes = parts.iter().map(|(states, uses)| Ok((batches_of(states)?, batches_of(uses)?)));
+    let notes: Vec<_> = notes.collect::<PyResult<_>>()?;
+    Ok(py.detach(|| crate::seam_check::misfit_topics(&notes)))
+}
+
+#[pyfunction]
+fn float_bytes<'py>(py: Python<'py>, table: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    let batches = batches_of(&table)?;
     let columns = batches.iter().map(|batch| batch.columns().first().filter(|one| one.null_count() == 0));
     let pieces = columns.map(|column| Some(column?.as_primitive_opt::<Float64Type>()?.values().inner()));
     let pieces: Vec<_> = pieces
@@ -392,6 +403,17 @@ fn float_bytes<'py>(py: Python<'py>, table: Bound<'py, PyAny>) -> PyResult<Bound
     PyBytes::new_with_writer(py, pieces.iter().map(|piece| piece.len()).sum(), |bytes| {
         Ok(pieces.into_iter().try_for_each(|piece| bytes.write_all(piece))?)
     })
+}
+
+/// glibc keeps what was freed, where polars, with an allocator of its own, cannot use it.
+#[pyfunction]
+fn return_freed_memory() {
+    // SAFETY: it takes no pointer, and any thread may call it at any time.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::malloc_trim(0);
+    }
 }
 
 #[pyfunction]
@@ -428,6 +450,6 @@ mod _engine {
     #[pymodule_export]
     use super::{
         Pass, Rows, TableFile, boundary_after, code_names, empty_tables, extract_packets, first_packet,
-        float_bytes, key_log_of, partition,
+        float_bytes, key_log_of, misfit_topics, partition, return_freed_memory,
     };
 }

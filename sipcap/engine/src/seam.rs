@@ -3,7 +3,7 @@
 //! A part reads a lead-in before its cut. There it takes over what began late in the lead-in, and the part
 //! before closes all that is older. That is exact if both parts hold the same state, and nothing that was
 //! closed is heard of again. So each part notes, by name, what it knows at either cut and what it goes by
-//! in between. `sipcap/_parts/seams.py` compares the notes.
+//! in between. `seam_check` compares the notes.
 
 use std::hash::Hash;
 
