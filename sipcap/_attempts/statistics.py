@@ -75,18 +75,11 @@ def by_groups(
     rows: pl.DataFrame | pl.LazyFrame, keys: list[str], figures: Sequence[Figure]
 ) -> dict[tuple[int, ...], dict[str, Any]]:
     """Rows without one of the keys are in no group."""
-    if isinstance(rows, pl.DataFrame) and rows.height > _LARGE_GROUP:
-        # Rows are in time order or nearly, so a step's lie close together.
-        numbered = rows.lazy().select(keys).with_row_index().drop_nulls(keys)
-        spans = numbered.group_by(keys).agg(first=pl.min("index"), stop=pl.max("index") + 1).collect()
-        spanned = (spans["stop"] - spans["first"]).cast(pl.Int64).sum()
-        if rows.height > _LARGE_GROUP * spans.height and spanned <= _MOST_READINGS * rows.height:
-            return {
-                tuple(group): overall(
-                    rows[first:stop].lazy().filter(**dict(zip(keys, group, strict=True))), figures
-                )
-                for *group, first, stop in spans.rows()
-            }
+    if isinstance(rows, pl.DataFrame) and (spans := _large_groups(rows, keys)):
+        return {
+            group: overall(span.lazy().filter(**dict(zip(keys, group, strict=True))), figures)
+            for group, span in spans.items()
+        }
     # polars takes a list of quantiles only outside a group.
     singly = [
         percentile(pl.col(one.column), share).alias(name)
@@ -101,6 +94,27 @@ def by_groups(
         .agg(*(one for one in figures if isinstance(one, pl.Expr)), *singly)
     )
     return {tuple(map(row.pop, keys)): row for row in groups.collect(engine="in-memory").to_dicts()}
+
+
+def _large_groups(rows: pl.DataFrame, keys: list[str]) -> dict[tuple[int, ...], pl.DataFrame] | None:
+    """The span of rows that holds each group, where it pays to read them one by one.
+
+    The last key is the step. Rows are in time order or nearly, so a step's lie close together, in few runs.
+    """
+    if rows.height <= _LARGE_GROUP:
+        return None
+    runs = rows[keys[-1]].rle().struct.unnest().with_columns(stop=pl.col("len").cum_sum()).drop_nulls()
+    spans = runs.group_by("value").agg(first=(pl.col("stop") - pl.col("len")).min(), stop=pl.max("stop"))
+    groups: dict[tuple[int, ...], pl.DataFrame] = {}
+    readings = 0
+    for step, first, stop in spans.rows():
+        span = rows[first:stop]
+        others = span.lazy().select(keys[:-1]).unique().drop_nulls().collect().rows() if keys[:-1] else [()]
+        groups |= {(*other, step): span for other in others}
+        readings += len(others) * span.height
+        if rows.height <= _LARGE_GROUP * len(groups) or readings > _MOST_READINGS * rows.height:
+            return None
+    return groups
 
 
 def overall(frame: pl.LazyFrame, figures: Sequence[Figure]) -> dict[str, Any]:

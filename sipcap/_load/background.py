@@ -4,7 +4,6 @@ import polars as pl
 
 from sipcap._attempts.attempts import Attempts, Kind, offered_load
 from sipcap._facts.codes import SECOND
-from sipcap._facts.keys import in_order_of_key
 from sipcap._load.pieces import Span
 from sipcap._tuning import MINOR_SHARE, NEARLY_ALL, SHORTEST_RAMP_S, SLOWEST_RATE, TRICKLE_RATE
 
@@ -42,13 +41,13 @@ def without_keep_alives(load: pl.DataFrame, options: int | None) -> pl.DataFrame
 
 
 def candidates(attempts: Attempts, only: Kind | None, methods: list[str]) -> dict[Kind, pl.DataFrame]:
-    """The kinds that could be the load, each in time order. Calls come first, since others often only serve
-    them, but a minor kind comes after all that are not."""
+    """The kinds that could be the load. Calls come first, since others often only serve them, but a minor
+    kind comes after all that are not."""
     columns = ["key", "offered", "released", "closed", "outcome", "retransmissions", *SENDER]
     options = methods.index("OPTIONS") if "OPTIONS" in methods else None
     loads = {}
     for kind in (kind for kind in Kind if only in (None, kind) and attempts.has_load(kind)):
-        load = _in_time_order(offered_load(attempts, kind).select(columns).collect())
+        load = offered_load(attempts, kind).select(columns).collect()
         loads[kind] = without_trickle(without_keep_alives(load, options))
     if only or (len(loads) < 2 and Kind.REQUESTS not in loads):
         return loads
@@ -59,12 +58,6 @@ def candidates(attempts: Attempts, only: Kind | None, methods: list[str]) -> dic
         for kind in sorted(loads, key=lambda kind: peaks[kind] < minor)
         if peaks[kind] >= (TRICKLE_RATE if kind is Kind.REQUESTS else min(minor, TRICKLE_RATE))
     }
-
-
-def _in_time_order(load: pl.DataFrame) -> pl.DataFrame:
-    """Keys count attempts as they were met, which mostly is that order, and are far quicker to sort by."""
-    by_key = in_order_of_key(load)
-    return by_key if by_key["offered"].is_sorted() else by_key.sort("offered", maintain_order=True)
 
 
 def without_idling(spans: list[Span]) -> list[Span]:

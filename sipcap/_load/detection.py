@@ -12,6 +12,7 @@ import polars as pl
 from sipcap import _engine
 from sipcap._attempts.attempts import FAILED, REFUSED, SUCCEEDED, TIMED_OUT
 from sipcap._facts.codes import SECOND
+from sipcap._facts.keys import in_order_of_key
 from sipcap._load import open_attempts
 from sipcap._load.background import without_idling
 from sipcap._load.pieces import Span, alike, find_spans, join_alike
@@ -37,9 +38,10 @@ class Detected(NamedTuple):
 def detect_steps(
     load: pl.DataFrame, calls: pl.DataFrame | None, closed_windows: list[int], timeout: int
 ) -> Detected:
-    """`load` is in time order. `closed_windows` are the seconds in which the DUT's TCP window was closed."""
-    origin = load["offered"][0]
-    series = (load["offered"] - origin) / SECOND
+    """`closed_windows` are the seconds in which the DUT's TCP window was closed."""
+    arrivals = _in_time_order(load.select("key", "offered", refused=FAILED | REFUSED))
+    offered, origin = arrivals["offered"], arrivals["offered"][0]
+    series = (offered - origin) / SECOND
     times = _as_array(series)
     windows = rate_windows(times, 0, len(times))
     noise = measure_noise(windows, of_rate=True)
@@ -51,9 +53,9 @@ def detect_steps(
         if open_attempts.has_virtual_users(counted, ends, runs):
             users = _spans_in(times, runs, counted["open"], pl.col("value").max())
             users = [span if span.ramp else replace(span, value=round(span.value)) for span in users]
-            return Detected(_steps(users, load["offered"], times, None), True, True, Axis.CONCURRENT_CALLS)
+            return Detected(_steps(users, offered, times, None), True, True, Axis.CONCURRENT_CALLS)
 
-    held = open_attempts.capped_spans(counted, load.select(FAILED | REFUSED).to_series())
+    held = open_attempts.capped_spans(counted, arrivals["refused"])
     held += open_attempts.throttled_spans(times, [second - origin / SECOND for second in closed_windows])
     spans = join_alike(times, _rate_spans(times, runs, held, noise), noise)
     spans = without_idling([span for span in spans if len(span) >= FEWEST_ATTEMPTS])
@@ -61,11 +63,17 @@ def detect_steps(
     if calls is not None and spans and not varied and not held:
         durations = calls.select("key", "srd_ms", **DURATIONS)
         for axis in (axis for axis in DURATIONS if durations.select(_differ(pl.col(axis))).item()):
-            own = load.select("key").join(durations, on="key", how="left", maintain_order="left")
+            own = arrivals.select("key").join(durations, on="key", how="left", maintain_order="left")
             levels = _spans_in(times, [(one.first, one.stop) for one in spans], own[axis], pl.median("value"))
             if _were_stepped(levels, own["srd_ms"] / 1e3):
-                return Detected(_steps(levels, load["offered"], times, None), varied=True, axis=axis)
-    return Detected(_steps(spans, load["offered"], times, noise), varied)
+                return Detected(_steps(levels, offered, times, None), varied=True, axis=axis)
+    return Detected(_steps(spans, offered, times, noise), varied)
+
+
+def _in_time_order(load: pl.DataFrame) -> pl.DataFrame:
+    """Keys count attempts as they were met, which mostly is that order, and are far quicker to sort by."""
+    by_key = in_order_of_key(load)
+    return by_key if by_key["offered"].is_sorted() else by_key.sort("offered", maintain_order=True)
 
 
 def _as_array(series: pl.Series) -> Times:

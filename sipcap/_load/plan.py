@@ -88,6 +88,8 @@ class Plan(NamedTuple):
 
 def place_in(time: pl.Expr, stretches: list[tuple[int, int]]) -> pl.Expr:
     """The number, from 1, of the stretch that a time falls in, or null. The stretches are in order."""
+    if len(stretches) == 1:  # as in a soak, which has the most rows
+        return pl.when(time.is_between(*stretches[0], closed="left")).then(pl.lit(1, pl.Int32))
     edges = pl.Series([edge for stretch in stretches for edge in stretch], dtype=pl.Int64)
     numbers = pl.Series(
         [(place + 1) // 2 if place % 2 else None for place in range(len(edges) + 1)], dtype=pl.Int32
@@ -103,4 +105,7 @@ def step_of(time: pl.Expr, steps: list[Step]) -> pl.Expr:
 
 def of_step(values: Iterable[int]) -> pl.Expr:
     """Each row's step's value."""
-    return pl.lit(pl.Series([None, *values], dtype=pl.Int64)).gather(pl.col("step").fill_null(0))
+    by_number, step = pl.Series([None, *values], dtype=pl.Int64), pl.col("step")
+    if len(by_number) == 2:  # as in `place_in`
+        return pl.when(step.is_not_null()).then(pl.lit(by_number[1], pl.Int64))
+    return pl.lit(by_number).gather(step.fill_null(0))

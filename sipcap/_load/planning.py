@@ -39,7 +39,7 @@ def find_plan(facts: Facts, dut: Dut, attempts: Attempts, streams: pl.DataFrame,
     clients = bursts.first_attempts(attempts.registrations) if axis is Axis.BURST_SIZE else None
     steps = found.steps
     if judging.steps is not None:
-        steps = _given_steps(judging, (load if clients is None else clients)["offered"], axis, facts)
+        steps = _given_steps(judging, (load if clients is None else clients)["offered"].sort(), axis, facts)
     counts_users = found.closed_loop and judging.steps is None and axis is Axis.CONCURRENT_CALLS
     loads = [step.load if counts_users or clients is not None else step.rate for step in steps]
     call_length_s = None

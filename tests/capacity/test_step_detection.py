@@ -24,8 +24,10 @@ def arrivals(*pieces, rng=None):
 
 def steps_in(times, length=0.01):
     offered = pl.Series(sorted(round(time * SECOND) for time in times)) + 1_700_000_000 * SECOND
-    load = pl.DataFrame({"offered": offered}).with_columns(
-        closed=pl.col("offered") + round(length * SECOND), outcome=0, retransmissions=0
+    load = (
+        pl.DataFrame({"offered": offered})
+        .with_row_index("key")
+        .with_columns(closed=pl.col("offered") + round(length * SECOND), outcome=0, retransmissions=0)
     )
     return detect_steps(load, None, [], 32 * SECOND).steps
 
