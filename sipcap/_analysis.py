@@ -9,6 +9,7 @@ from sipcap._assess.assessment import Assessment, assess
 from sipcap._assess.verdict import Verdict, reach_verdict
 from sipcap._attempts.attempts import gather_attempts
 from sipcap._attempts.dut import Dut, find_dut
+from sipcap._attempts.groundwork import groundwork_of
 from sipcap._attempts.hops import count_hops
 from sipcap._attempts.media import gather_streams
 from sipcap._diagnosis.drift import Drift, measure_drift
@@ -65,9 +66,10 @@ def work_out(facts: Facts, judging: Judging) -> Analysis:
 
 
 def _work_out(facts: Facts, judging: Judging, aside: Executor) -> Analysis:
-    hop_counts = count_hops(facts)
+    groundwork = groundwork_of(facts)
+    hop_counts = count_hops(facts, groundwork.hop_tally)
     dut = find_dut(facts, hop_counts, judging.dut)
-    attempts = gather_attempts(facts, dut)
+    attempts = gather_attempts(facts, groundwork.judged_calls, dut)
     streams = gather_streams(facts, dut, attempts)
     call_figures = aside.submit(figures_of_all_calls, facts, attempts, streams)
     carriage = aside.submit(measure_carriage, facts, hop_counts, dut)

@@ -8,10 +8,11 @@ import polars as pl
 from sipcap._attempts import faults
 from sipcap._attempts.connections import Secured, secure_connections
 from sipcap._attempts.dut import Dut
+from sipcap._attempts.groundwork import OF_ANY_ATTEMPT
 from sipcap._attempts.handling import handling
 from sipcap._facts.codes import Outcome, endpoint, outcome_is
 from sipcap._facts.facts import Facts
-from sipcap._facts.keys import in_one_piece, with_row_of_key
+from sipcap._facts.keys import with_row_of_key
 
 # Calls open with a REGISTER where this many follow one...
 _OPENED_SHARE = 0.8
@@ -27,17 +28,6 @@ INCOMPLETE = outcome_is(Outcome.INCOMPLETE)
 BYE_FAILED = pl.col("bye_timed_out") | (pl.col("bye_status") >= 408).fill_null(pl.col("bye_abandoned"))
 # A node of the DUT failed it, whatever another then made of it.
 RETRIED = pl.col("retried_from").is_not_null()
-
-_COMMON = [
-    "key", "start", "src", "outcome", "final_status", "first_response_ms", "final_ms", "caller_ms",
-    "retransmissions", "needless_retransmissions", "unreachable_ms",
-]  # fmt: skip
-_OF_CALLS = [
-    "srd_ms", "srd_status", "sdt_s", "sdd_ms", "bye_status", "bye_timed_out", "late_answer", "invites",
-    "final_response_missed", "expects_audio", "audio_hops", "forward_hops", "backward_hops", "register_start",
-    "register_pause_ms", "register_shares_call_id", "register_retransmissions", "bye_abandoned",
-    "far_silence_s",
-]  # fmt: skip
 
 
 class Kind(StrEnum):
@@ -92,12 +82,10 @@ def after(time: str, milliseconds: pl.Expr) -> pl.Expr:
     return pl.col(time) + (milliseconds * 1e6).cast(pl.Int64, wrap_numerical=True)
 
 
-def gather_attempts(facts: Facts, dut: Dut) -> Attempts:
+def gather_attempts(facts: Facts, judged_calls: pl.LazyFrame, dut: Dut) -> Attempts:
     tables = facts.tables
-    onward = handling(tables["request_legs"], dut)
-    calls = with_row_of_key(
-        in_one_piece(tables["calls"].select(*_COMMON, *_OF_CALLS)), handling(tables["legs"], dut).collect()
-    )
+    onward = handling(tables["request_legs"], dut).lazy()
+    calls = with_row_of_key(judged_calls.collect(engine="in-memory"), handling(tables["legs"], dut))
     registrations, requests = pl.collect_all(
         [
             _transactional(tables["registrations"], onward, dut, "client", "user", "binding", "opened_call"),
@@ -143,7 +131,7 @@ def _transactional(rows: pl.LazyFrame, onward: pl.LazyFrame, dut: Dut, *own: str
     reached = dut.receives() | pl.col("server").is_not_null() | (not dut.endpoints)
     delay = pl.when(SUCCEEDED).then("final_ms")
     return rows.join(onward, on="key", how="left").select(
-        *_COMMON,
+        *OF_ANY_ATTEMPT,
         *own,
         "beyond_ms",
         pl.col("failed_beyond").fill_null(False),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from sipcap._attempts.hops import busiest_first
 from sipcap._attempts.unread_entries import unread_entries, unread_hops
 from sipcap._facts.codes import TRANSPORTS, endpoint
 from sipcap._facts.facts import Facts
@@ -61,11 +62,7 @@ def _with_unread(hops: pl.DataFrame, unread: pl.DataFrame) -> pl.DataFrame:
     rows = unread.with_columns(
         transport=TRANSPORTS.index("tls"), first_hop=True, kind=pl.lit("calls"), forwarded=0
     ).select(pl.col(name).cast(dtype) for name, dtype in hops.schema.items())
-    return (
-        pl.concat([hops, rows]).sort("len", "start", "to", descending=[True, False, False])
-        if unread.height
-        else hops
-    )
+    return busiest_first(pl.concat([hops, rows]))
 
 
 def _without_keep_alives(hops: pl.DataFrame) -> pl.DataFrame:

@@ -10,7 +10,7 @@ from sipcap._facts.keys import rechunked
 _AT_THE_WAY_OUT = ["forwarded", "beyond_ms", "failed_beyond", "refusal_relayed", "bye_failed_beyond"]
 
 
-def handling(legs: pl.LazyFrame, dut: Dut) -> pl.LazyFrame:
+def handling(legs: pl.LazyFrame, dut: Dut) -> pl.DataFrame:
     """One row for each attempt that reached the DUT.
 
     `inside_ms` is the time in all of its nodes and `beyond_ms` the callee's. `server` is the deepest node
@@ -24,7 +24,7 @@ def handling(legs: pl.LazyFrame, dut: Dut) -> pl.LazyFrame:
     )
     hops = at_dut.collect()
     if hops["key"].n_unique() == hops.height:
-        return rechunked(hops.drop("depth", "start")).lazy().with_columns(node="server")
+        return rechunked(hops.drop("depth", "start")).with_columns(node="server")
     first_in, last_out = pl.first("inside_ms") + pl.first("beyond_ms").fill_null(0), pl.last("beyond_ms")
     slowest = pl.col("server").get(pl.col("inside_ms").fill_null(0).arg_max())
     summed = {
@@ -41,4 +41,5 @@ def handling(legs: pl.LazyFrame, dut: Dut) -> pl.LazyFrame:
             node=pl.when(pl.first("failed_beyond")).then(pl.last("server")).otherwise(slowest),
             **{name: summed[name] for name in of_calls},
         )
+        .collect()
     )

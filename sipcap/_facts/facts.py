@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 import polars.selectors as cs
@@ -14,6 +14,15 @@ from sipcap._facts.spool import Spool
 from sipcap._options import Reading, format_endpoint, is_pipe
 
 
+class Groundwork(NamedTuple):
+    """What judging first draws from the large tables, held in memory."""
+
+    # The columns that calls are judged on, which are none of the text.
+    judged_calls: pl.LazyFrame
+    # Attempts by sender, receiver and kind. A hop may have a row from each part.
+    hop_tally: pl.LazyFrame
+
+
 @dataclass(frozen=True)
 class Facts:
     # The files as the user named them; `reading` has their full paths.
@@ -21,6 +30,8 @@ class Facts:
     reading: Reading
     tables: dict[str, pl.LazyFrame]
     totals: dict[str, Any]
+    # Only of a part, or of parts joined. It follows from the tables, and is not saved.
+    groundwork: Groundwork | None = None
 
     @property
     def first_time(self) -> int:

@@ -1,6 +1,8 @@
 """Joins on an attempt's key. Keys are counted from 0, so a list does in less time and memory than a hash
 join."""
 
+from itertools import accumulate, pairwise
+
 import polars as pl
 
 _COLUMNS_AT_ONCE = 8
@@ -8,10 +10,12 @@ _COLUMNS_AT_ONCE = 8
 
 def with_row_of_key(rows: pl.DataFrame, attempts: pl.DataFrame) -> pl.DataFrame:
     """A left join that keeps the order. `attempts` has each key once at the most."""
-    if rows["key"].equals(attempts["key"]):
-        return rows.hstack(attempts.drop("key").rechunk())
-    places = _places(attempts["key"], rows["key"])
-    return rows.hstack(attempts.drop("key").rechunk()[places.gather(rows["key"].rechunk())])
+    others = attempts.drop("key").rechunk()
+    if not rows["key"].equals(attempts["key"]):
+        others = others[_places(attempts["key"], rows["key"]).gather(rows["key"].rechunk())]
+    # Were its columns not cut at the same rows, polars would copy them all.
+    ends = accumulate(rows["key"].chunk_lengths(), initial=0)
+    return rows.hstack(pl.concat([others[first:stop] for first, stop in pairwise(ends)], rechunk=False))
 
 
 def in_order_of_key(attempts: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,7 @@
 """A table that may outgrow memory."""
 
 import errno
+import math
 import os
 import sys
 import tempfile
@@ -15,9 +16,11 @@ from sipcap.errors import SipcapError
 _HELD_BYTES = 8 << 20
 # A capture can have hundreds of parts.
 _HELD_BYTES_OF_A_PART = 1 << 20
-# Judging seldom reads these large tables. Parts compress them side by side, which leaves less to free at
-# the end. One pass would lose more time than that saves.
-_COMPRESSED_BY_PARTS = ("transactions", "messages")
+# Once parts are joined, judging seldom reads these large tables. Parts compress them side by side, which
+# leaves less to free at the end. One pass would lose more time than that saves.
+_COMPRESSED_BY_PARTS = ("calls", "transactions", "messages")
+# The notes on a part's cuts are freed before judging begins, which takes more memory than they do.
+_HELD_WHOLE = ("states", "uses")
 
 
 class Spool:
@@ -25,7 +28,8 @@ class Spool:
 
     def __init__(self, table: str, of_a_part: bool) -> None:
         self._compressed = of_a_part and table in _COMPRESSED_BY_PARTS
-        self._room = _HELD_BYTES_OF_A_PART if of_a_part else _HELD_BYTES
+        room = _HELD_BYTES_OF_A_PART if of_a_part else _HELD_BYTES
+        self._room = math.inf if table in _HELD_WHOLE else room
         self._held: list[_engine.Rows] = []
         self._file: _engine.TableFile | None = None
         self.is_empty = True

@@ -6,16 +6,17 @@ from typing import Any
 
 import polars as pl
 
+from sipcap._attempts.groundwork import groundwork_of
 from sipcap._facts.codes import ENDINGS, endpoint
-from sipcap._facts.facts import Facts
+from sipcap._facts.facts import Facts, Groundwork
 from sipcap._facts.joining import Offsets, renumbered, summed
 
 _SEAM_TABLES = ("states", "uses", "loose_ends")
 _SEAM_TOTALS = ("lead_in_packets", "keys", "streams", "most_agents", "watch_until", "misfit", "empty_tables")
 
 
-def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, Any]]:
-    """Tables and totals."""
+def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, Any], Groundwork]:
+    """Tables, totals and groundwork."""
     offsets, keys, streams, frames = [], 0, 0, 0
     for part in parts:
         (first_key, next_key), (first_stream, next_stream) = part.totals["keys"], part.totals["streams"]
@@ -24,7 +25,10 @@ def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, A
         )
         keys, streams = offsets[-1].key + next_key, offsets[-1].stream + next_stream
         frames = offsets[-1].frame + part.totals["packets"]
-    tables, each_totals, names = renumbered([parts[0], *map(_for_joining, parts[1:])], offsets)
+    # Groundwork is renumbered and joined as the tables are.
+    first, *later = (replace(part, tables=part.tables | groundwork_of(part)._asdict()) for part in parts)
+    tables, each_totals, names = renumbered([first, *map(_for_joining, later)], offsets)
+    groundwork = Groundwork(*map(tables.pop, Groundwork._fields))
     totals = summed([{name: one[name] for name in one if name not in _SEAM_TOTALS} for one in each_totals])
     agents: dict[tuple[int, int], str] = {}
     for host, port, name in totals["agents"]:
@@ -44,7 +48,7 @@ def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, A
         ),
     }
     tables["connections"] = _with_ends(tables["connections"], tables["loose_ends"])
-    return {name: rows for name, rows in tables.items() if name not in _SEAM_TABLES}, totals
+    return {name: rows for name, rows in tables.items() if name not in _SEAM_TABLES}, totals, groundwork
 
 
 def _for_joining(part: Facts) -> Facts:

@@ -157,7 +157,7 @@ def read_parts(
     in_order = [finished[number] for number in range(len(parts))]
     if reasons := joint_misfits(in_order):
         raise OnePassNeeded(min(reasons - _CURED_BY_A_LONGER_LEAD_IN or reasons))
-    tables, totals = join_parts(in_order)
+    tables, totals, groundwork = join_parts(in_order)
     given = dict(zip(_absolute(reading).paths, reading.paths, strict=True))
     totals["cut_short"] = [given.get(path, path) for path in totals["cut_short"]]
-    return Facts(reading.paths, _absolute(reading), tables, totals)
+    return Facts(reading.paths, _absolute(reading), tables, totals, groundwork)

@@ -29,6 +29,16 @@ def usable_cores() -> int:
 
 
 def read_part(reading: Reading, part: Part, progress: Progress | None) -> Facts:
+    return _with_groundwork(_facts_of(reading, part, progress))
+
+
+def _with_groundwork(facts: Facts) -> Facts:
+    from sipcap._attempts.groundwork import groundwork_of
+
+    return replace(facts, groundwork=groundwork_of(facts))
+
+
+def _facts_of(reading: Reading, part: Part, progress: Progress | None) -> Facts:
     engine = _engine.Pass(reading, part)
     try:
         # polars loads while the engine is already at work.
@@ -86,7 +96,7 @@ def on_cluster(
             if "error" in outcome:
                 raise _failure(number, parts, outcome["error"])
             tables = {name: Spool.keep(rows) for name, rows in outcome["tables"].items()}
-            yield number, Facts(reading.paths, reading, tables, outcome["totals"])
+            yield number, _with_groundwork(Facts(reading.paths, reading, tables, outcome["totals"]))
             if progress:
                 progress(size * done // len(parts))
 
@@ -97,7 +107,7 @@ def work(reading: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
 
     cuts: dict[str, Any] = {cut: Boundary(**fields[cut]) for cut in ("entry", "exit") if fields[cut]}
     part = replace(Part(**fields), **cuts)
-    facts = read_part(Reading(**reading), part, begin_task(part.paths))
+    facts = _facts_of(Reading(**reading), part, begin_task(part.paths))
     files = {name: io.BytesIO() for name in facts.tables}
     for name, file in files.items():
         facts.tables[name].sink_ipc(file, compression="lz4")

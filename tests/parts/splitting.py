@@ -6,6 +6,8 @@ import polars as pl
 from polars.testing import assert_frame_equal
 
 import sipcap
+from sipcap._attempts.groundwork import groundwork_of
+from sipcap._attempts.hops import count_hops
 from sipcap._options import Judging
 from sipcap._parts.plan import Layout, OnePassNeeded
 from sipcap._parts.splitting import read_parts
@@ -34,6 +36,10 @@ def assert_same_facts(facts, run):
     for name, rows in facts.tables.items():
         split, one_pass = (one.sort(pl.all()).collect() for one in (rows, run._facts.tables[name]))
         assert_frame_equal(split, one_pass, check_exact=True)
+    of_parts, of_whole = facts.groundwork, groundwork_of(replace(facts, groundwork=None))
+    assert_frame_equal(of_parts.judged_calls, of_whole.judged_calls, check_exact=True)
+    hops = (count_hops(facts, one.hop_tally) for one in (of_parts, of_whole))
+    assert_frame_equal(*hops)
 
 
 def assert_same_result(split, run):

@@ -31,6 +31,15 @@ def test_rows_get_what_a_left_join_gives(count):
     assert_frame_equal(with_row_of_key(rows, attempts), joined)
 
 
+@pytest.mark.parametrize("keys", [range(6), [4, 9, 0]], ids=["the-same-keys", "other-keys"])
+def test_the_pieces_of_a_captures_parts_stay_as_they_are(keys):
+    rows = pl.concat([keyed([0, 1], "row"), keyed([2], "row"), keyed([3, 4, 5], "row")], rechunk=False)
+    attempts = keyed(keys, "own")
+    joined = with_row_of_key(rows, attempts)
+    assert [column.chunk_lengths() for column in joined] == [[2, 1, 3]] * 3
+    assert_frame_equal(joined, rows.join(attempts, on="key", how="left", maintain_order="left"))
+
+
 def test_a_table_in_one_piece_keeps_its_values_and_the_types_of_its_blank_columns():
     columns = {f"c{n}": pl.Series([n, None], dtype=pl.Int64) for n in range(10)}
     piece = pl.DataFrame(columns | {"blank": pl.Series([None, None], dtype=pl.Float32)})
