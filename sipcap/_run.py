@@ -59,9 +59,10 @@ class Run:
     @classmethod
     def _judge(cls, facts: Facts, judging: Judging) -> Run:
         refuse_unreadable(facts)
-        _engine.return_freed_memory()
         seconds = facts.tables["stream_seconds"].select(pl.len()).collect(engine="in-memory").item()
         is_large = facts.totals["transactions"] + seconds >= _STREAMED_ROWS
+        if is_large or facts.groundwork:  # after a short single pass, it costs more time than it saves
+            _engine.return_freed_memory()
         # Streaming bounds memory, and takes a millisecond to start for each of some fifty small queries.
         with nullcontext() if is_large else pl.Config(engine_affinity="in-memory"):
             analysis = work_out(facts, judging)
