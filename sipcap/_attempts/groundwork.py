@@ -20,4 +20,4 @@ def groundwork_of(facts: Facts) -> Groundwork:
     if facts.groundwork is not None:
         return facts.groundwork
     calls = in_one_piece(facts.tables["calls"].select(*OF_ANY_ATTEMPT, *_OF_CALLS))
-    return Groundwork(calls.lazy(), tally_hops(facts.tables).collect().lazy())
+    return Groundwork(calls.lazy(), tally_hops(facts.tables).collect(engine="streaming").lazy())
