@@ -109,6 +109,15 @@ fn trim_slowly(text: &[u8]) -> &[u8] {
     text.trim_ascii()
 }
 
+/// `trim_ascii_end`, quick for a line that has only its carriage return to lose.
+#[inline(always)]
+pub fn trim_end(line: &[u8]) -> &[u8] {
+    match line {
+        [.., b'!'..=u8::MAX, b'\r'] => &line[..line.len() - 1],
+        _ => line.trim_ascii_end(),
+    }
+}
+
 /// The decimal number that `text` starts with, after any white space.
 #[inline(always)]
 pub fn leading_number(text: &[u8]) -> Option<u32> {

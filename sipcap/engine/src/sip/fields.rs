@@ -25,8 +25,8 @@ pub fn leading_parameter<'a>(text: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
 /// What follows `name=`.
 #[inline(always)]
 fn after_name<'a>(text: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
-    match text.strip_prefix(name) {
-        Some([b'=', rest @ ..]) => Some(rest),
+    match text.split_at_checked(name.len()) {
+        Some((own, [b'=', rest @ ..])) if own == name => Some(rest),
         _ => after_loosely_written_name(text, name),
     }
 }

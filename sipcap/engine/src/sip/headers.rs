@@ -113,17 +113,49 @@ impl<'a> Headers<'a> {
     /// Keeps the value of the line that takes the first `length` bytes of `text`, if it is the first of its kind.
     #[inline(always)]
     pub fn note(&mut self, text: &'a [u8], length: usize) {
+        let line = &text[..length];
+        // Most lines are one of these, spelt just so, and one comparison costs half as much as the look-up.
+        let is_kept = match line {
+            [b'V', ..] => self.keep_after(b"Via: ", line, Header::Via),
+            [b'F', ..] => self.keep_after(b"From: ", line, Header::From),
+            [b'T', ..] => self.keep_after(b"To: ", line, Header::To),
+            [b'C', b'a', ..] => self.keep_after(b"Call-ID: ", line, Header::CallId),
+            [b'C', b'S', ..] => self.keep_after(b"CSeq: ", line, Header::CSeq),
+            [b'C', ..] => {
+                self.keep_after(b"Content-Length: ", line, Header::ContentLength)
+                    || self.keep_after(b"Contact: ", line, Header::Contact)
+            }
+            _ => false,
+        };
+        if !is_kept {
+            self.look_up(text, line);
+        }
+    }
+
+    #[inline(always)]
+    fn keep_after(&mut self, name: &[u8], line: &'a [u8], header: Header) -> bool {
+        let Some([value @ .., b'\r']) = line.strip_prefix(name) else { return false };
+        self.keep(header, trim(value));
+        true
+    }
+
+    #[inline(always)]
+    fn look_up(&mut self, text: &[u8], line: &'a [u8]) {
         let Some(&Known { name, header, .. }) = (match text.first_chunk() {
             Some(head) => known(head),
             None => known_in_short(text),
         }) else {
             return;
         };
-        let line = &text[..length];
         let value = match line.get(name.len()..) {
             Some([b':', b' ', value @ .., b'\r']) if name.len() <= HEAD => trim(value),
             _ => loosely_written_value(line, name),
         };
+        self.keep(header, value);
+    }
+
+    #[inline(always)]
+    fn keep(&mut self, header: Header, value: &'a [u8]) {
         let is_second_via = header == Header::Via && !self[Header::Via].is_empty();
         let slot = &mut self.0[if is_second_via { Header::SecondVia } else { header } as usize];
         if slot.is_empty() {
@@ -180,6 +212,18 @@ mod tests {
                     }
                 }
             }
+        }
+    }
+
+    #[test]
+    fn the_usual_spelling_gives_what_any_other_does() {
+        for name in ["Via", "From", "To", "Call-ID", "CSeq", "Contact", "Content-Length"] {
+            for rest in [": x\r", ": x", ":  x \r", ": \r\n x\r"] {
+                let header = NAMES.iter().find(|(known, _)| name.eq_ignore_ascii_case(known)).unwrap().1;
+                assert_eq!(noted(&format!("{name}{rest}"), "\n"), [(header as usize, b"x".into())]);
+            }
+            assert_eq!(noted(&format!("{name}: \r"), "\n"), []);
+            assert_eq!(noted(&format!("{name}-Info: x\r"), "\n"), []);
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::headers::{Header, Headers};
 use super::start_line::{self, LONGEST_LINE, StartLine};
-use crate::bytes::{find, leading_number, line_ends};
+use crate::bytes::{find, leading_number, line_ends, trim_end};
 
 pub struct Message<'a> {
     pub start: StartLine<'a>,
@@ -42,7 +42,7 @@ impl<'a> Message<'a> {
     pub fn read(&mut self, data: &'a [u8], partial: bool) -> Option<()> {
         let first_end = find(b'\n', &data[..data.len().min(LONGEST_LINE)])?;
         let rest = &data[first_end + 1..];
-        self.start = start_line::parse(data[..first_end].trim_ascii_end())?;
+        self.start = start_line::parse(trim_end(&data[..first_end]))?;
         (self.lines, self.partial) = (rest, partial);
         self.read_headers();
         self.content_length = leading_number(self.headers[Header::ContentLength]);
@@ -52,34 +52,21 @@ impl<'a> Message<'a> {
     /// And finds the body.
     #[inline(never)]
     fn read_headers(&mut self) {
-        let (all, mut unread) = (self.lines, self.lines);
-        if self.take_body(all) {
-            return;
-        }
-        for line_end in line_ends(all) {
-            let next = &all[line_end + 1..];
-            // Most lines begin with a letter, and are neither a fold nor blank.
-            let is_plain = matches!(next.first(), Some(b'!'..));
-            if is_plain || !matches!(next, [b' ' | b'\t', ..]) {
-                self.headers.note(unread, unread.len() - next.len() - 1);
-                unread = next;
-            }
-            if !is_plain && self.take_body(next) {
+        let (all, mut start) = (self.lines, 0);
+        for end in line_ends(all) {
+            let (line, after) = (&all[start..end], &all[end + 1..]);
+            if let [] | [b'\r'] = line {
+                (self.headers_ended, self.body) = (true, after);
                 return;
+            }
+            if !is_fold(after) {
+                self.headers.note(&all[start..], line.len());
+                start = end + 1;
             }
         }
         if !self.partial {
-            self.headers.note(unread, unread.len());
+            self.headers.note(&all[start..], all.len() - start);
         }
-    }
-
-    /// Whether `text` begins with the blank line.
-    #[inline(always)]
-    fn take_body(&mut self, text: &'a [u8]) -> bool {
-        if let [b'\r', b'\n', body @ ..] | [b'\n', body @ ..] = text {
-            (self.headers_ended, self.body) = (true, body);
-        }
-        self.headers_ended
     }
 
     /// The first value of any header, given in its full or compact form (§7.3.3), with its folds undone.
@@ -106,12 +93,18 @@ impl<'a> Message<'a> {
             let is_named = |name: &str| own.trim_ascii_end().eq_ignore_ascii_case(name.as_bytes());
             (is_named(name) || is_named(short)).then(|| value[1..].trim_ascii().to_vec())
         })?;
-        for fold in lines.take_while(|line| matches!(line, [b' ' | b'\t', ..])) {
+        for fold in lines.take_while(|line| is_fold(line)) {
             value.push(b' ');
             value.extend(fold.trim_ascii());
         }
         Some(value)
     }
+}
+
+/// Whether a line goes on with the header before it (§7.3.1).
+#[inline(always)]
+fn is_fold(line: &[u8]) -> bool {
+    matches!(line, [b' ' | b'\t', ..])
 }
 
 #[cfg(test)]
@@ -126,6 +119,13 @@ mod tests {
         assert_eq!(message.headers[Header::CSeq], b"2\n\tBYE");
         assert_eq!(message.headers.vias(), [b"one", b"two"]);
         assert_eq!((message.content_length, message.body), (Some(2), &b"hi"[..]));
+    }
+
+    #[test]
+    fn a_body_that_begins_with_a_space_is_no_fold() {
+        let message = parse(b"BYE sip:a SIP/2.0\r\nCall-ID: x\r\n\r\n y\r\nTo: z\r\n", false).unwrap();
+        assert_eq!([message.headers[Header::CallId], message.headers[Header::To]], [&b"x"[..], b""]);
+        assert_eq!(message.body, b" y\r\nTo: z\r\n");
     }
 
     #[test]

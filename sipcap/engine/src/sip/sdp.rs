@@ -1,6 +1,6 @@
 //! The RTP media that a body describes (RFC 8866, RFC 3264).
 
-use crate::bytes::{leading_number, line_ends, rfind_any, split_once};
+use crate::bytes::{leading_number, line_ends, rfind_any, split_once, trim_end};
 use crate::hash::{digest, digest_text};
 use crate::net::{Address, address_of, ipv4};
 
@@ -28,54 +28,56 @@ pub fn each_medium<'a>(body: &'a [u8], mut found: impl FnMut(Media<'a>)) {
     let Some(text) = start.map(|start| &body[start..]) else { return };
     let mut session = Media { two_way: true, ..Media::default() };
     let (mut current, mut is_rtp, mut count) = (session, false, 0);
-    let (mut rest, mut line_ends) = (text, line_ends(text));
-    loop {
-        let end = line_ends.next().unwrap_or(text.len());
-        let (line, after) = (&text[text.len() - rest.len()..end], text.get(end + 1..).unwrap_or(&[]));
-        let ends = rest.is_empty() || line.starts_with(b"--") || count > MOST_MEDIA;
-        if ends || line.starts_with(b"m=") {
-            if count == 0 {
-                session = current;
-            } else if is_rtp {
-                current.lines = &current.lines[..current.lines.len() - rest.len()];
-                found(Media { two_way: current.two_way && current.port != 0, ..current });
-            } else {
-                found(Media::default());
+    let mut finish = |medium: Media<'a>, is_rtp: bool, lines: &'a [u8]| match is_rtp {
+        true => found(Media { two_way: medium.two_way && medium.port != 0, lines, ..medium }),
+        false => found(Media::default()),
+    };
+    let (mut line_start, mut medium_start, mut line_ends) = (0, 0, line_ends(text));
+    while line_start < text.len() && count <= MOST_MEDIA {
+        let line_end = line_ends.next().unwrap_or(text.len());
+        match &text[line_start..line_end] {
+            line @ [b'a', b'=', b's' | b'r' | b'i', ..] if line.starts_with(b"a=rtpmap:") => {
+                current.rtpmaps = digest((current.rtpmaps, digest_text(line)));
             }
-            if ends {
-                return;
-            }
-            let (kind, from_port) = split_once(&line[2..], b' ');
-            let (port, from_protocol) = split_once(from_port, b' ');
-            let protocol = split_once(from_protocol, b' ').0;
-            is_rtp = protocol.windows(3).any(|part| part == b"RTP");
-            current = Media {
-                port: leading_number(port).and_then(|port| port.try_into().ok()).unwrap_or(0),
-                is_audio: kind == b"audio",
-                over_tcp: protocol.starts_with(b"TCP"),
-                lines: rest,
-                ..session
-            };
-            count += 1;
-        } else if let Some(connection) = line.strip_prefix(b"c=") {
-            let address = address(connection);
-            current.address = address.filter(|&address| address != 0 && address != ipv4([0; 4]));
-            current.two_way &= current.address == address;
-        } else if line.starts_with(b"a=rtpmap:") {
-            current.rtpmaps = digest((current.rtpmaps, digest_text(line)));
-        } else if let [b'a', b'=', b's' | b'r' | b'i', ..] = line {
-            match line.trim_ascii_end() {
+            line @ [b'a', b'=', b's' | b'r' | b'i', ..] => match trim_end(line) {
                 b"a=sendonly" | b"a=recvonly" | b"a=inactive" => current.two_way = false,
                 b"a=sendrecv" => current.two_way = current.address.is_some() || count == 0,
                 _ => {}
+            },
+            [b'c', b'=', connection @ ..] => {
+                let address = address(connection);
+                current.address = address.filter(|&address| address != 0 && address != ipv4([0; 4]));
+                current.two_way &= current.address == address;
             }
+            [b'm', b'=', description @ ..] => {
+                match count {
+                    0 => session = current,
+                    _ => finish(current, is_rtp, &text[medium_start..line_start]),
+                }
+                let (kind, from_port) = split_once(description, b' ');
+                let (port, from_protocol) = split_once(from_port, b' ');
+                let protocol = split_once(from_protocol, b' ').0;
+                is_rtp = protocol.windows(3).any(|part| part == b"RTP");
+                current = Media {
+                    port: leading_number(port).and_then(|port| port.try_into().ok()).unwrap_or(0),
+                    is_audio: kind == b"audio",
+                    over_tcp: protocol.starts_with(b"TCP"),
+                    ..session
+                };
+                (medium_start, count) = (line_start, count + 1);
+            }
+            [b'-', b'-', ..] => break,
+            _ => {}
         }
-        rest = after;
+        line_start = line_end + 1;
+    }
+    if count > 0 {
+        finish(current, is_rtp, &text[medium_start..line_start.min(text.len())]);
     }
 }
 
 fn address(connection: &[u8]) -> Option<Address> {
-    let connection = connection.trim_ascii_end();
+    let connection = trim_end(connection);
     let last_word = &connection[rfind_any([b' '], connection).map_or(0, |space| space + 1)..];
     let text = split_once(last_word, b'/').0;
     Some(address_of(std::str::from_utf8(text).ok()?.trim_matches(['[', ']']).parse().ok()?))
@@ -93,6 +95,13 @@ pub fn rtpmaps(lines: &[u8]) -> impl Iterator<Item = (u8, &[u8], u32)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_medium_has_its_own_lines_up_to_the_last_byte() {
+        let mut lines = Vec::new();
+        each_medium(b"v=0\nm=audio 1 RTP/AVP 0\na=x\nm=video 2 RTP/AVP 34\na=y", |one| lines.push(one.lines));
+        assert_eq!(lines, [&b"m=audio 1 RTP/AVP 0\na=x\n"[..], b"m=video 2 RTP/AVP 34\na=y"]);
+    }
 
     #[test]
     fn media_inherit_from_the_session_and_may_override_it() {

@@ -30,15 +30,14 @@ pub enum StartLine<'a> {
     Response { status: u16, reason: &'a [u8] },
 }
 
-/// `line` comes without its line end.
+/// `line` comes without white space at its end.
 #[inline(always)]
 pub fn parse(line: &[u8]) -> Option<StartLine<'_>> {
     if line.get(3) == Some(&b'/') {
         let rest = strip_prefix_any_case(line, b"SIP/2.0 ")?.trim_ascii_start();
         let status = leading_number(rest).filter(|status| (100..700).contains(status))?;
-        return Some(StartLine::Response { status: status as u16, reason: rest[3..].trim_ascii() });
+        return Some(StartLine::Response { status: status as u16, reason: rest[3..].trim_ascii_start() });
     }
-    let line = line.trim_ascii_end();
     let (head, version) = line.split_at(line.len().checked_sub(VERSION.len())?);
     strip_prefix_any_case(version, VERSION)?;
     let method_length = head.iter().position(|&byte| !is_token(byte)).filter(|&length| length > 0)?;
