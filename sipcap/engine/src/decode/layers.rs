@@ -137,12 +137,15 @@ impl Decoder {
             self.refuse_copy(ip, path, (0, 0), payload, context)?;
             return self.output.report(&report, path.src.host, context.arrival);
         }
+        // Streaming the capture pushes the recent packets out of the cache. They come back during the parse.
+        let sighting = self.sighting(ip, path, (0, 0), payload, context);
+        self.copies.prefetch(&sighting);
         let message = &mut Message::blank();
         read_datagram(payload, cut, message)?;
-        if let Err(copy) = self.refuse_copy(ip, path, (0, 0), payload, context) {
+        if self.copies.is_copy(sighting) {
             // A copy in another file tells of that file's clock.
             self.output.sample_clock(message, context.arrival.time, ip.id);
-            return Err(copy);
+            return Err(Skip::Copy);
         }
         self.output.stamp = Stamp { id: ip.id, ttl: ip.ttl };
         self.output.sip(message, Transport::Udp, path, context.arrival)
@@ -243,8 +246,6 @@ impl Decoder {
         self.output.path((ip.src, src_port), (ip.dst, dst_port))
     }
 
-    /// Checksums and TTL are left out of the comparison, since they differ between two copies.
-    #[inline(always)]
     fn refuse_copy(
         &mut self,
         ip: &Ip,
@@ -253,13 +254,19 @@ impl Decoder {
         data: &[u8],
         context: Context,
     ) -> Outcome {
+        let sighting = self.sighting(ip, path, place, data, context);
+        if self.copies.is_copy(sighting) { Err(Skip::Copy) } else { Ok(()) }
+    }
+
+    /// Checksums and TTL are left out of the comparison, since they differ between two copies.
+    #[inline(always)]
+    fn sighting(&self, ip: &Ip, path: Path, place: (u32, usize), data: &[u8], context: Context) -> Sighting {
         // By addresses, since each part of a capture numbers hosts in its own way.
         let addresses = [path.src.host, path.dst.host].map(|host| self.output.hosts.raw_address(host));
         let path =
             digest((addresses[0], addresses[1], u32::from(path.src.port) << 16 | u32::from(path.dst.port)));
         let content = digest((path, digest_text(data), ip.id, place));
-        let sighting = Sighting { path, content, id: ip.id, ttl: ip.ttl, time: context.arrival.time };
-        if self.copies.is_copy(sighting) { Err(Skip::Copy) } else { Ok(()) }
+        Sighting { path, content, id: ip.id, ttl: ip.ttl, time: context.arrival.time }
     }
 
     /// RFC 3948 §2.1. Its port can also be an ordinary media or SIP port.

@@ -78,7 +78,12 @@ impl Copies {
             .any(|one| one.streak >= STREAK || (one.repeated > 0 && one.first_repeated <= FIRST_COPY))
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn prefetch(&self, sighting: &Sighting) {
+        self.recent.prefetch(sighting.content);
+    }
+
+    #[inline(always)]
     pub fn is_copy(&mut self, Sighting { path, content, id, ttl, time }: Sighting) -> bool {
         let habits = &mut self.paths[path as usize % PATH_SLOTS];
         let ordinal = habits.distinct.saturating_add(1);

@@ -1,63 +1,172 @@
 //! A map that forgets what is older than a window of capture time.
 
-use std::collections::hash_map::Entry;
+use std::collections::VecDeque;
 
-use crate::hash::Map;
+use crate::cache::prefetch;
 use crate::time::Nanos;
 
 const GENERATION_ENTRIES: usize = 1 << 20;
+/// So few chains have an entry that a new key, which nearly every key is, seldom reads one.
+const CHAINS_PER_ENTRY: usize = 8;
 
-/// Two generations, so that forgetting costs nothing for each entry.
+struct Entry<T> {
+    key: u64,
+    time: Nanos,
+    /// The number of the entry before it in its chain.
+    earlier: usize,
+    value: T,
+}
+
+/// Keys are digests. Entries are numbered as they come, and chained by their keys' last bits. A chain ends at a
+/// number that has been forgotten, so forgetting touches no chain.
 pub struct Recent<T> {
     pub window: Nanos,
-    newer: Map<u64, (Nanos, T)>,
-    older: Map<u64, (Nanos, T)>,
+    /// Two generations, the older first.
+    entries: VecDeque<Entry<T>>,
+    first_number: usize,
+    older: usize,
     generation_start: Nanos,
+    /// The number of each chain's latest entry.
+    latest: Vec<usize>,
 }
 
 impl<T> Recent<T> {
     pub fn new(window: Nanos) -> Self {
-        Self { window, newer: Map::default(), older: Map::default(), generation_start: 0 }
+        Self {
+            window,
+            entries: VecDeque::new(),
+            first_number: 1,
+            older: 0,
+            generation_start: 0,
+            latest: vec![0],
+        }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, key: u64) {
+        prefetch(&self.latest[self.chain(key)]);
     }
 
     #[inline]
     pub fn get(&mut self, key: u64, now: Nanos) -> Option<&mut T> {
-        let (then, value) = self.newer.get_mut(&key).or_else(|| self.older.get_mut(&key))?;
-        ((now - *then).abs() <= self.window).then_some(value)
+        let place = self.recent_place(key, now)?;
+        Some(&mut self.entries[place].value)
     }
 
     /// The value under a key; if there was none, `value` is now there.
     #[inline(always)]
     pub fn get_or_insert(&mut self, key: u64, now: Nanos, value: T) -> Option<&mut T> {
         self.age(now);
-        let is_recent = |then: Nanos| (now - then).abs() <= self.window;
-        match self.newer.entry(key) {
-            Entry::Occupied(known) if is_recent(known.get().0) => Some(&mut known.into_mut().1),
-            Entry::Occupied(mut stale) => {
-                stale.insert((now, value));
-                None
-            }
-            Entry::Vacant(place) => {
-                let known = self.older.get_mut(&key).filter(|(then, _)| is_recent(*then));
-                if known.is_none() {
-                    place.insert((now, value));
-                }
-                known.map(|(_, value)| value)
-            }
-        }
+        let Some(place) = self.recent_place(key, now) else {
+            self.push(key, now, value);
+            return None;
+        };
+        Some(&mut self.entries[place].value)
     }
 
     pub fn insert(&mut self, key: u64, now: Nanos, value: T) {
         self.age(now);
-        self.newer.insert(key, (now, value));
+        match self.place(key).filter(|&place| place >= self.older) {
+            Some(place) => (self.entries[place].time, self.entries[place].value) = (now, value),
+            None => self.push(key, now, value),
+        }
     }
 
-    #[inline]
-    fn age(&mut self, now: Nanos) {
-        if (now - self.generation_start).abs() > self.window || self.newer.len() > GENERATION_ENTRIES {
-            std::mem::swap(&mut self.newer, &mut self.older);
-            self.newer.clear();
-            self.generation_start = now;
+    #[inline(always)]
+    fn chain(&self, key: u64) -> usize {
+        key as usize & (self.latest.len() - 1)
+    }
+
+    /// Of the key's latest entry.
+    #[inline(always)]
+    fn place(&self, key: u64) -> Option<usize> {
+        let mut number = self.latest[self.chain(key)];
+        loop {
+            let place = number.checked_sub(self.first_number)?;
+            if self.entries[place].key == key {
+                return Some(place);
+            }
+            number = self.entries[place].earlier;
         }
+    }
+
+    #[inline(always)]
+    fn recent_place(&self, key: u64, now: Nanos) -> Option<usize> {
+        self.place(key).filter(|&place| (now - self.entries[place].time).abs() <= self.window)
+    }
+
+    #[inline(always)]
+    fn push(&mut self, key: u64, time: Nanos, value: T) {
+        if self.entries.len() * CHAINS_PER_ENTRY >= self.latest.len() {
+            self.add_chains();
+        }
+        let earlier = self.link(key, self.entries.len());
+        self.entries.push_back(Entry { key, time, earlier, value });
+    }
+
+    /// Makes this place the latest of the key's chain, and gives the number that was.
+    #[inline(always)]
+    fn link(&mut self, key: u64, place: usize) -> usize {
+        let chain = self.chain(key);
+        std::mem::replace(&mut self.latest[chain], self.first_number + place)
+    }
+
+    #[cold]
+    fn add_chains(&mut self) {
+        self.latest = vec![0; 2 * self.latest.len()];
+        for place in 0..self.entries.len() {
+            self.entries[place].earlier = self.link(self.entries[place].key, place);
+        }
+    }
+
+    #[inline(always)]
+    fn age(&mut self, now: Nanos) {
+        let newer = self.entries.len() - self.older;
+        if (now - self.generation_start).abs() > self.window || newer > GENERATION_ENTRIES {
+            self.entries.drain(..self.older);
+            self.first_number += self.older;
+            (self.older, self.generation_start) = (newer, now);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    const WINDOW: Nanos = 100;
+
+    proptest! {
+        /// Six keys share each chain, however many chains there are.
+        #[test]
+        fn agrees_with_a_map_that_forgets_nothing(
+            uses in prop::collection::vec((0..60u64, 0..9i64, 0..3u8), 0..600),
+        ) {
+            let (mut recent, mut all, mut now) = (Recent::new(WINDOW), BTreeMap::new(), 0);
+            for (value, (number, pause, method)) in uses.into_iter().enumerate() {
+                let key = (number % 6) << 60 | (number / 6);
+                now += pause;
+                let expected = all.get(&key).filter(|(then, _)| now - then <= WINDOW).map(|&(_, value)| value);
+                match method {
+                    0 => prop_assert_eq!(recent.get(key, now).copied(), expected),
+                    1 => prop_assert_eq!(recent.get_or_insert(key, now, value).copied(), expected),
+                    _ => recent.insert(key, now, value),
+                }
+                if method == 2 || (method == 1 && expected.is_none()) {
+                    all.insert(key, (now, value));
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn it_holds_two_windows_at_the_most() {
+        let mut recent = Recent::new(WINDOW);
+        (0..100 * WINDOW).for_each(|now| recent.insert(now as u64, now, ()));
+        assert!(recent.entries.len() as Nanos <= 2 * (WINDOW + 1));
     }
 }
