@@ -5,6 +5,7 @@
 /// How many messages or reminders lie between asking for something and reading it.
 pub const STEP: usize = 8;
 const LINE_BYTES: usize = 64;
+const CLAIMED_AHEAD_BYTES: usize = 8 * LINE_BYTES;
 
 /// Starts to fetch all of `value`, without reading it or waiting for it.
 #[inline(always)]
@@ -28,5 +29,35 @@ fn prefetch_line(_address: *const u8) {
     #[cfg(target_arch = "aarch64")]
     unsafe {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+    }
+}
+
+/// Appends to a list whose memory another core has read last. Each write would hold up the reads behind it until
+/// that core had given the line up, so the lines are claimed some way ahead.
+#[inline(always)]
+pub fn push_claiming<T>(list: &mut Vec<T>, item: T) {
+    claim_after(list);
+    list.push(item);
+}
+
+/// Claims room for one item, or one line, some way past the end of `list`.
+#[inline(always)]
+pub fn claim_after<T>(list: &[T]) {
+    let ahead = list.as_ptr_range().end.cast::<u8>().wrapping_add(CLAIMED_AHEAD_BYTES);
+    for line in 0..size_of::<T>().div_ceil(LINE_BYTES) {
+        claim_line(ahead.wrapping_add(line * LINE_BYTES));
+    }
+}
+
+#[inline(always)]
+fn claim_line(_address: *const u8) {
+    // SAFETY: as in `prefetch_line`.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("prfm pstl1keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
     }
 }

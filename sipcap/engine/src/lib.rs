@@ -16,6 +16,7 @@ pub mod error;
 pub mod extract;
 mod hash;
 pub mod limits;
+mod memory;
 pub mod net;
 pub mod part;
 pub mod partition;

@@ -44,7 +44,7 @@ pub struct Outline {
 }
 
 pub fn start(sources: Sources, options: Options, part: Part) -> Receiver<Delivery> {
-    pipeline::spawn(move |deliveries| Ok((read(sources, &options, &part, deliveries)?, ())))
+    pipeline::spawn(move |deliveries| Ok((read(sources, &options, &part, deliveries)?, || ())))
 }
 
 struct Reader<'a> {
@@ -163,9 +163,9 @@ fn read(
     } else {
         reader.outline.misfit.get_or_insert(Topic::Files);
     }
-    let Reader { mut decoder, tracker, mut outline, .. } = reader;
+    let Reader { mut decoder, mut tracker, mut outline, .. } = reader;
     outline.misfit = outline.misfit.or(tracker.misfit());
-    let (mut tables, tracked, notes) = tracker.into_results();
+    let (mut tables, tracked, notes) = tracker.take_results();
     let own = decoder.take_notes(part.exit.as_ref().map(|exit| exit.take_over_from), &mut seam);
     outline.watch_until = notes.watch_until.max(own.watch_until);
     [notes, own].into_iter().for_each(|notes| notes.write(&decoder.output.hosts, &mut seam));

@@ -17,8 +17,8 @@ use crate::error::Error;
 use crate::part::Outline;
 use crate::tables::Tables;
 use crate::time::{Nanos, SECOND};
-use crate::track::{Closed, Tracker};
-use crate::{decode, track};
+use crate::track::Tracker;
+use crate::{decode, memory, track};
 
 /// Everything that is known only at the end.
 pub struct Totals {
@@ -43,18 +43,21 @@ pub fn start(sources: Sources, options: Options) -> Receiver<Delivery> {
     spawn(move |deliveries| track(sources, &options, deliveries))
 }
 
-/// What `work` gives beside the totals is freed only after they have been delivered.
-pub(crate) fn spawn<Spent>(
-    work: impl FnOnce(&SyncSender<Delivery>) -> Result<(Totals, Spent), Error> + Send + 'static,
+/// `work` gives the totals, and the tidying up that need not keep them waiting.
+pub(crate) fn spawn<TidyUp: FnOnce()>(
+    work: impl FnOnce(&SyncSender<Delivery>) -> Result<(Totals, TidyUp), Error> + Send + 'static,
 ) -> Receiver<Delivery> {
     let (deliveries, receiver) = sync_channel(16);
     thread::spawn(move || {
-        let (result, _spent) = match work(&deliveries) {
-            Ok((totals, spent)) => (Ok(Box::new(totals)), Some(spent)),
+        let (result, tidy_up) = match work(&deliveries) {
+            Ok((totals, tidy_up)) => (Ok(Box::new(totals)), Some(tidy_up)),
             Err(error) => (Err(error), None),
         };
         // Nobody listens after Ctrl-C.
         let _ = deliveries.send(Delivery::Done(result));
+        if let Some(tidy_up) = tidy_up {
+            tidy_up();
+        }
     });
     receiver
 }
@@ -73,7 +76,7 @@ fn track(
     sources: Sources,
     options: &Options,
     deliveries: &SyncSender<Delivery>,
-) -> Result<(Totals, Closed), Error> {
+) -> Result<(Totals, impl FnOnce() + use<>), Error> {
     let (full_sender, full) = sync_channel::<(Batch, Vec<Jump>)>(32);
     let (empty_sender, empty) = channel::<Batch>();
     let (decoder_options, paths) = (options.clone(), sources.paths.clone());
@@ -81,7 +84,7 @@ fn track(
         let (mut decoder, mut finder) = (Decoder::new(&decoder_options)?, JumpFinder::default());
         let pass_on = |output: &mut Output, finder: &mut JumpFinder| {
             let mut next = empty.try_recv().unwrap_or_default();
-            next.reclaim();
+            next.clear();
             full_sender.send(take_batch(output, finder, next)).is_ok()
         };
         let files = decoder.run(sources, |decoder, _| {
@@ -107,13 +110,16 @@ fn track(
     follow_steps(&mut packets, &mut output, &finder, &clock);
     let end = align_with_agents(&mut packets, &output);
     let closed = tracker.close_all(end, deliver_full(deliveries));
-    let (mut tables, tracked, _) = tracker.into_results();
+    let (mut tables, tracked, _) = tracker.take_results();
     deliver(tables.take(true), deliveries)?;
     let clock_offsets =
         output.clock_samples.take().map(|samples| samples.offsets(&paths)).unwrap_or_default();
     Ok((
         Totals { files, packets, output, tracked, clock_offsets, clock_steps: clock.steps, part: None },
-        closed,
+        move || {
+            drop((closed, tracker));
+            memory::return_freed();
+        },
     ))
 }
 
@@ -177,7 +183,7 @@ pub fn run_in_memory(capture: Vec<u8>, options: &Options) -> Result<(Batches, To
     }
     follow_steps(&mut packets, &mut output, &finder, &clock);
     tracker.close_all(align_with_agents(&mut packets, &output), |_| ());
-    let (mut tables, tracked, _) = tracker.into_results();
+    let (mut tables, tracked, _) = tracker.take_results();
     Ok((
         tables.take(true),
         Totals {

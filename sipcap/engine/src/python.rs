@@ -405,15 +405,9 @@ fn float_bytes<'py>(py: Python<'py>, table: Bound<'py, PyAny>) -> PyResult<Bound
     })
 }
 
-/// glibc keeps what was freed, where polars, with an allocator of its own, cannot use it.
 #[pyfunction]
 fn return_freed_memory() {
-    // SAFETY: it takes no pointer, and any thread may call it at any time.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    #[allow(unsafe_code)]
-    unsafe {
-        libc::malloc_trim(0);
-    }
+    crate::memory::return_freed();
 }
 
 #[pyfunction]

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
+use crate::cache::claim_after;
 use crate::codes::coded_enum;
 use crate::net::connections::Finished;
 use crate::net::handshakes::FailedConnection;
@@ -182,22 +183,6 @@ impl Batch {
         self.ends_lead_in = false;
     }
 
-    /// `clear` for the decoder's thread. The tracker's core has just read this memory. Taking it back all at
-    /// once is far quicker than event by event, where each write holds up the reads behind it.
-    pub fn reclaim(&mut self) {
-        fn overwrite<T>(list: &mut Vec<T>) {
-            let used = list.len();
-            list.clear();
-            list.spare_capacity_mut()[..used].fill_with(std::mem::MaybeUninit::zeroed);
-        }
-        overwrite(&mut self.events);
-        overwrite(&mut self.messages);
-        overwrite(&mut self.openings);
-        overwrite(&mut self.media);
-        overwrite(&mut self.text);
-        self.clear();
-    }
-
     pub fn add_finished(&mut self, connections: impl Iterator<Item = Finished>) {
         for connection in connections {
             self.events.push(Event::Finished(self.connections.len() as u32));
@@ -221,6 +206,7 @@ impl Batch {
 
     pub fn keep_text(&mut self, parts: &[&[u8]]) -> Text {
         let start = self.text.len() as u32;
+        claim_after(&self.text);
         parts.iter().for_each(|part| self.text.extend_from_slice(part));
         Text { start, end: self.text.len() as u32 }
     }

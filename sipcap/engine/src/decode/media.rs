@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::events::{Batch, Medium};
 use crate::bytes::text;
+use crate::cache::claim_after;
 use crate::hash::{Map, digest_text};
 use crate::limits::{FORMAT_LISTS, OPEN_STREAMS};
 use crate::net::{Endpoint, Host, Hosts};
@@ -53,6 +54,7 @@ impl MediaReader {
             None if message.partial => &message.body[..memchr::memrchr(b'\n', message.body).unwrap_or(0)],
             None => message.body,
         };
+        claim_after(&batch.media);
         let digest = digest_text(body);
         let (place, first) = (digest as usize % RECENT_BODIES, batch.media.len());
         if self.recent[place].0 == digest {

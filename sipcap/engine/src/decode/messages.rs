@@ -8,6 +8,7 @@ use super::events::{
 };
 use super::media::MediaReader;
 use crate::bytes::{leading_number, split_once, text};
+use crate::cache::push_claiming;
 use crate::hash::{Map, digest, digest_text};
 use crate::limits::NAMES;
 use crate::net::{Arrival, Endpoint, Hosts, Path, Transport};
@@ -123,7 +124,7 @@ impl MessageReader {
                 let value = message.header(name).map(|value| batch.keep_text(&[&value]));
                 batch.headers.extend(value.map(|value| (batch.openings.len() as u32, number, value)));
             }
-            batch.openings.push(opening);
+            push_claiming(&mut batch.openings, opening);
             batch.openings.len() as u32 - 1
         });
         let first_medium = batch.media.len() as u32;
@@ -161,8 +162,8 @@ impl MessageReader {
             opening,
             media: first_medium..batch.media.len() as u32,
         };
-        batch.events.push(Event::Sip(batch.messages.len() as u32));
-        batch.messages.push(event);
+        push_claiming(&mut batch.events, Event::Sip(batch.messages.len() as u32));
+        push_claiming(&mut batch.messages, event);
         true
     }
 

@@ -7,6 +7,7 @@ use super::events::{Batch, Event, Rtp, Subject, TransportError};
 use super::messages::MessageReader;
 use super::sightings::{Sighting, Sightings, WIRE, Witness, fingerprint};
 use super::{Options, Skip};
+use crate::cache::push_claiming;
 use crate::capture::clocks::{self, Samples};
 use crate::hash::digest_text;
 use crate::net::connections::Connections;
@@ -168,7 +169,8 @@ impl Output {
             rtcp::each_report(data, |report| self.batch.events.push(Event::Rtcp(path, time, report)));
         } else {
             let Some(header) = packet::parse(data, length) else { return Err(Skip::NotSipOrRtp) };
-            self.batch.events.push(Event::Rtp(Rtp { path, frame, sample: Sample { header, time, ip_id } }));
+            let packet = Rtp { path, frame, sample: Sample { header, time, ip_id } };
+            push_claiming(&mut self.batch.events, Event::Rtp(packet));
         }
         Ok(())
     }

@@ -1,5 +1,7 @@
 //! The tracker where a capture is cut into parts. See `seam`.
 
+use std::mem::take;
+
 use super::Tracker;
 use super::shared::{Counts, Place};
 use super::sip::attempt::Name;
@@ -123,7 +125,7 @@ impl Tracker {
         if cut == Cut::Entry {
             self.shared.notes.restart();
             self.shared.notes.misfit = self.shared.notes.misfit.or(was_flowing.then_some(Topic::Stream));
-            let recording_ends = std::mem::take(&mut self.shared.counts.recording_ends);
+            let recording_ends = take(&mut self.shared.counts.recording_ends);
             (self.shared.tables, self.cuts.byes) = (Tables::default(), Some([0; 2]));
             self.shared.counts = Counts { recording_ends, ..Counts::default() };
         }
@@ -178,7 +180,7 @@ impl Tracker {
         self.streams.close_earlier(first.stream, &mut self.shared);
     }
 
-    pub fn into_results(self) -> (Tables, Counts, Notes) {
-        (self.shared.tables, self.shared.counts, self.shared.notes)
+    pub fn take_results(&mut self) -> (Tables, Counts, Notes) {
+        (take(&mut self.shared.tables), take(&mut self.shared.counts), take(&mut self.shared.notes))
     }
 }
