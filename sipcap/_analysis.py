@@ -9,7 +9,7 @@ from sipcap._assess.assessment import Assessment, assess
 from sipcap._assess.verdict import Verdict, reach_verdict
 from sipcap._attempts.attempts import gather_attempts
 from sipcap._attempts.dut import Dut, find_dut
-from sipcap._attempts.groundwork import groundwork_of
+from sipcap._attempts.groundwork import hop_tally_of, judged_calls_of
 from sipcap._attempts.hops import count_hops
 from sipcap._attempts.media import gather_streams
 from sipcap._diagnosis.drift import Drift, measure_drift
@@ -57,7 +57,7 @@ class Analysis(NamedTuple):
 
 
 def work_out(facts: Facts, judging: Judging) -> Analysis:
-    """Few queries fill all cores, so what the verdict does not need is worked out on another thread."""
+    """Few queries fill all cores, so what is not needed next is worked out on another thread."""
     aside = ThreadPoolExecutor(1)
     try:
         return _work_out(facts, judging, aside)
@@ -66,10 +66,10 @@ def work_out(facts: Facts, judging: Judging) -> Analysis:
 
 
 def _work_out(facts: Facts, judging: Judging, aside: Executor) -> Analysis:
-    groundwork = groundwork_of(facts)
-    hop_counts = count_hops(facts, groundwork.hop_tally)
+    judged_calls = aside.submit(judged_calls_of, facts)
+    hop_counts = count_hops(facts, hop_tally_of(facts))
     dut = find_dut(facts, hop_counts, judging.dut)
-    attempts = gather_attempts(facts, groundwork.judged_calls, dut)
+    attempts = gather_attempts(facts, judged_calls, dut)
     streams = gather_streams(facts, dut, attempts)
     call_figures = aside.submit(figures_of_all_calls, facts, attempts, streams)
     carriage = aside.submit(measure_carriage, facts, hop_counts, dut)

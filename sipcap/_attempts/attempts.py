@@ -1,5 +1,6 @@
 """Attempts of any method, with what the DUT did to them. Numbers only, so that millions fit in memory."""
 
+from concurrent.futures import Future
 from dataclasses import dataclass
 from enum import StrEnum, auto
 
@@ -82,16 +83,17 @@ def after(time: str, milliseconds: pl.Expr) -> pl.Expr:
     return pl.col(time) + (milliseconds * 1e6).cast(pl.Int64, wrap_numerical=True)
 
 
-def gather_attempts(facts: Facts, judged_calls: pl.LazyFrame, dut: Dut) -> Attempts:
+def gather_attempts(facts: Facts, judged_calls: Future[pl.LazyFrame], dut: Dut) -> Attempts:
     tables = facts.tables
     onward = handling(tables["request_legs"], dut).lazy()
-    calls = with_row_of_key(judged_calls.collect(engine="in-memory"), handling(tables["legs"], dut))
     registrations, requests = pl.collect_all(
         [
             _transactional(tables["registrations"], onward, dut, "client", "user", "binding", "opened_call"),
             _transactional(tables["requests"], onward, dut, "method"),
         ]
     )
+    handled = handling(tables["legs"], dut)
+    calls = with_row_of_key(judged_calls.result().collect(engine="in-memory"), handled)
     reached = pl.col("forwarded").is_not_null() | (not dut.endpoints)
     got_through = calls.select((SUCCEEDED | (pl.col("srd_status") < 200)).any()).item()
     one_sided = bool(got_through) and not calls["forwarded"].any()

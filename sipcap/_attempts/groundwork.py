@@ -1,5 +1,7 @@
 """Work on a capture's rows that needs no judgement, so that its parts can do it side by side."""
 
+import polars as pl
+
 from sipcap._attempts.hops import tally_hops
 from sipcap._facts.facts import Facts, Groundwork
 from sipcap._facts.keys import in_one_piece
@@ -17,7 +19,16 @@ _OF_CALLS = [
 
 
 def groundwork_of(facts: Facts) -> Groundwork:
+    return Groundwork(judged_calls_of(facts), hop_tally_of(facts))
+
+
+def judged_calls_of(facts: Facts) -> pl.LazyFrame:
     if facts.groundwork is not None:
-        return facts.groundwork
-    calls = in_one_piece(facts.tables["calls"].select(*OF_ANY_ATTEMPT, *_OF_CALLS))
-    return Groundwork(calls.lazy(), tally_hops(facts.tables).collect(engine="streaming").lazy())
+        return facts.groundwork.judged_calls
+    return in_one_piece(facts.tables["calls"].select(*OF_ANY_ATTEMPT, *_OF_CALLS)).lazy()
+
+
+def hop_tally_of(facts: Facts) -> pl.LazyFrame:
+    if facts.groundwork is not None:
+        return facts.groundwork.hop_tally
+    return tally_hops(facts.tables).collect(engine="streaming").lazy()

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -46,11 +47,17 @@ def detect_steps(
     windows = rate_windows(times, 0, len(times))
     noise = measure_noise(windows, of_rate=True)
     runs = split_at_pauses(times, windows, noise)
-    # Some generators wait for the BYE's answer, and some do not.
-    for column in ("released", "closed") if calls is not None else ("closed",):
+
+    def count_and_test(column: str) -> tuple[pl.DataFrame, bool]:
         ends = (_ends(load, column, timeout) - origin).sort() / SECOND
         counted = open_attempts.count_open(series, ends)
-        if open_attempts.has_virtual_users(counted, ends, runs):
+        return counted, open_attempts.has_virtual_users(counted, ends, runs)
+
+    # Some generators wait for the BYE's answer, and some do not. Each test keeps only one core busy.
+    with ThreadPoolExecutor(2) as pool:
+        tests = pool.map(count_and_test, ("released", "closed") if calls is not None else ("closed",))
+    for counted, has_users in tests:
+        if has_users:
             users = _spans_in(times, runs, counted["open"], pl.col("value").max())
             users = [span if span.ramp else replace(span, value=round(span.value)) for span in users]
             return Detected(_steps(users, offered, times, None), True, True, Axis.CONCURRENT_CALLS)
