@@ -4,31 +4,35 @@ import atexit
 import gc
 import os
 import sys
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from sipcap._cli import plain_values
-from sipcap._cli.analyze import analyze
-from sipcap._cli.compare import compare
-from sipcap._cli.extract import extract
-from sipcap._cli.show import show
 from sipcap._cli.streams import guard_streams
 from sipcap._cli.terminal import complain
-from sipcap._cli.validate import validate
 from sipcap._signals import end_as_after_ctrl_c
 from sipcap._version import __version__
 from sipcap.errors import SipcapError
 
-app = typer.Typer(
-    cls=plain_values.Group,
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for _command in (analyze, show, extract, validate, compare):
-    app.command(cls=plain_values.Command)(_command)
+# Each is a function, in a module of the same name.
+_COMMANDS = ("analyze", "show", "extract", "validate", "compare")
+
+
+def build_app(commands: Iterable[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        callback=_sipcap,
+        cls=plain_values.Group,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for name in commands:
+        app.command(cls=plain_values.Command)(getattr(import_module(f"{__name__}.{name}"), name))
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -37,7 +41,6 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _sipcap(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
@@ -58,7 +61,9 @@ def main() -> None:
     end_as_after_ctrl_c()
     try:
         try:
-            app(prog_name="sipcap")
+            # Typer reads the signature of every command that it is given, even if another one is to run.
+            named = [name for name in sys.argv[1:2] if name in _COMMANDS]
+            build_app(named or _COMMANDS)(prog_name="sipcap")
         finally:
             sys.stdout.flush()
     except SipcapError as error:

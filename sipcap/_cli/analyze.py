@@ -80,8 +80,6 @@ def analyze(
     keep_freed_memory()
     import sipcap
     from sipcap._cli.gate_files import GateFiles, announce
-    from sipcap._gates.required_load import require_gates
-    from sipcap._gates.steps_table import steps_table
 
     gate_files = GateFiles("analyze", junit, markdown)
     gate_files.begin([*captures, config, steps, sar])
@@ -114,6 +112,9 @@ def analyze(
             progress=progress,
             stop=stop,
         )
+    from sipcap._gates.required_load import require_gates
+    from sipcap._gates.steps_table import steps_table
+
     is_partial = run.summary["capture"]["partial"]
     if out is not None and is_partial and stop.is_set():
         from sipcap._results.folder import holds_whole_result

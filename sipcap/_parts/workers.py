@@ -6,7 +6,6 @@ import io
 import os
 import threading
 from collections.abc import Callable, Generator
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
@@ -53,6 +52,8 @@ def on_threads(
     reading: Reading, parts: list[Part], progress: Progress | None
 ) -> Generator[tuple[int, Facts]]:
     """The engine does not hold Python's lock, so threads serve as well as processes, and start at once."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
     bytes_read, withdrawn = [0] * len(parts), threading.Event()
 
     def read(number: int) -> Facts:

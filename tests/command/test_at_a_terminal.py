@@ -114,7 +114,7 @@ def test_ctrl_c_while_writing_leaves_the_earlier_result(load_test, tmp_path):
 def test_a_kill_gives_130_wherever_it_lands(tmp_path, moment):
     (tmp_path / "killed.py").write_text(
         "import signal, time, sipcap._cli as cli\n"
-        f"cli.app = lambda **_: (bool({moment}), time.sleep(20))\n"
+        f"cli.build_app = lambda _: lambda **_: (bool({moment}), time.sleep(20))\n"
         "cli.main()\n"
     )
     done = subprocess.run([COMMAND[0], "-m", "killed"], cwd=tmp_path, capture_output=True)

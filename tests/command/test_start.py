@@ -8,9 +8,9 @@ import pytest
 import typer
 from builder import ANSWERED, Leg
 
-from sipcap._cli import app
+from sipcap._cli import build_app
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(build_app()).commands
 
 
 def imported(*arguments):

@@ -16,7 +16,7 @@ from simulator import Scenario, Step, Trouble
 from typer.testing import CliRunner
 
 import sipcap
-from sipcap._cli import app
+from sipcap._cli import build_app
 from sipcap._gates.gate import failed
 from sipcap._gates.junit import junit_xml
 from sipcap._gates.markdown import markdown
@@ -26,7 +26,7 @@ HOSTILE = "<img src=x> ]]> a|b *c* _d_ [e](f) `g` ~~h~~ &amp; @all http://exampl
 
 
 def command(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
 
 
 def results(path):
