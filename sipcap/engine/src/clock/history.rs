@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
+use crate::cache::{STEP, prefetch};
 use crate::decode::events::{ACK, BYE, Batch, Event, Rtp, Sip};
 use crate::net::Transport;
 use crate::time::Nanos;
@@ -53,7 +54,10 @@ pub struct History {
 impl History {
     pub fn add(&mut self, batch: &Batch, range: Range<usize>) {
         let events = &batch.events[range];
-        for sip in batch.messages_among(events) {
+        let messages = batch.messages_among(events);
+        for (index, sip) in messages.iter().enumerate() {
+            // This is the first that this core reads of them.
+            messages.get(index + 2 * STEP).into_iter().for_each(prefetch);
             match Message::of(sip) {
                 Some(message) => keep(&mut self.messages, message, MESSAGES),
                 None => keep(&mut self.call_starts, (sip.call_id, sip.arrival.time), CALL_STARTS),

@@ -12,9 +12,10 @@ use crate::net::ip::{self, ICMP, ICMP_V6, Ip, SCTP, TCP, UDP};
 use crate::net::link::{self, Typed};
 use crate::net::tcp::Segment;
 use crate::net::translation::Stamp;
-use crate::net::{Arrival, Path, Transport, exported, hep, tunnel};
+use crate::net::{Arrival, Endpoint, Path, Transport, exported, hep, tunnel};
 use crate::seam::Topic;
 use crate::sip::message::Message;
+use crate::time::Nanos;
 
 #[derive(Clone, Copy)]
 pub struct Context {
@@ -109,21 +110,32 @@ impl Decoder {
         if let Some(inner) = tunnel::over_udp(src_port, dst_port, payload) {
             return self.tunnelled(inner, context);
         }
-        let path = self.path(ip, src_port, dst_port)?;
         if matches!(payload, [0x80..=0xbf, ..]) {
-            if self.output.translations.active
-                && self.output.is_translated_media(
-                    payload,
-                    path,
-                    Stamp { id: ip.id, ttl: ip.ttl },
-                    context.arrival.time,
-                )
-            {
-                return Err(Skip::Copy);
+            let path = self.path(ip, src_port, dst_port)?;
+            if self.output.translations.active {
+                self.refuse_translated_media(ip, path.src, path.dst, payload, context.arrival.time)?;
             }
             return self.output.media(payload, length, path, ip.id, context.arrival);
         }
+        let path = self.path(ip, src_port, dst_port)?;
         self.signalling(ip, path, payload, length > payload.len(), context)
+    }
+
+    #[inline(never)]
+    fn refuse_translated_media(
+        &mut self,
+        ip: &Ip,
+        src: Endpoint,
+        dst: Endpoint,
+        data: &[u8],
+        time: Nanos,
+    ) -> Outcome {
+        let stamp = Stamp { id: ip.id, ttl: ip.ttl };
+        if self.output.is_translated_media(data, Path { src, dst }, stamp, time) {
+            Err(Skip::Copy)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline(never)]
@@ -265,7 +277,7 @@ impl Decoder {
         let addresses = [path.src.host, path.dst.host].map(|host| self.output.hosts.raw_address(host));
         let path =
             digest((addresses[0], addresses[1], u32::from(path.src.port) << 16 | u32::from(path.dst.port)));
-        let content = digest((path, digest_text(data), ip.id, place));
+        let content = digest((path, ip.id, place)) ^ digest_text(data);
         Sighting { path, content, id: ip.id, ttl: ip.ttl, time: context.arrival.time }
     }
 

@@ -153,7 +153,8 @@ impl Output {
         if read { Ok(()) } else { Err(Skip::MalformedSip) }
     }
 
-    /// Anything that could be RTP is passed on; the tracker knows what was signalled.
+    /// Anything that could be RTP is passed on; the tracker knows what was signalled. What this calls takes the
+    /// path by its ends, which keeps it in registers: copying it from memory would stall the processor.
     #[inline(always)]
     pub fn media(
         &mut self,
@@ -164,9 +165,8 @@ impl Output {
         arrival: Arrival,
     ) -> Result<(), Skip> {
         let Arrival { time, frame, .. } = arrival;
-        if packet::is_rtcp(data) && !self.is_signalled_type(data[1] & 0x7f, path) {
-            // SRTCP hides all but the first header, so a compound that stops making sense is no fault.
-            rtcp::each_report(data, |report| self.batch.events.push(Event::Rtcp(path, time, report)));
+        if packet::is_rtcp(data) && !self.is_signalled_type(data[1] & 0x7f, path.src, path.dst) {
+            self.reports(data, path.src, path.dst, time);
         } else {
             let Some(header) = packet::parse(data, length) else { return Err(Skip::NotSipOrRtp) };
             let packet = Rtp { path, frame, sample: Sample { header, time, ip_id } };
@@ -175,11 +175,19 @@ impl Output {
         Ok(())
     }
 
+    /// SRTCP hides all but the first header, so a compound that stops making sense is no fault.
+    #[inline(never)]
+    fn reports(&mut self, data: &[u8], src: Endpoint, dst: Endpoint, time: Nanos) {
+        rtcp::each_report(data, |report| {
+            self.batch.events.push(Event::Rtcp(Path { src, dst }, time, report))
+        });
+    }
+
     /// Only 72 to 76 are kept free of RTP for RTCP's sake (RFC 3551 §6).
-    fn is_signalled_type(&self, payload_type: u8, path: Path) -> bool {
+    fn is_signalled_type(&self, payload_type: u8, src: Endpoint, dst: Endpoint) -> bool {
         let has =
             |end| self.messages.media.unusual.get(end).is_some_and(|low| low >> (payload_type - 64) & 1 == 1);
-        !(72..=76).contains(&payload_type) && (has(&path.dst) || has(&path.src))
+        !(72..=76).contains(&payload_type) && (has(&dst) || has(&src))
     }
 
     /// Whether this RTP or RTCP packet has been seen before, under other addresses.

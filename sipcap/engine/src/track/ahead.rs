@@ -27,6 +27,7 @@ impl Tracker {
     pub(super) fn prefetch_after(&self, index: usize, batch: &Batch, calls: &mut [Option<u32>; STEP]) {
         let (open, coming) = (&self.attempts.open, |steps| batch.messages.get(index + steps * STEP));
         if let Some(message) = coming(3) {
+            prefetch(batch.media_of(message));
             if message.method != ACK {
                 self.transactions.prefetch_key(message);
             }

@@ -49,10 +49,10 @@ impl DigestIndex {
         }
     }
 
-    /// With the entry after its place, which a search or a removal reads too.
+    /// With the entries after its place, which a search or a removal reads too.
     #[inline(always)]
     pub fn prefetch(&self, key: u64) {
-        for place in [key as usize, (key as usize).wrapping_add(1)] {
+        for place in [key as usize, (key as usize).wrapping_add(3)] {
             prefetch(&self.entries[self.wrapped(place)].half_key);
         }
     }

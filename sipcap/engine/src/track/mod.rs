@@ -25,7 +25,7 @@ pub use sip::leg::{LinkedBy, Outcome};
 use sip::rows;
 use sip::transactions::Transactions;
 
-use crate::cache::STEP;
+use crate::cache::{STEP, prefetch};
 use crate::decode::Options;
 use crate::decode::events::{ACK, BYE, Batch, Event, INVITE, Sip, UPDATE};
 use crate::limits::{OPEN_CALLS, OPEN_TRANSACTIONS};
@@ -72,6 +72,7 @@ impl Tracker {
         let (mut slots, mut calls) = ([None; PACKETS_AHEAD], [None; STEP]);
         let is_all_sip = batch.messages.len() == batch.events.len();
         for (index, event) in batch.events.iter().enumerate() {
+            batch.events.get(index + 2 * PACKETS_AHEAD).into_iter().for_each(prefetch);
             if index % PACKETS_AHEAD == 0 && !is_all_sip {
                 self.look_up_streams(&batch.events[index..], &mut slots);
             }

@@ -30,11 +30,16 @@ impl Negotiation {
 
     /// An offer counts at once, since its sender may stop sending at once.
     pub fn describe(&mut self, depth: u8, from_caller: bool, media: &[Medium]) {
-        let lines = |is_audio| {
-            let own = media.iter().filter(|medium| medium.is_audio == is_audio).take(16);
-            own.enumerate().fold(0, |lines, (place, medium)| lines | Lines::from(medium.two_way) << place)
-        };
-        self.hop(depth).latest[usize::from(from_caller)] = lines(true) | lines(false) << 16;
+        // The next bit for another line, and for an audio line. It is zero once its half is full.
+        let (mut lines, mut next) = (0, [1u16; 2]);
+        for medium in media {
+            let bit = &mut next[usize::from(medium.is_audio)];
+            if medium.two_way {
+                lines |= Lines::from(*bit) << if medium.is_audio { 0 } else { 16 };
+            }
+            *bit <<= 1;
+        }
+        self.hop(depth).latest[usize::from(from_caller)] = lines;
     }
 
     pub fn accept(&mut self, depth: u8) {

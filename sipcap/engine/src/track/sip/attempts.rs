@@ -190,6 +190,7 @@ impl Attempts {
         Place { attempt, leg: 0 }
     }
 
+    #[inline(always)]
     fn add_opening(
         &mut self,
         request: &Sip,

@@ -118,6 +118,7 @@ fn receiver_key(method: Method, receiver: Endpoint) -> u64 {
 }
 
 impl Waiting {
+    #[inline(always)]
     pub fn add_leg(&mut self, place: Place, opening: &Opening, request: &Sip, is_retry: bool) {
         self.added += 1;
         self.habits.entry(request.path.dst.host).or_default().receives = true;
