@@ -6,8 +6,34 @@ use crate::cache::prefetch;
 use crate::time::Nanos;
 
 const GENERATION_ENTRIES: usize = 1 << 20;
-/// So few chains have an entry that a new key, which nearly every key is, seldom reads one.
-const CHAINS_PER_ENTRY: usize = 8;
+
+/// The number of a chain's latest entry, and below it 16 bits of which each key in the chain has set one. By them a
+/// new key, which nearly every key is, seldom reads an entry, though the chains are few enough to stay in the cache.
+#[derive(Clone, Copy, Default)]
+struct Chain(u64);
+
+impl Chain {
+    #[inline(always)]
+    fn bit_of(key: u64) -> u64 {
+        1 << (key >> 60)
+    }
+
+    #[inline(always)]
+    fn latest(self) -> usize {
+        (self.0 >> u16::BITS) as usize
+    }
+
+    #[inline(always)]
+    fn may_have(self, key: u64) -> bool {
+        self.0 & Self::bit_of(key) != 0
+    }
+
+    #[inline(always)]
+    fn with(self, key: u64, number: usize, first_number: usize) -> Self {
+        let bits = if self.latest() < first_number { 0 } else { self.0 as u16 };
+        Self((number as u64) << u16::BITS | u64::from(bits) | Self::bit_of(key))
+    }
+}
 
 struct Entry<T> {
     key: u64,
@@ -26,8 +52,7 @@ pub struct Recent<T> {
     first_number: usize,
     older: usize,
     generation_start: Nanos,
-    /// The number of each chain's latest entry.
-    latest: Vec<usize>,
+    chains: Vec<Chain>,
 }
 
 impl<T> Recent<T> {
@@ -38,13 +63,13 @@ impl<T> Recent<T> {
             first_number: 1,
             older: 0,
             generation_start: 0,
-            latest: vec![0],
+            chains: vec![Chain::default()],
         }
     }
 
     #[inline(always)]
     pub fn prefetch(&self, key: u64) {
-        prefetch(&self.latest[self.chain(key)]);
+        prefetch(&self.chains[self.chain(key)]);
     }
 
     #[inline]
@@ -74,13 +99,13 @@ impl<T> Recent<T> {
 
     #[inline(always)]
     fn chain(&self, key: u64) -> usize {
-        key as usize & (self.latest.len() - 1)
+        key as usize & (self.chains.len() - 1)
     }
 
     /// Of the key's latest entry.
     #[inline(always)]
     fn place(&self, key: u64) -> Option<usize> {
-        let mut number = self.latest[self.chain(key)];
+        let mut number = Some(self.chains[self.chain(key)]).filter(|chain| chain.may_have(key))?.latest();
         loop {
             let place = number.checked_sub(self.first_number)?;
             if self.entries[place].key == key {
@@ -97,7 +122,7 @@ impl<T> Recent<T> {
 
     #[inline(always)]
     fn push(&mut self, key: u64, time: Nanos, value: T) {
-        if self.entries.len() * CHAINS_PER_ENTRY >= self.latest.len() {
+        if self.entries.len() >= self.chains.len() {
             self.add_chains();
         }
         let earlier = self.link(key, self.entries.len());
@@ -108,12 +133,13 @@ impl<T> Recent<T> {
     #[inline(always)]
     fn link(&mut self, key: u64, place: usize) -> usize {
         let chain = self.chain(key);
-        std::mem::replace(&mut self.latest[chain], self.first_number + place)
+        let longer = self.chains[chain].with(key, self.first_number + place, self.first_number);
+        std::mem::replace(&mut self.chains[chain], longer).latest()
     }
 
     #[cold]
     fn add_chains(&mut self) {
-        self.latest = vec![0; 2 * self.latest.len()];
+        self.chains = vec![Chain::default(); 2 * self.chains.len()];
         for place in 0..self.entries.len() {
             self.entries[place].earlier = self.link(self.entries[place].key, place);
         }
@@ -141,14 +167,14 @@ mod tests {
     const WINDOW: Nanos = 100;
 
     proptest! {
-        /// Six keys share each chain, however many chains there are.
+        /// Six keys share each chain, however many chains there are, and two share each bit.
         #[test]
         fn agrees_with_a_map_that_forgets_nothing(
             uses in prop::collection::vec((0..60u64, 0..9i64, 0..3u8), 0..600),
         ) {
             let (mut recent, mut all, mut now) = (Recent::new(WINDOW), BTreeMap::new(), 0);
             for (value, (number, pause, method)) in uses.into_iter().enumerate() {
-                let key = (number % 6) << 60 | (number / 6);
+                let key = (number % 6) << 59 | (number / 6);
                 now += pause;
                 let expected = all.get(&key).filter(|(then, _)| now - then <= WINDOW).map(|&(_, value)| value);
                 match method {
