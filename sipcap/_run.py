@@ -61,7 +61,8 @@ class Run:
         refuse_unreadable(facts)
         seconds = facts.tables["stream_seconds"].select(pl.len()).collect(engine="in-memory").item()
         is_large = facts.totals["transactions"] + seconds >= _STREAMED_ROWS
-        if is_large or facts.groundwork:  # after a short single pass, it costs more time than it saves
+        # One pass returns its memory in the background. Waiting for that pays only before a large judging.
+        if is_large or facts.groundwork:
             _engine.return_freed_memory()
         # Streaming bounds memory, and takes a millisecond to start for each of some fifty small queries.
         with nullcontext() if is_large else pl.Config(engine_affinity="in-memory"):

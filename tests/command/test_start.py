@@ -25,6 +25,19 @@ def test_analyze_loads_no_library_that_it_does_not_use(save):
     assert not {"pydantic", "altair", "jinja2", "vl_convert", "xml.etree", "sipcap._inputs"} & set(modules)
 
 
+@pytest.mark.parametrize("name", COMMANDS)
+def test_only_the_command_that_runs_is_loaded(name):
+    # -X importtime does not list what import_module loads.
+    program = (
+        "import atexit, sys, sipcap._cli as cli; atexit.register(lambda: print(*sys.modules)); cli.main()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program, name, "--help"], capture_output=True, text=True, check=True
+    )
+    modules = done.stdout.splitlines()[-1].split()
+    assert [command for command in COMMANDS if f"sipcap._cli.{command}" in modules] == [name]
+
+
 @pytest.mark.slow
 def test_the_folder_is_checked_without_polars_so_that_the_engine_starts_first(save, tmp_path):
     modules = imported("analyze", save(Leg().play(ANSWERED)), "--out", tmp_path / "out")

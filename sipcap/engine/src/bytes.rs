@@ -179,4 +179,14 @@ mod tests {
             }
         }
     }
+
+    #[test]
+    fn trimming_agrees_with_the_standard_library_on_every_last_two_bytes() {
+        for [one, other] in (0..=u16::MAX).map(u16::to_be_bytes) {
+            let text = [b'x', b' ', one, other];
+            for line in (0..=text.len()).map(|start| &text[start..]) {
+                assert_eq!(trim_end(line), line.trim_ascii_end());
+            }
+        }
+    }
 }

@@ -1,5 +1,5 @@
 //! What is open outgrows the processor's caches, and waiting for it would be half of the tracker's time. So it
-//! is asked for some steps before it is needed.
+//! is asked for some steps before it is needed. The decoder likewise claims the lines that it is about to write.
 #![allow(unsafe_code)]
 
 /// How many messages or reminders lie between asking for something and reading it.

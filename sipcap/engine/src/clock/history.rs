@@ -56,7 +56,7 @@ impl History {
         let events = &batch.events[range];
         let messages = batch.messages_among(events);
         for (index, sip) in messages.iter().enumerate() {
-            // This is the first that this core reads of them.
+            // The messages are still in the decoding core's cache.
             messages.get(index + 2 * STEP).into_iter().for_each(prefetch);
             match Message::of(sip) {
                 Some(message) => keep(&mut self.messages, message, MESSAGES),

@@ -117,10 +117,12 @@ impl Decoder {
             }
             return self.output.media(payload, length, path, ip.id, context.arrival);
         }
+        // Made again here, since a path that both branches shared would be kept in memory for RTP too.
         let path = self.path(ip, src_port, dst_port)?;
         self.signalling(ip, path, payload, length > payload.len(), context)
     }
 
+    /// Out of line and without a `Path`, for the reason given at `Output::media`.
     #[inline(never)]
     fn refuse_translated_media(
         &mut self,

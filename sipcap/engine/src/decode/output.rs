@@ -153,8 +153,8 @@ impl Output {
         if read { Ok(()) } else { Err(Skip::MalformedSip) }
     }
 
-    /// Anything that could be RTP is passed on; the tracker knows what was signalled. What this calls takes the
-    /// path by its ends, which keeps it in registers: copying it from memory would stall the processor.
+    /// Anything that could be RTP is passed on; the tracker knows what was signalled. The helpers take two
+    /// endpoints, because a `Path` would be passed through memory, and copying it from there stalls the processor.
     #[inline(always)]
     pub fn media(
         &mut self,

@@ -7,8 +7,9 @@ use crate::time::Nanos;
 
 const GENERATION_ENTRIES: usize = 1 << 20;
 
-/// The number of a chain's latest entry, and below it 16 bits of which each key in the chain has set one. By them a
-/// new key, which nearly every key is, seldom reads an entry, though the chains are few enough to stay in the cache.
+/// The number of a chain's latest entry, above a 16-bit filter in which each of its keys has set one bit. Nearly
+/// every key is new, and the filter tells that without reading an entry. So there can be few enough chains to stay
+/// in the processor's cache.
 #[derive(Clone, Copy, Default)]
 struct Chain(u64);
 
@@ -194,5 +195,22 @@ mod tests {
         let mut recent = Recent::new(WINDOW);
         (0..100 * WINDOW).for_each(|now| recent.insert(now as u64, now, ()));
         assert!(recent.entries.len() as Nanos <= 2 * (WINDOW + 1));
+    }
+
+    #[test]
+    fn the_window_reaches_back_in_time_too() {
+        let mut recent = Recent::new(WINDOW);
+        recent.insert(7, 10 * WINDOW, "first");
+        assert_eq!(recent.get_or_insert(7, 9 * WINDOW, "unused").copied(), Some("first"));
+        assert_eq!(recent.get_or_insert(7, 9 * WINDOW - 1, "second"), None);
+        assert_eq!(recent.get(7, 9 * WINDOW).copied(), Some("second"));
+    }
+
+    #[test]
+    fn it_holds_two_generations_at_the_most_while_time_stands_still() {
+        let (mut recent, count) = (Recent::new(WINDOW), 3 * GENERATION_ENTRIES as u64);
+        (0..count).for_each(|number| recent.insert(crate::hash::digest(number), 0, ()));
+        assert!(recent.entries.len() <= 2 * (GENERATION_ENTRIES + 1));
+        assert!(recent.get(crate::hash::digest(count - GENERATION_ENTRIES as u64), 0).is_some());
     }
 }

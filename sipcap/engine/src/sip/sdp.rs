@@ -113,4 +113,12 @@ mod tests {
         assert_eq!(facts, [(Some(ipv4([192, 0, 2, 1])), 4000, true), (None, 0, false), (None, 4002, false)]);
         assert_eq!(rtpmaps(media[0].lines).collect::<Vec<_>>(), [(96, &b"opus"[..], 48000)]);
     }
+
+    #[test]
+    fn reading_stops_at_the_first_medium_too_many() {
+        let lines: String = (1..=100).map(|port| format!("m=audio {port} RTP/AVP 0\r\n")).collect();
+        let mut ports = Vec::new();
+        each_medium(format!("v=0\r\n{lines}").as_bytes(), |medium| ports.push(usize::from(medium.port)));
+        assert_eq!(ports, Vec::from_iter(1..=MOST_MEDIA + 1));
+    }
 }

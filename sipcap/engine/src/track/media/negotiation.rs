@@ -30,7 +30,7 @@ impl Negotiation {
 
     /// An offer counts at once, since its sender may stop sending at once.
     pub fn describe(&mut self, depth: u8, from_caller: bool, media: &[Medium]) {
-        // The next bit for another line, and for an audio line. It is zero once its half is full.
+        // The next bit for a line without audio, and for one with it. Each is zero once its half is full.
         let (mut lines, mut next) = (0, [1u16; 2]);
         for medium in media {
             let bit = &mut next[usize::from(medium.is_audio)];
@@ -88,5 +88,27 @@ mod tests {
     fn both_parties_must_keep_the_same_line() {
         assert!(answered(&[audio(true); 2], &[audio(false), audio(true)]).two_way()[1]);
         assert!(!answered(&[audio(true), audio(false)], &[audio(false), audio(true)]).two_way()[1]);
+    }
+
+    #[test]
+    fn lines_are_matched_within_their_kind() {
+        let video = |two_way| Medium { is_audio: false, ..audio(two_way) };
+        assert_eq!(
+            answered(&[video(true), audio(true)], &[audio(true), video(false)]).two_way(),
+            [false, true]
+        );
+        assert_eq!(
+            answered(&[video(true), audio(true)], &[audio(false), video(true)]).two_way(),
+            [true, false]
+        );
+    }
+
+    #[test]
+    fn a_seventeenth_audio_line_counts_for_no_other() {
+        let mut media = [audio(false); 17];
+        media[16] = audio(true);
+        assert_eq!(answered(&media, &media).two_way(), [false, false]);
+        media[15] = audio(true);
+        assert_eq!(answered(&media, &media).two_way(), [false, true]);
     }
 }
