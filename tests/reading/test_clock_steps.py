@@ -140,3 +140,37 @@ def test_two_taps_whose_clocks_differ_are_no_step(analyze):
     skewed = [replace(one, ms=one.ms + 700 * (one.data[26:30] == from_dut)) for one in frames]
     found = warnings(analyze(pcap(skewed, sort=False)))
     assert "time_backwards" in found and "clock_step" not in found
+
+
+def thin_b2bua_traffic(seed, hold):
+    """Two calls a second at random, so that silences of a second are common. Each call has two Call-IDs."""
+    chance, start, traffic = random.Random(seed), 0, []
+    for number in range(2500):
+        start += chance.expovariate(1 / 500)
+        end = 30 + hold(chance)
+        leg = Leg(f"a{number}", start=start, caller=f"1{number}", callee=f"2{number}")
+        leg.play(f"INVITE 0, 180 8, 200 30, BYE {end:.3f}, 200 {end + 10:.3f}")
+        traffic += [*leg, *leg.onward(call_id=f"b{number}")]
+    return traffic
+
+
+HOLDS = {
+    "short": lambda chance: chance.uniform(200, 3000),
+    "exponential": lambda chance: chance.expovariate(1 / 1500),
+    "long": lambda chance: chance.uniform(20_000, 22_000),
+}
+
+
+@pytest.mark.mostly_slow
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("hold", HOLDS)
+def test_a_few_calls_that_are_alike_by_chance_show_no_step(analyze, hold, seed):
+    assert "clock_step" not in warnings(analyze(pcap(bulk_frames(thin_b2bua_traffic(seed, HOLDS[hold])))))
+
+
+@pytest.mark.slow
+def test_calls_of_random_length_show_a_step_that_is_long_beside_them(analyze):
+    traffic = thin_b2bua_traffic(1, HOLDS["long"])
+    run = analyze(stepped(traffic, (600_000, 90_000)))
+    assert "forward at 600 s" in warnings(run)["clock_step"]
+    assert run.summary["calls"]["sdt_s"]["max"] <= 22

@@ -19,6 +19,8 @@ const FEWEST_REQUESTS: usize = 8;
 const PACE_RATIO: f64 = 3.0;
 /// Of calls or resent requests, since one alone can fit by chance.
 const FEWEST_WITNESSES: usize = 3;
+/// The usual length of calls is taken from this many, since the few next to a jump can be alike by chance.
+const USUAL_CALLS: usize = 48;
 /// RTP that was last seen longer before the jump than this had already stopped.
 const PACKET_TIME: Nanos = 100 * MILLISECOND;
 /// How many packets of a stream show its pace.
@@ -230,10 +232,15 @@ impl<'a> Before<'a> {
 
     /// Calls that span the jump last the usual time plus the jump.
     fn by_calls(&self, after: &After) -> Finding {
-        let byes = |messages: &[Message]| -> Map<u64, Nanos> {
-            messages.iter().rev().filter(|one| one.is_bye).map(|one| (one.call_id, one.time)).collect()
-        };
-        let mut sides = [(byes(&self.messages), Vec::new()), (byes(&after.messages), Vec::new())];
+        let mut earlier = Map::<u64, Nanos>::default();
+        for (age, bye) in self.history.messages.iter().rev().enumerate().filter(|(_, one)| one.is_bye) {
+            if age >= self.messages.len() && earlier.len() >= USUAL_CALLS {
+                break;
+            }
+            earlier.insert(bye.call_id, bye.time);
+        }
+        let later = after.messages.iter().rev().filter(|one| one.is_bye).map(|one| (one.call_id, one.time));
+        let mut sides = [(earlier, Vec::new()), (later.collect(), Vec::new())];
         if sides.iter().any(|(ends, _)| ends.len() < FEWEST_WITNESSES) {
             return Finding::Nothing;
         }
