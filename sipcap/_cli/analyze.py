@@ -79,6 +79,7 @@ def analyze(
     """Find the load steps in a capture, and the load that the device held."""
     keep_freed_memory()
     import sipcap
+    from sipcap._cli.dask_log import hide_dask_log
     from sipcap._cli.gate_files import GateFiles, announce
 
     gate_files = GateFiles("analyze", junit, markdown)
@@ -91,6 +92,8 @@ def analyze(
         check_format(table_format)
         if out is not None:
             check_target(out, table_format)
+    if scheduler is not None:
+        hide_dask_log()
     with _stop_at_ctrl_c(captures) as stop, progress_bar(captures) as progress:
         run = sipcap.analyze(
             captures,

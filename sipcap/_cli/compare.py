@@ -1,7 +1,6 @@
 """`sipcap compare`."""
 
 import contextlib
-import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator
@@ -54,17 +53,16 @@ def compare(
     keylog: options.KeyLog = None,
 ) -> None:
     """Compare groups of runs with a baseline, load by load."""
-    import logging
-
     import sipcap
+    from sipcap._cli.dask_log import hide_dask_log
     from sipcap._cli.gate_files import GateFiles, announce
     from sipcap._compare import wording
     from sipcap._compare.sources import parse_arguments
 
     gate_files = GateFiles("compare", junit, markdown)
     gate_files.begin([*runs, *(run.partition("=")[2] for run in runs)])
-    if scheduler is not None and not os.environ.get("SIPCAP_TRACEBACK"):
-        logging.disable()  # dask logs tracebacks of what sipcap reports in a sentence
+    if scheduler is not None:
+        hide_dask_log()
     with _progress_bar() as progress, warnings.catch_warnings():
         # These are reported last, where they are seen.
         warnings.filterwarnings("ignore", "Left out of", RuntimeWarning)

@@ -43,10 +43,12 @@ def read_in_parts(
     reading: Reading, jobs: int | None, scheduler: str | None, progress: Progress | None
 ) -> Facts | None:
     """None where one pass is to read it. If parts were asked for or tried, the log then says why."""
-    if jobs == 1:
+    if jobs == 1 and scheduler is None:
         return None
     is_wanted = scheduler is not None or jobs is not None
     try:
+        if jobs == 1:
+            raise OnePassNeeded("one_job")
         with ExitStack() as stack:
             workers: Workers = on_threads
             if scheduler is not None:

@@ -3,6 +3,7 @@
 from sipcap._printable import printable
 
 _REASONS = {
+    "one_job": "--jobs 1 asks for that. Leave it out to use the cluster",
     "pipe": "only files can be read in parts",
     "time_range": "--from and --to are followed only in one pass",
     "small": "it has too few packets to cut",
@@ -16,10 +17,12 @@ _REASONS = {
     "new_sender": "which legs make one call hangs on what a sender dialled long before",
     "media": "some RTP streams go on for too much of the capture, or take over the ports of earlier ones",
     "connections": "some TCP connections are idle for too much of the capture. --filter can leave them out",
-    "repeats": "packets come twice without IP ids, and only the whole capture shows which are copies",
+    "repeats": "packets come twice, without IP ids or from a sender that starts late, and only the whole "
+    "capture shows which are copies",
     "clocks": "it holds the same packets as seen by two clocks",
     "clock_step": "the clock of the capturing host was stepped",
-    "shared_ports": "calls share both their media ports, so each stream's call hangs on the calls before it",
+    "shared_ports": "calls, or legs that could not be linked, share both their media ports, so each "
+    "stream's call hangs on the calls before it",
     "unusual_media": "it offers RTP over TCP, on port 4500, or with payload types that look like RTCP",
     "methods": "it has SIP methods that no RFC defines",
     "tls": "a TLS connection can be followed only from its handshake",

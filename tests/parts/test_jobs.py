@@ -5,6 +5,7 @@ import json
 import lzma
 import os
 import resource
+import signal
 
 import pytest
 from builder import pcap
@@ -190,6 +191,30 @@ def test_a_part_that_cannot_be_read_is_named_and_the_earlier_result_stays(
     assert "Part 2 of 2, from byte " in done.stderr
     assert f"{staircase}: every worker that took it died" in done.stderr
     assert before and {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == before
+
+
+@slow
+def test_a_scheduler_that_dies_gets_one_sentence(cluster, staircase):
+    scheduler = cluster.scheduler.pid
+
+    def sabotage():
+        from sipcap._parts import workers
+
+        workers.work = lambda *_: os.kill(scheduler, signal.SIGKILL)
+
+    cluster.client.run(sabotage)
+    cluster.client.close()
+    done = cli("analyze", staircase, "--scheduler", cluster.address)
+    assert done.returncode == 2
+    (line,) = done.stderr.splitlines()
+    assert "the connection was lost" in line
+
+
+@slow
+def test_one_job_leaves_the_cluster_out_and_says_so(staircase):
+    done = cli("analyze", staircase, "--json", "--jobs", 1, "--scheduler", "unused://nowhere")
+    assert (done.returncode, done.stdout) == (0, cli("analyze", staircase, "--json").stdout)
+    assert f"{staircase} is read in one pass on this machine, because --jobs 1" in done.stderr
 
 
 def test_parts_may_hold_more_files_open_than_the_shell_allowed(save, rounds, monkeypatch):
