@@ -2,6 +2,8 @@
 //! is asked for some steps before it is needed. The decoder likewise claims the lines that it is about to write.
 #![allow(unsafe_code)]
 
+use std::mem::MaybeUninit;
+
 /// How many messages or reminders lie between asking for something and reading it.
 pub const STEP: usize = 8;
 const LINE_BYTES: usize = 64;
@@ -32,7 +34,15 @@ fn prefetch_line(_address: *const u8) {
     }
 }
 
-/// Appends to a list whose memory another core has read last. Each write would hold up the reads behind it until
+/// Empties a list that another core filled and will fill again. Overwriting takes its lines out of that core's
+/// cache. While they are there, shared with this core, claiming them does nothing on some processors (AMD Zen 2).
+pub fn wipe<T>(list: &mut Vec<T>) {
+    let used = list.len();
+    list.clear();
+    list.spare_capacity_mut()[..used].fill_with(MaybeUninit::zeroed);
+}
+
+/// Appends to a list whose memory another core has used last. Each write would hold up the reads behind it until
 /// that core had given the line up, so the lines are claimed some way ahead.
 #[inline(always)]
 pub fn push_claiming<T>(list: &mut Vec<T>, item: T) {

@@ -83,8 +83,7 @@ fn track(
     let decoding = thread::spawn(move || {
         let (mut decoder, mut finder) = (Decoder::new(&decoder_options)?, JumpFinder::default());
         let pass_on = |output: &mut Output, finder: &mut JumpFinder| {
-            let mut next = empty.try_recv().unwrap_or_default();
-            next.clear();
+            let next = empty.try_recv().unwrap_or_default();
             full_sender.send(take_batch(output, finder, next)).is_ok()
         };
         let files = decoder.run(sources, |decoder, _| {
@@ -98,8 +97,9 @@ fn track(
     let (mut clock, mut tracker) = (Clock::new(options.t1), Tracker::new(options));
     for next in full.into_iter().map(Some).chain([None]) {
         let is_last = next.map(|(batch, jumps)| clock.add(batch, jumps)).is_none();
-        while let Some(batch) = clock.take(is_last) {
+        while let Some(mut batch) = clock.take(is_last) {
             tracker.add(&batch);
+            batch.wipe();
             let _ = empty_sender.send(batch); // the decoder may have finished
             deliver(tracker.tables().take(false), deliveries)?;
         }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use crate::cache::claim_after;
+use crate::cache::{claim_after, wipe};
 use crate::codes::coded_enum;
 use crate::net::connections::Finished;
 use crate::net::handshakes::FailedConnection;
@@ -181,6 +181,16 @@ impl Batch {
         self.connections.clear();
         self.text.clear();
         self.ends_lead_in = false;
+    }
+
+    /// `clear`, for a batch that goes back to another thread to be filled.
+    pub fn wipe(&mut self) {
+        wipe(&mut self.events);
+        wipe(&mut self.messages);
+        wipe(&mut self.openings);
+        wipe(&mut self.media);
+        wipe(&mut self.text);
+        self.clear();
     }
 
     pub fn add_finished(&mut self, connections: impl Iterator<Item = Finished>) {
