@@ -55,14 +55,15 @@ def detect_steps(
 
     # Some generators wait for the BYE's answer, and some do not. Each test keeps only one core busy.
     with ThreadPoolExecutor(2) as pool:
-        tests = pool.map(count_and_test, ("released", "closed") if calls is not None else ("closed",))
+        tests = list(pool.map(count_and_test, ("released", "closed") if calls is not None else ("closed",)))
     for counted, has_users in tests:
         if has_users:
             users = _spans_in(times, runs, counted["open"], pl.col("value").max())
             users = [span if span.ramp else replace(span, value=round(span.value)) for span in users]
             return Detected(_steps(users, offered, times, None), True, True, Axis.CONCURRENT_CALLS)
 
-    held = open_attempts.capped_spans(counted, arrivals["refused"])
+    open_until_closed, _ = tests[-1]
+    held = open_attempts.capped_spans(open_until_closed, arrivals["refused"])
     held += open_attempts.throttled_spans(times, [second - origin / SECOND for second in closed_windows])
     spans = join_alike(times, _rate_spans(times, runs, held, noise), noise)
     spans = without_idling([span for span in spans if len(span) >= FEWEST_ATTEMPTS])
