@@ -12,7 +12,16 @@ from sipcap._facts.facts import Facts, Groundwork
 from sipcap._facts.joining import Offsets, renumbered, summed
 
 _SEAM_TABLES = ("states", "uses", "loose_ends")
-_SEAM_TOTALS = ("lead_in_packets", "keys", "streams", "most_agents", "watch_until", "misfit", "empty_tables")
+_SEAM_TOTALS = (
+    "lead_in_packets",
+    "keys",
+    "streams",
+    "most_agents",
+    "watch_until",
+    "jumps",
+    "misfit",
+    "empty_tables",
+)
 
 
 def join_parts(parts: list[Facts]) -> tuple[dict[str, pl.LazyFrame], dict[str, Any], Groundwork]:

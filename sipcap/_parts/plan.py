@@ -11,7 +11,7 @@ from typing import NamedTuple
 from sipcap import _engine
 
 _SECOND = 1_000_000_000
-# Fragments, early responses and the evidence on a jump of the clock all span less than this.
+# Fragments and early responses span less than this.
 _SHORTEST_LEAD_IN = 6 * _SECOND
 # The first third of a lead-in is for meeting what is already under way, and nothing of it is kept.
 _WARM_UP = 1 / 3

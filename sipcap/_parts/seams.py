@@ -1,5 +1,7 @@
 """Whether parts fit together exactly. sipcap/engine/src/seam.rs describes their notes."""
 
+from itertools import pairwise
+
 from sipcap import _engine
 from sipcap._facts.codes import TOPICS
 from sipcap._facts.facts import Facts
@@ -22,7 +24,13 @@ def joint_misfits(parts: list[Facts]) -> set[str]:
         [part.tables[n].collect(engine="in-memory") for part in parts] for n in ("states", "uses")
     )
     topics = _engine.misfit_topics(list(zip(states, uses, strict=True)))
-    return {TOPICS[topic] for topic in topics} | _ending_misfits(parts)
+    return {TOPICS[topic] for topic in topics} | _ending_misfits(parts) | _jump_misfits(parts)
+
+
+def _jump_misfits(parts: list[Facts]) -> set[str]:
+    """A jump in time just before a cut is judged by the next part, which sees what follows it."""
+    jumps = pairwise(part.totals["jumps"] for part in parts)
+    return {"jump" for (_, handed_on), (settled, _) in jumps if set(handed_on) - set(settled)}
 
 
 def _ending_misfits(parts: list[Facts]) -> set[str]:

@@ -34,7 +34,7 @@ _SMALLEST_PART_BYTES = 64 << 20
 # Each large table of each part is an open file, and many parts have more than a shell allows at first.
 _FILES_OF_A_PART, _USUAL_OPEN_FILES = 16, 1024
 # These come from something that began before a lead-in.
-_CURED_BY_A_LONGER_LEAD_IN = {"calls", "legs", "media", "connections", "new_sender"}
+_CURED_BY_A_LONGER_LEAD_IN = {"calls", "legs", "media", "connections", "new_sender", "jump"}
 # One pass then says what is wrong with the file.
 _UNREADABLE = "unreadable"
 

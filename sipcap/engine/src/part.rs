@@ -5,7 +5,7 @@ use std::sync::mpsc::{Receiver, SyncSender};
 
 use crate::capture::clocks::{Samples, file_id};
 use crate::capture::{Capture, CaptureFile, Sources};
-use crate::clock::{Clock, JumpFinder};
+use crate::clock::{Clock, JumpFinder, JumpsAtCuts};
 use crate::decode::events::Batch;
 use crate::decode::{Decoder, Options};
 use crate::error::Error;
@@ -39,6 +39,7 @@ pub struct Outline {
     pub entry: Numbering,
     pub exit: Numbering,
     pub watch_until: Nanos,
+    pub jumps: JumpsAtCuts,
     /// Reading stopped for this reason, and the rows are of no use.
     pub misfit: Option<Topic>,
 }
@@ -56,6 +57,8 @@ struct Reader<'a> {
     outline: Outline,
     /// Of the tracker, which runs a little behind the decoder.
     in_lead_in: bool,
+    /// The lead-in does not reach back to the capture's first packet.
+    starts_midway: bool,
     deliveries: &'a SyncSender<Delivery>,
 }
 
@@ -64,6 +67,9 @@ impl Reader<'_> {
     fn pass_on(&mut self, is_last: bool) -> Result<(), Error> {
         let empty = std::mem::take(&mut self.spare);
         let (batch, jumps) = take_batch(&mut self.decoder.output, &mut self.finder, empty);
+        if let Some(first_time) = self.finder.first_time.filter(|_| self.starts_midway) {
+            self.clock.start_midway(first_time);
+        }
         self.clock.add(batch, jumps);
         while let Some(mut batch) = self.clock.take(is_last) {
             self.tracker.add(&batch);
@@ -77,9 +83,8 @@ impl Reader<'_> {
             batch.clear();
             self.spare = batch;
         }
-        let step = (!self.clock.steps.is_empty()).then_some(Topic::ClockStep);
         self.outline.misfit =
-            self.outline.misfit.or(step).or(self.decoder.misfit()).or(self.tracker.misfit());
+            self.outline.misfit.or(self.clock.misfit()).or(self.decoder.misfit()).or(self.tracker.misfit());
         Ok(())
     }
 
@@ -121,6 +126,7 @@ impl Reader<'_> {
             self.note_time();
             capture.health = Default::default();
             self.outline.lead_in_packets = self.decoder.counts.packets;
+            self.clock.enter(self.decoder.counts.packets, self.decoder.counts.last_time.unwrap_or(0));
             self.decoder.output.batch.ends_lead_in = true;
             self.pass_on(false)?;
         }
@@ -140,11 +146,12 @@ fn read(
     let mut reader = Reader {
         decoder: Decoder::for_part(options, part.compares_clocks.then(Samples::default))?,
         finder: JumpFinder::default(),
-        clock: Clock::new(options.t1),
+        clock: Clock::for_part(options.t1, part.entry.is_some(), part.exit.is_some()),
         tracker: Tracker::for_part(options, take_overs),
         spare: Batch::default(),
         outline: Outline::default(),
         in_lead_in: part.entry.is_some(),
+        starts_midway: part.entry.as_ref().is_some_and(|entry| entry.take_over_from > 0),
         deliveries,
     };
     let mut seam = SeamTables::default();
@@ -163,7 +170,8 @@ fn read(
     } else {
         reader.outline.misfit.get_or_insert(Topic::Files);
     }
-    let Reader { mut decoder, mut tracker, mut outline, .. } = reader;
+    let Reader { mut decoder, mut tracker, mut outline, clock, .. } = reader;
+    outline.jumps = clock.jumps_at_cuts();
     outline.misfit = outline.misfit.or(tracker.misfit());
     let (mut tables, tracked, notes) = tracker.take_results();
     let own = decoder.take_notes(part.exit.as_ref().map(|exit| exit.take_over_from), &mut seam);

@@ -46,6 +46,7 @@ coded_enum! {
         Repeats = "repeats",
         Message = "clocks",
         ClockStep = "clock_step",
+        Jump = "jump",
         SharedPorts = "shared_ports",
         UnusualMedia = "unusual_media",
         Methods = "methods",

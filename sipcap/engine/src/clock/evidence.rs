@@ -4,6 +4,8 @@
 //! was held up comes in a burst. After a step, the traffic goes on at its old pace, and whatever spans the
 //! jump is longer than usual by just that much. Without such a witness, the jump is taken to be real.
 
+use std::collections::BTreeSet;
+
 use super::Jump;
 use super::history::{History, Message};
 use crate::decode::events::{Batch, Event, Rtp};
@@ -21,6 +23,8 @@ const PACE_RATIO: f64 = 3.0;
 const FEWEST_WITNESSES: usize = 3;
 /// The usual length of calls is taken from this many, since the few next to a jump can be alike by chance.
 const USUAL_CALLS: usize = 48;
+/// How often a request's timer doubles before Timer B ends it (RFC 3261 §17.1.1.2).
+const DOUBLINGS: u32 = 5;
 /// RTP that was last seen longer before the jump than this had already stopped.
 const PACKET_TIME: Nanos = 100 * MILLISECOND;
 /// How many packets of a stream show its pace.
@@ -42,6 +46,8 @@ pub struct Before<'a> {
 #[derive(Default)]
 pub struct After {
     messages: Vec<Message>,
+    /// The Call-ID of each ACK.
+    call_starts: BTreeSet<u64>,
     /// The next packets of each of `Before::streams`.
     streams: Vec<Vec<Rtp>>,
     /// Later events would add nothing.
@@ -63,10 +69,6 @@ impl Finding {
             [Self::Nothing, finding] | [finding, _] => finding,
         }
     }
-
-    fn only_if(self, condition: bool) -> Self {
-        if condition { self } else { Self::Nothing }
-    }
 }
 
 impl<'a> Before<'a> {
@@ -74,15 +76,20 @@ impl<'a> Before<'a> {
     pub fn of(history: &'a History, jump: &'a Jump, offset: Nanos) -> Option<Self> {
         let end = jump.from - offset;
         let mut streams: Vec<Rtp> = Vec::new();
+        history.need_rtp_since(end - PACKET_TIME);
         for packet in history.rtp.iter().rev().take_while(|one| (end - one.sample.time).abs() < PACKET_TIME) {
             if !streams.iter().any(|known| is_same_stream(known, packet)) {
                 streams.push(*packet);
             }
         }
         let (mut messages, mut requests, mut later) = (Vec::new(), 0, end);
-        for message in history.messages.iter().rev() {
-            let is_enough = requests >= REQUESTS && end - later >= SPAN;
-            if is_enough || jump.is_rivalled_by(later - message.time) {
+        let mut earlier = history.messages.iter().rev();
+        while requests < REQUESTS || end - later < SPAN {
+            let Some(message) = earlier.next() else {
+                history.need_messages_since(later - jump.longest_other_gap());
+                break;
+            };
+            if jump.is_rivalled_by(later - message.time) {
                 break;
             }
             messages.push(*message);
@@ -112,8 +119,11 @@ impl<'a> Before<'a> {
                 }
                 Event::Sip(index) if batch.messages[*index as usize].arrival.time <= end => {
                     let sip = &batch.messages[*index as usize];
-                    let message = Message::of(sip).filter(|_| sip.arrival.frame >= self.jump.frame);
-                    after.messages.extend(message.map(|one| Message { time: one.time - self.offset, ..one }));
+                    match Message::of(sip) {
+                        _ if sip.arrival.frame < self.jump.frame => {}
+                        Some(one) => after.messages.push(Message { time: one.time - self.offset, ..one }),
+                        None => after.call_starts.extend([sip.call_id]),
+                    }
                 }
                 Event::Rtcp(..) | Event::Error(_) | Event::Connection(_) | Event::Finished(_) => {}
                 _ => return After { is_whole: true, ..after },
@@ -126,8 +136,8 @@ impl<'a> Before<'a> {
     pub fn step(&self, after: &After, t1: Nanos) -> Option<Nanos> {
         let keeps_pace = self.keeps_pace(after);
         // The senders' own clocks are believed first, since under overload no delay or length is usual.
-        let by_senders = [self.by_rtp(after), self.by_timers(after, t1).only_if(keeps_pace)];
-        let finding = match Finding::agreed(by_senders) {
+        let by_timers = if keeps_pace { self.by_timers(after, t1) } else { Finding::Nothing };
+        let finding = match Finding::agreed([self.by_rtp(after), by_timers]) {
             Finding::Nothing if keeps_pace => {
                 Finding::agreed([self.by_transactions(after), self.by_calls(after)])
             }
@@ -186,10 +196,13 @@ impl<'a> Before<'a> {
     fn by_timers(&self, after: &After, t1: Nanos) -> Finding {
         let requests = after.messages.iter().rev().filter(|one| one.is_request() && one.over_udp);
         let mut next: Map<u64, Nanos> = requests.map(|one| (one.transaction, one.time)).collect();
-        let earlier = self.history.messages.iter().rev().filter(|one| one.is_request());
+        let since = self.jump.from - self.offset - (t1 << DOUBLINGS) - t1 / 8;
+        self.history.need_messages_since(since);
+        let earlier = self.history.messages.iter().rev().filter(|one| one.is_request() && one.time >= since);
         let waits: Vec<_> =
             earlier.filter_map(|one| Some(next.remove(&one.transaction)? - one.time)).collect();
-        let timer_near = |wait: Nanos| (0..6).map(|n| t1 << n).find(|timer| (wait - timer).abs() < t1 / 8);
+        let timer_near =
+            |wait: Nanos| (0..=DOUBLINGS).map(|n| t1 << n).find(|timer| (wait - timer).abs() < t1 / 8);
         let on_time = waits.iter().filter(|&&wait| timer_near(wait).is_some()).count();
         let mut excesses: Vec<_> =
             waits.iter().filter_map(|wait| Some(wait - timer_near(wait - self.jump.size())?)).collect();
@@ -232,27 +245,13 @@ impl<'a> Before<'a> {
 
     /// Calls that span the jump last the usual time plus the jump.
     fn by_calls(&self, after: &After) -> Finding {
-        let mut earlier = Map::<u64, Nanos>::default();
-        for (age, bye) in self.history.messages.iter().rev().enumerate().filter(|(_, one)| one.is_bye) {
-            if age >= self.messages.len() && earlier.len() >= USUAL_CALLS {
-                break;
-            }
-            earlier.insert(bye.call_id, bye.time);
-        }
-        let later = after.messages.iter().rev().filter(|one| one.is_bye).map(|one| (one.call_id, one.time));
-        let mut sides = [(earlier, Vec::new()), (later.collect(), Vec::new())];
-        if sides.iter().any(|(ends, _)| ends.len() < FEWEST_WITNESSES) {
+        let spans_it = |one: &&Message| one.is_bye && !after.call_starts.contains(&one.call_id);
+        let later: Map<_, _> =
+            after.messages.iter().rev().filter(spans_it).map(|one| (one.call_id, one.time)).collect();
+        if later.len() < FEWEST_WITNESSES {
             return Finding::Nothing;
         }
-        for (call_id, start) in self.history.call_starts.iter().rev() {
-            for (ends, durations) in &mut sides {
-                durations.extend(ends.remove(call_id).map(|end| end - start));
-            }
-            if sides.iter().all(|(ends, _)| ends.is_empty()) {
-                break;
-            }
-        }
-        let [(_, mut usual), (_, mut spanning)] = sides;
+        let [mut usual, mut spanning] = [self.latest_byes(), later].map(|byes| self.call_lengths(byes));
         let (Some(old), Some(new)) = (median(&mut usual), median(&mut spanning)) else {
             return Finding::Nothing;
         };
@@ -266,6 +265,29 @@ impl<'a> Before<'a> {
             Finding::Step(_) if spread > PACKET_TIME => Finding::Step(self.jump.size()),
             finding => finding,
         }
+    }
+
+    /// By Call-ID, the times of the BYEs that show how long calls usually last.
+    fn latest_byes(&self) -> Map<u64, Nanos> {
+        let mut byes = Map::default();
+        for (age, message) in self.history.messages.iter().rev().enumerate() {
+            if age >= self.messages.len() && byes.len() >= USUAL_CALLS {
+                return byes;
+            }
+            byes.extend(message.is_bye.then_some((message.call_id, message.time)));
+        }
+        self.history.need_messages_since(Nanos::MIN);
+        byes
+    }
+
+    /// Of those calls whose start is known.
+    fn call_lengths(&self, mut byes: Map<u64, Nanos>) -> Vec<Nanos> {
+        let (mut starts, mut lengths) = (self.history.call_starts.iter().rev(), Vec::new());
+        while let Some((call_id, start)) = starts.next().filter(|_| !byes.is_empty()) {
+            lengths.extend(byes.remove(call_id).map(|end| end - start));
+        }
+        byes.into_values().for_each(|time| self.history.need_start_of_call(time));
+        lengths
     }
 }
 

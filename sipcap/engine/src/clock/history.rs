@@ -1,5 +1,6 @@
 //! The recent past, in the few words that judging a jump needs.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ops::Range;
 
@@ -42,6 +43,13 @@ impl Message {
     }
 }
 
+/// Where a part of a capture began to read, and where its lead-in ended.
+#[derive(Clone, Copy)]
+pub struct Outset {
+    pub first_time: Nanos,
+    pub entry_time: Nanos,
+}
+
 /// Each oldest first.
 #[derive(Default)]
 pub struct History {
@@ -49,9 +57,30 @@ pub struct History {
     /// The Call-ID and time of each ACK.
     pub call_starts: VecDeque<(u64, Nanos)>,
     pub rtp: VecDeque<Rtp>,
+    /// None if the history began with the capture.
+    pub outset: Option<Outset>,
+    /// A judgement needed something from before the outset.
+    pub fell_short: Cell<bool>,
 }
 
 impl History {
+    pub fn need_messages_since(&self, time: Nanos) {
+        self.fall_short_if(|outset| time < outset.first_time && self.messages.len() < MESSAGES);
+    }
+
+    pub fn need_rtp_since(&self, time: Nanos) {
+        self.fall_short_if(|outset| time < outset.first_time && self.rtp.len() < RTP_PACKETS);
+    }
+
+    /// A call that began before the lead-in and ends after it is a misfit by itself.
+    pub fn need_start_of_call(&self, bye_time: Nanos) {
+        self.fall_short_if(|outset| bye_time <= outset.entry_time && self.call_starts.len() < CALL_STARTS);
+    }
+
+    fn fall_short_if(&self, is_missing: impl FnOnce(Outset) -> bool) {
+        self.fell_short.set(self.fell_short.get() || self.outset.is_some_and(is_missing));
+    }
+
     pub fn add(&mut self, batch: &Batch, range: Range<usize>) {
         let events = &batch.events[range];
         let messages = batch.messages_among(events);
@@ -63,7 +92,13 @@ impl History {
                 None => keep(&mut self.call_starts, (sip.call_id, sip.arrival.time), CALL_STARTS),
             }
         }
-        for event in &events[events.len().saturating_sub(RTP_PACKETS)..] {
+        // The latest packets, however the events fall into batches.
+        let mut packets = events.iter().enumerate().filter(|(_, event)| matches!(event, Event::Rtp(_)));
+        let first = match messages.len() == events.len() {
+            true => events.len(),
+            false => packets.nth_back(RTP_PACKETS - 1).map_or(0, |(place, _)| place),
+        };
+        for event in &events[first..] {
             if let Event::Rtp(packet) = event {
                 keep(&mut self.rtp, *packet, RTP_PACKETS);
             }

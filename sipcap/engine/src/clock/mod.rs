@@ -3,11 +3,14 @@
 //! A jump in packet times is only a suspicion, since a test may pause and a DUT may freeze. Events wait here
 //! until enough of what follows the jump is known for `evidence` to tell.
 
+mod cut;
 mod evidence;
 mod history;
 
 use std::collections::VecDeque;
 
+pub use cut::JumpsAtCuts;
+use cut::{Cuts, Lack};
 use history::History;
 
 use crate::decode::events::{Batch, Event};
@@ -33,9 +36,13 @@ impl Jump {
         self.to - self.from
     }
 
-    /// Whether a gap is long enough to make this jump look ordinary.
+    /// A longer gap makes this jump look ordinary.
+    fn longest_other_gap(&self) -> Nanos {
+        self.size().abs() / 3
+    }
+
     fn is_rivalled_by(&self, gap: Nanos) -> bool {
-        gap.abs() > self.size().abs() / 3
+        gap.abs() > self.longest_other_gap()
     }
 }
 
@@ -92,6 +99,8 @@ pub struct Clock {
     cursor: usize,
     history: History,
     pub steps: Vec<Step>,
+    /// Only in a part of a capture.
+    cuts: Option<Cuts>,
 }
 
 impl Clock {
@@ -165,6 +174,7 @@ impl Clock {
     #[cold]
     fn judge(&mut self, is_last: bool) -> Option<()> {
         let (jump, offset) = (*self.jumps.front()?, self.offset());
+        let (earlier_steps, mut lacks_after) = (self.steps.len(), false);
         if let Some(before) = evidence::Before::of(&self.history, &jump, offset) {
             let rival = self.jumps.iter().skip(1).find(|later| jump.is_rivalled_by(later.size()));
             let most = rival.map_or(LOOK_AHEAD, |rival| LOOK_AHEAD.min(rival.position - jump.position));
@@ -174,12 +184,17 @@ impl Clock {
             });
             let at_hand = self.waiting.iter().map(|batch| batch.events.len()).sum::<usize>() - self.cursor;
             let after = before.gather(events.take(most));
-            if !(after.is_whole || is_last || at_hand >= most) {
+            lacks_after = !(after.is_whole || at_hand >= most);
+            if lacks_after && !is_last {
                 return None;
             }
             if let Some(size) = before.step(&after, self.t1) {
                 self.steps.push(Step { frame: jump.frame, time: jump.to, size, offset: offset + size });
             }
+        }
+        let lack = Lack { before: self.history.fell_short.take(), after: lacks_after };
+        if let Some(cuts) = &mut self.cuts {
+            cuts.note(&jump, self.steps.len() > earlier_steps, lack);
         }
         self.jumps.pop_front().map(drop)
     }
