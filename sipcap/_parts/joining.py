@@ -93,11 +93,14 @@ def _with_ends(connections: pl.LazyFrame, loose_ends: pl.LazyFrame) -> pl.LazyFr
         .select(frame="opening", end="time", late_ending=ending.cast(pl.UInt8))
     )
     ends_late = (pl.col("ending") == ENDINGS.index("open")) & pl.col("end").is_not_null()
+    # By a constant, polars would multiply with the reciprocal, and differ from the engine in the last digit.
+    lasted = pl.col("end") - pl.col("start")
+    lasted_ms = lasted / (lasted * 0 + 1e6)
     return (
         connections.join(first_ends, on="frame", how="left", maintain_order="left")
         .with_columns(
             ending=pl.when(ends_late).then("late_ending").otherwise("ending"),
-            ended_ms=pl.when(ends_late).then((pl.col("end") - pl.col("start")) / 1e6).otherwise("ended_ms"),
+            ended_ms=pl.when(ends_late).then(lasted_ms).otherwise("ended_ms"),
         )
         .drop("end", "late_ending")
     )

@@ -127,6 +127,21 @@ def test_a_tcp_connection_that_is_open_throughout(save, flags, ending):
     assert only(run.connections)["ending"] == ending
 
 
+@pytest.mark.slow
+def test_connections_that_end_in_a_later_part_last_as_long_to_the_last_digit(save):
+    connections = [Tcp(client=CALLER.at(40_000 + number)) for number in range(20)]
+    packets = [packet for tcp in connections for packet in tcp.handshake(0)]
+    for number in range(800):
+        tcp = connections[number % 20]
+        for message in Leg(f"c{number}", start=100 * number, transport="TCP").play("INVITE 1, 486 5"):
+            packets.append(tcp.send(message.ms, DUT if message.src == DUT else tcp.client, message.payload))
+    for number, tcp in enumerate(connections):
+        packets.append(tcp.segment(81_000 + 1.237 * number, DUT, tcp.next_seq[DUT], flags="R"))
+    run, facts = split_in_two(save, packets, lead_in=0.2)
+    assert run._facts.tables["connections"].collect()["ended_ms"].count() == 20
+    assert_same_facts(facts, run)
+
+
 def agrees_or_is_refused(save, extra, seconds=80):
     run = whole(save([*bulk_frames(steady(seconds)), *extra]))
     outcomes = [in_parts(run, [cut], 0.1) for cut in (0.5, 0.52)]
