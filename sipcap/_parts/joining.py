@@ -18,7 +18,8 @@ _SEAM_TOTALS = (
     "streams",
     "most_agents",
     "watch_until",
-    "jumps",
+    "settled_jumps",
+    "handed_on_jumps",
     "misfit",
     "empty_tables",
 )
@@ -93,7 +94,7 @@ def _with_ends(connections: pl.LazyFrame, loose_ends: pl.LazyFrame) -> pl.LazyFr
         .select(frame="opening", end="time", late_ending=ending.cast(pl.UInt8))
     )
     ends_late = (pl.col("ending") == ENDINGS.index("open")) & pl.col("end").is_not_null()
-    # By a constant, polars would multiply with the reciprocal, and differ from the engine in the last digit.
+    # polars divides by a constant through its reciprocal, which changes the last digit. A column avoids that.
     lasted = pl.col("end") - pl.col("start")
     lasted_ms = lasted / (lasted * 0 + 1e6)
     return (

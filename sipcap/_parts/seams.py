@@ -29,8 +29,11 @@ def joint_misfits(parts: list[Facts]) -> set[str]:
 
 def _jump_misfits(parts: list[Facts]) -> set[str]:
     """A jump in time just before a cut is judged by the next part, which sees what follows it."""
-    jumps = pairwise(part.totals["jumps"] for part in parts)
-    return {"jump" for (_, handed_on), (settled, _) in jumps if set(handed_on) - set(settled)}
+    return {
+        "jump"
+        for earlier, later in pairwise(parts)
+        if set(earlier.totals["handed_on_jumps"]) - set(later.totals["settled_jumps"])
+    }
 
 
 def _ending_misfits(parts: list[Facts]) -> set[str]:

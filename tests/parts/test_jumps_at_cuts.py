@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 import pytest
-from builder import Leg, pcap
+from builder import Leg, noise, pcap
 from builder.bulk import bulk_frames
 from splitting import assert_same_facts, in_parts, whole
 
@@ -46,9 +46,24 @@ def test_no_part_misses_a_step_that_one_pass_finds(save, cut_ms):
     assert found >= 4
 
 
+@pytest.mark.slow
+def test_nor_one_that_only_a_stray_packet_follows_before_the_cut(save):
+    found = 0
+    for seed in range(24):
+        chance = random.Random(seed)
+        frames = calls(range(0, 120_000, 330), lambda chance=chance: chance.uniform(1000, 2200))
+        frames = sorted([*frames, *bulk_frames([noise(60_100.001)])], key=lambda one: one.ms)
+        run = whole(save(pcap([replace(one, ms=one.ms + 2000 * (one.ms > 60_100)) for one in frames])))
+        facts = in_parts(run, [share_before(frames, 60_100) + 40 / len(pcap(frames))], 0.05)
+        found += len(run._facts.totals["clock_steps"])
+        if not isinstance(facts, str):
+            assert_same_facts(facts, run)
+    assert found >= 8
+
+
 def two_bursts(save, hold_ms):
-    """Forty calls a second, with a pause from 40 s to 50 s."""
-    frames = calls([*range(0, 40_000, 25), *range(50_000, 90_000, 25)], lambda: hold_ms)
+    """Forty calls a second, with a pause from 40 s to 50 s. The middle of the file is at 50.2 s."""
+    frames = calls([*range(0, 40_000, 25), *range(50_000, 90_400, 25)], lambda: hold_ms)
     return save(pcap(frames)), frames
 
 
@@ -61,14 +76,18 @@ def test_a_pause_near_a_cut_is_no_hindrance(save, cut_ms, hold_ms):
     assert_same_facts(in_parts(run, [share_before(frames, cut_ms)], 0.25), run)
 
 
-@pytest.mark.mostly_slow
-@pytest.mark.parametrize("cut_ms", [39_500, 50_200], ids=["after the cut", "before the cut"])
-def test_a_jump_that_neither_part_sees_enough_of_is_refused(save, cut_ms):
+def test_the_shortest_lead_in_does_for_a_pause_after_the_cut(save):
     capture, frames = two_bursts(save, 0)
-    assert in_parts(whole(capture), [share_before(frames, cut_ms)], 0.01) == "jump"
+    run = whole(capture)
+    assert_same_facts(in_parts(run, [share_before(frames, 39_500)], 0.001), run)
+
+
+def test_a_pause_that_neither_part_sees_enough_of_is_refused(save):
+    capture, frames = two_bursts(save, 0)
+    assert in_parts(whole(capture), [share_before(frames, 50_200)], 0.01) == "jump"
 
 
 def test_a_longer_lead_in_settles_a_pause(save, caplog):
     capture, _ = two_bursts(save, 0)
-    assert sipcap.analyze(capture, jobs=2).summary == sipcap.analyze(capture, jobs=1).summary
+    assert sipcap.analyze(capture, jobs=16).summary == sipcap.analyze(capture, jobs=1).summary
     assert not caplog.messages

@@ -80,6 +80,12 @@ def test_the_timers_of_resent_requests_show_a_step(analyze, seconds):
     assert run.calls["start"].diff().drop_nulls().dt.total_microseconds().unique().to_list() == [70_000]
 
 
+def test_so_do_the_longest_timers_when_no_others_are_running(analyze):
+    # The last INVITE is first sent at 21 s, so from 28.5 s on all wait for 8 or 16 s.
+    run = analyze(stepped(unanswered(), (33_020, 3000)))
+    assert "3.0 s forward at 33 s" in warnings(run)["clock_step"]
+
+
 def one_call_with_audio():
     near, far = CALLER.at(4000), DUT.at(6000)
     leg = Leg(offer=sdp(near), answer=sdp(far)).play("INVITE 0, 200 50, BYE 10200, 200 10210")

@@ -311,7 +311,8 @@ fn describe(py: Python, totals: Totals) -> PyResult<Bound<PyDict>> {
             streams: (part.entry.stream, part.exit.stream),
             most_agents: decode::REMEMBERED_AGENTS,
             watch_until: part.watch_until,
-            jumps: (part.jumps.settled, part.jumps.handed_on),
+            settled_jumps: part.jumps.settled,
+            handed_on_jumps: part.jumps.handed_on,
             misfit: part.misfit.map(|topic| Topic::NAMES[topic as usize]),
         }
     }

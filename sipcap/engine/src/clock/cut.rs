@@ -34,12 +34,13 @@ impl Cuts {
     pub fn note(&mut self, jump: &Jump, is_step: bool, lack: Lack) {
         let is_own = self.entry.is_some_and(|(frame, _)| jump.frame > frame);
         let is_settled = !(lack.before || (lack.after && self.has_exit));
-        if is_step || (is_own && lack.before) {
-            self.misfit.get_or_insert(if is_step { Topic::ClockStep } else { Topic::Jump });
-        } else if is_own && !is_settled {
-            self.jumps.handed_on.push((jump.from, jump.to));
-        } else if !is_own && is_settled {
-            self.jumps.settled.push((jump.from, jump.to));
+        match (is_own, is_settled) {
+            _ if is_step => self.misfit = Some(Topic::ClockStep),
+            (true, false) if lack.before => self.misfit = self.misfit.or(Some(Topic::Jump)),
+            (true, false) => self.jumps.handed_on.push((jump.from, jump.to)),
+            (false, true) => self.jumps.settled.push((jump.from, jump.to)),
+            // One in the lead-in is the earlier part's, which says whether it needs help.
+            (true, true) | (false, false) => {}
         }
     }
 }

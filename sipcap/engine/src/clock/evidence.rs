@@ -23,8 +23,9 @@ const PACE_RATIO: f64 = 3.0;
 const FEWEST_WITNESSES: usize = 3;
 /// The usual length of calls is taken from this many, since the few next to a jump can be alike by chance.
 const USUAL_CALLS: usize = 48;
-/// How often a request's timer doubles before Timer B ends it (RFC 3261 §17.1.1.2).
+/// How often T1 doubles before Timer B ends an INVITE (RFC 3261 §17.1.1.2), and until it is T2 (§17.1.2.2).
 const DOUBLINGS: u32 = 5;
+const DOUBLINGS_TO_T2: u32 = 3;
 /// RTP that was last seen longer before the jump than this had already stopped.
 const PACKET_TIME: Nanos = 100 * MILLISECOND;
 /// How many packets of a stream show its pace.
@@ -76,7 +77,7 @@ impl<'a> Before<'a> {
     pub fn of(history: &'a History, jump: &'a Jump, offset: Nanos) -> Option<Self> {
         let end = jump.from - offset;
         let mut streams: Vec<Rtp> = Vec::new();
-        history.need_rtp_since(end - PACKET_TIME);
+        history.note_need_of_rtp_since(end - PACKET_TIME);
         for packet in history.rtp.iter().rev().take_while(|one| (end - one.sample.time).abs() < PACKET_TIME) {
             if !streams.iter().any(|known| is_same_stream(known, packet)) {
                 streams.push(*packet);
@@ -86,7 +87,7 @@ impl<'a> Before<'a> {
         let mut earlier = history.messages.iter().rev();
         while requests < REQUESTS || end - later < SPAN {
             let Some(message) = earlier.next() else {
-                history.need_messages_since(later - jump.longest_other_gap());
+                history.note_need_of_messages_since(later - jump.longest_other_gap());
                 break;
             };
             if jump.is_rivalled_by(later - message.time) {
@@ -196,8 +197,11 @@ impl<'a> Before<'a> {
     fn by_timers(&self, after: &After, t1: Nanos) -> Finding {
         let requests = after.messages.iter().rev().filter(|one| one.is_request() && one.over_udp);
         let mut next: Map<u64, Nanos> = requests.map(|one| (one.transaction, one.time)).collect();
-        let since = self.jump.from - self.offset - (t1 << DOUBLINGS) - t1 / 8;
-        self.history.need_messages_since(since);
+        // Where most requests are answered, any that are resent are soon resent.
+        let responses = self.messages.iter().filter(|one| !one.is_request()).count();
+        let longest = t1 << if 3 * responses < self.messages.len() { DOUBLINGS } else { DOUBLINGS_TO_T2 };
+        let since = self.jump.from - self.offset - longest - t1 / 8;
+        self.history.note_need_of_messages_since(since);
         let earlier = self.history.messages.iter().rev().filter(|one| one.is_request() && one.time >= since);
         let waits: Vec<_> =
             earlier.filter_map(|one| Some(next.remove(&one.transaction)? - one.time)).collect();
@@ -276,7 +280,8 @@ impl<'a> Before<'a> {
             }
             byes.extend(message.is_bye.then_some((message.call_id, message.time)));
         }
-        self.history.need_messages_since(Nanos::MIN);
+        // More of them could lie any distance back.
+        self.history.note_need_of_messages_since(Nanos::MIN);
         byes
     }
 
@@ -286,7 +291,7 @@ impl<'a> Before<'a> {
         while let Some((call_id, start)) = starts.next().filter(|_| !byes.is_empty()) {
             lengths.extend(byes.remove(call_id).map(|end| end - start));
         }
-        byes.into_values().for_each(|time| self.history.need_start_of_call(time));
+        byes.into_values().for_each(|time| self.history.note_need_of_start_of_call(time));
         lengths
     }
 }

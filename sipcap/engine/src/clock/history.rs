@@ -64,16 +64,16 @@ pub struct History {
 }
 
 impl History {
-    pub fn need_messages_since(&self, time: Nanos) {
+    pub fn note_need_of_messages_since(&self, time: Nanos) {
         self.fall_short_if(|outset| time < outset.first_time && self.messages.len() < MESSAGES);
     }
 
-    pub fn need_rtp_since(&self, time: Nanos) {
+    pub fn note_need_of_rtp_since(&self, time: Nanos) {
         self.fall_short_if(|outset| time < outset.first_time && self.rtp.len() < RTP_PACKETS);
     }
 
-    /// A call that began before the lead-in and ends after it is a misfit by itself.
-    pub fn need_start_of_call(&self, bye_time: Nanos) {
+    /// A BYE after the entry is exempt: if its call began before the lead-in, `seam_check` refuses the cut.
+    pub fn note_need_of_start_of_call(&self, bye_time: Nanos) {
         self.fall_short_if(|outset| bye_time <= outset.entry_time && self.call_starts.len() < CALL_STARTS);
     }
 

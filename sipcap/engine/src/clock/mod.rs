@@ -116,7 +116,12 @@ impl Clock {
     /// The next batch with its times corrected, unless more must be added first.
     pub fn take(&mut self, is_last: bool) -> Option<Batch> {
         loop {
-            let left = self.waiting.front()?.events.len() - self.cursor;
+            let Some(batch) = self.waiting.front() else {
+                // Jumps that no event follows here may be followed by one in the next part.
+                while is_last && self.judge(true).is_some() {}
+                return None;
+            };
+            let left = batch.events.len() - self.cursor;
             let until_jump = self.jumps.front().map_or(left, |jump| jump.position - self.position);
             if left == 0 {
                 self.cursor = 0;
