@@ -24,7 +24,22 @@ def joint_misfits(parts: list[Facts]) -> set[str]:
         [part.tables[n].collect(engine="in-memory") for part in parts] for n in ("states", "uses")
     )
     topics = _engine.misfit_topics(list(zip(states, uses, strict=True)))
-    return {TOPICS[topic] for topic in topics} | _ending_misfits(parts) | _jump_misfits(parts)
+    return (
+        {TOPICS[topic] for topic in topics}
+        | _ending_misfits(parts)
+        | _jump_misfits(parts)
+        | _gap_misfits(parts)
+    )
+
+
+def _gap_misfits(parts: list[Facts]) -> set[str]:
+    """A lead-in that leaves out an overlapping file sees a gap in the recording that is not there."""
+    known: set[int] = set()
+    for earlier, later in pairwise(parts):
+        known.update(earlier.totals["recording_ends"])
+        if any(time < earlier.last_time and time not in known for time in later.totals["recording_ends"]):
+            return {"files"}
+    return set()
 
 
 def _jump_misfits(parts: list[Facts]) -> set[str]:

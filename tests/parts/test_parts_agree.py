@@ -1,5 +1,6 @@
 """Parts give what one pass gives, row for row, or else are refused."""
 
+import gzip
 import lzma
 import random
 from dataclasses import replace
@@ -231,6 +232,19 @@ def test_files_from_clocks_that_are_far_apart_are_refused(save):
     run = whole([save(frames), save(later)])
     assert run.calls.height == 120
     assert in_parts(run, [0.5], 0.1) == "clocks"
+
+
+def test_a_file_that_the_lead_in_leaves_out_is_no_gap_in_the_recording(save):
+    frames = bulk_frames(steady(140))
+    first, third, fourth = (
+        [one for one in frames if start <= one.ms < end]
+        for start, end in [(0, 50_000), (50_000, 99_000), (99_000, 200_000)]
+    )
+    within_the_first = bulk_frames([noise(30_000)])
+    packed = [gzip.compress(pcap(one)) for one in (first, within_the_first, third, fourth)]
+    run, sizes = whole([save(one) for one in packed]), [len(one) / sum(map(len, packed)) for one in packed]
+    assert run._facts.totals["recording_ends"] == []
+    assert in_parts(run, [1 - sizes[3] / 2], sizes[2] + sizes[1] / 2) == "files"
 
 
 def test_payload_that_looks_like_records_gives_no_wrong_cut(save):
