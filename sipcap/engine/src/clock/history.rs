@@ -43,13 +43,6 @@ impl Message {
     }
 }
 
-/// Where a part of a capture began to read, and where its lead-in ended.
-#[derive(Clone, Copy)]
-pub struct Outset {
-    pub first_time: Nanos,
-    pub entry_time: Nanos,
-}
-
 /// Each oldest first.
 #[derive(Default)]
 pub struct History {
@@ -57,27 +50,30 @@ pub struct History {
     /// The Call-ID and time of each ACK.
     pub call_starts: VecDeque<(u64, Nanos)>,
     pub rtp: VecDeque<Rtp>,
-    /// None if the history began with the capture.
-    pub outset: Option<Outset>,
+    /// When a part's lead-in began. None if the history began with the capture.
+    pub outset: Option<Nanos>,
+    /// When the lead-in ended. None while it is being read.
+    pub entry_time: Option<Nanos>,
     /// A judgement needed something from before the outset.
     pub fell_short: Cell<bool>,
 }
 
 impl History {
     pub fn note_need_of_messages_since(&self, time: Nanos) {
-        self.fall_short_if(|outset| time < outset.first_time && self.messages.len() < MESSAGES);
+        self.fall_short_if(|outset| time < outset && self.messages.len() < MESSAGES);
     }
 
     pub fn note_need_of_rtp_since(&self, time: Nanos) {
-        self.fall_short_if(|outset| time < outset.first_time && self.rtp.len() < RTP_PACKETS);
+        self.fall_short_if(|outset| time < outset && self.rtp.len() < RTP_PACKETS);
     }
 
     /// A BYE after the entry is exempt: if its call began before the lead-in, `seam_check` refuses the cut.
     pub fn note_need_of_start_of_call(&self, bye_time: Nanos) {
-        self.fall_short_if(|outset| bye_time <= outset.entry_time && self.call_starts.len() < CALL_STARTS);
+        let is_in_lead_in = self.entry_time.is_none_or(|entry| bye_time <= entry);
+        self.fall_short_if(|_| is_in_lead_in && self.call_starts.len() < CALL_STARTS);
     }
 
-    fn fall_short_if(&self, is_missing: impl FnOnce(Outset) -> bool) {
+    fn fall_short_if(&self, is_missing: impl FnOnce(Nanos) -> bool) {
         self.fell_short.set(self.fell_short.get() || self.outset.is_some_and(is_missing));
     }
 

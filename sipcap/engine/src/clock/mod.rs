@@ -179,7 +179,7 @@ impl Clock {
     #[cold]
     fn judge(&mut self, is_last: bool) -> Option<()> {
         let (jump, offset) = (*self.jumps.front()?, self.offset());
-        let (earlier_steps, mut lacks_after) = (self.steps.len(), false);
+        let mut lacks_after = false;
         if let Some(before) = evidence::Before::of(&self.history, &jump, offset) {
             let rival = self.jumps.iter().skip(1).find(|later| jump.is_rivalled_by(later.size()));
             let most = rival.map_or(LOOK_AHEAD, |rival| LOOK_AHEAD.min(rival.position - jump.position));
@@ -199,7 +199,7 @@ impl Clock {
         }
         let lack = Lack { before: self.history.fell_short.take(), after: lacks_after };
         if let Some(cuts) = &mut self.cuts {
-            cuts.note(&jump, self.steps.len() > earlier_steps, lack);
+            cuts.note(&jump, lack);
         }
         self.jumps.pop_front().map(drop)
     }
